@@ -1,0 +1,1 @@
+"""The fixed-point detector and cascade: numpy kernels and their numba twins."""

@@ -1,0 +1,50 @@
+"""Checks on what callers pass in, with messages that say what to pass instead."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+MAX_SIDE = 16384
+MIN_FACE_SIZE = 24
+_MAX_COORDINATE = 3 * MAX_SIDE // 2  # leaves room for the points in Q16
+
+
+def check_gray(gray: Any) -> None:
+    if not isinstance(gray, np.ndarray):
+        raise TypeError(
+            f"gray must be an (H, W) uint8 numpy array, not {type(gray).__name__}: "
+            "use numpy.asarray(picture.convert('L')) for a Pillow image, or cv2.imread(path, cv2.IMREAD_GRAYSCALE)"
+        )
+    if gray.ndim != 2:
+        raise ValueError(
+            f"gray must have shape (H, W), not {gray.shape}: "
+            "use cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for colour, or frame[:, :, 0] for a single channel"
+        )
+    if gray.dtype != np.uint8:
+        raise TypeError(f"gray must be uint8, not {gray.dtype}: scale it to 0-255, then use .astype(numpy.uint8)")
+    height, width = gray.shape
+    if not (0 < height <= MAX_SIDE and 0 < width <= MAX_SIDE):
+        raise ValueError(f"gray is {width}x{height}; each side must be from 1 to {MAX_SIDE} pixels")
+
+
+def checked_box(box: Any) -> tuple[float, float, float, float]:
+    try:
+        x0, y0, x1, y1 = map(float, box)
+    except (TypeError, ValueError):
+        raise ValueError(f"box must be four numbers, (x0, y0, x1, y1), not {box!r}") from None
+    if not math.isfinite(x0 + y0 + x1 + y1) or max(-x0, -y0, x1, y1) > _MAX_COORDINATE:
+        raise ValueError(f"box {(x0, y0, x1, y1)} must be finite and within {_MAX_COORDINATE} pixels of the origin")
+    if x1 - x0 < 1 or y1 - y0 < 1:
+        raise ValueError(f"box {(x0, y0, x1, y1)} is empty: give (x0, y0, x1, y1), so (x, y, x + width, y + height)")
+    return x0, y0, x1, y1
+
+
+def check_search(min_size: float, max_faces: int | None, min_confidence: float) -> None:
+    if not MIN_FACE_SIZE <= min_size <= MAX_SIDE:
+        raise ValueError(f"min_size must be from {MIN_FACE_SIZE} to {MAX_SIDE} pixels, not {min_size}")
+    if max_faces is not None and not (isinstance(max_faces, numbers.Integral) and max_faces >= 1):
+        raise ValueError(f"max_faces must be a whole number from 1 up, not {max_faces}")
+    if not 0 <= min_confidence <= 1:
+        raise ValueError(f"min_confidence must be from 0 to 1, not {min_confidence}")

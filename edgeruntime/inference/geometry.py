@@ -1,0 +1,45 @@
+"""Integer geometry that both backends share. Shapes are (2, n) int32 pixels, Q16: a row of x and a row of y."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.scales import ALIGNER_BITS, UNIT_BITS, round_shift
+
+
+class Frame(NamedTuple):
+    """A similarity from face units to pixels, all Q16: (u, v) goes to (x + cos u - sin v, y + sin u + cos v)."""
+
+    x: int
+    y: int
+    cos: int  # the face's width times the cosine of its roll
+    sin: int
+
+
+def aligner(mean_shape: np.ndarray) -> np.ndarray:
+    """(2, 2n) Q20. Times a flattened shape, it gives `cos` and `sin` of the least-squares fit of the mean shape."""
+    count = mean_shape.shape[1]
+    centred = count * mean_shape.astype(np.int64) - mean_shape.sum(axis=1, keepdims=True, dtype=np.int64)
+    norm = sum(int(value) ** 2 for value in centred.flat)
+    x, y = np.array([[(int(v) * count << ALIGNER_BITS + UNIT_BITS) // norm for v in row] for row in centred], np.int64)
+    for row in (x, y):
+        row[: -int(row.sum())] += 1  # rounding down left a deficit; at zero, the fit ignores where the face is
+    return np.array([np.concatenate([x, y]), np.concatenate([-y, x])])
+
+
+def frame_of(shape: np.ndarray, fit: np.ndarray) -> Frame:
+    """The frame in which the mean shape lies closest to `shape`; `fit` is the model's `aligner`."""
+    cos, sin = fit.dot(shape.ravel()).tolist()
+    x, y = shape.sum(axis=1, dtype=np.int64).tolist()
+    count = shape.shape[1]
+    return Frame(x // count, y // count, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))
+
+
+def group_basis(model: ModelData, index: int) -> np.ndarray:
+    """A stage's basis as (groups, R, width), where a cluster's group is zero on the other clusters' columns."""
+    stage = model.stages[index]
+    if not stage.clustered:
+        return stage.basis[None]
+    owners = np.resize(model.clusters, stage.basis.shape[1])
+    return stage.basis * (owners == np.arange(int(model.clusters.max()) + 1)[:, None, None])

@@ -1,0 +1,17 @@
+"""The order in which kernels keep a stage's tests.
+
+The T trees of a stage share one heap: their roots are nodes T to 2T - 1, and node i leads to 2i, or to 2i + 1 when
+its test passes. After d levels, a node's number less T * 2**d is its leaf's row in the whole stage.
+"""
+
+import numpy as np
+
+from edgeruntime.model.arrays import Stage
+
+
+def heap_order(stage: Stage, tests: np.ndarray) -> np.ndarray:
+    """(T, tests, ...) to (T * tests, ...), level by level. For trees, entry j belongs to node T + j."""
+    if stage.kind == "ferns":
+        return tests.swapaxes(0, 1).reshape(-1, *tests.shape[2:])
+    levels = (tests[:, (1 << level) - 1 : (2 << level) - 1] for level in range(stage.depth))
+    return np.concatenate([level.reshape(-1, *tests.shape[2:]) for level in levels])

@@ -1,0 +1,115 @@
+"""The loaded model: `locate` and `detect`."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeruntime.errors import FernmarkError
+from edgeruntime.inference import backends
+from edgeruntime.inference.checks import check_gray, check_search, checked_box
+from edgeruntime.inference.face import Box, Face, same_face
+from edgeruntime.inference.finder import Candidate, Finder, group_hits
+from edgeruntime.inference.fitter import Fitter
+from edgeruntime.inference.geometry import Frame
+from edgeruntime.inference.readout import Readout
+from edgeruntime.inference.starts import DEFAULT_STARTS, MAX_STARTS, frame_from_box
+from edgeruntime.inference.windows import plan_search
+from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.fmk import DEFAULT_MODEL, read_model, write_model
+from edgeruntime.model.scales import PIXEL
+
+DEFAULT_MIN_SIZE = 48
+DEFAULT_MIN_CONFIDENCE = 0.2
+_SIZE_TOLERANCE = 0.85  # a face at `min_size` must not be lost to a slightly narrow fit
+_HOPELESS = 0.02  # of `min_confidence`: a first fit below this is not worth more starts
+
+
+class Model:
+    """A checked model with its kernels. Threads may share one."""
+
+    def __init__(self, data: ModelData, backend: str = "auto") -> None:
+        self.data = data
+        self._placement = tuple(data.placement.tolist())
+        self.use_backend(backend)
+
+    def use_backend(self, backend: str) -> None:
+        """Switch kernels. The results are the same to the bit, so this is safe while another thread is tracking."""
+        name = backends.resolve(backend)
+        cascade, scan, readout = backends.kernels(name)
+        self.fitter = Fitter(self.data, cascade)
+        self.readout = Readout(self.data, readout)
+        self._finder = self.data.detector and Finder(self.data.detector, scan)
+        self.backend = name
+
+    @property
+    def finder(self) -> Finder:
+        if self._finder is None:
+            raise FernmarkError("this model has no face detector, so it can only locate points in a given box")
+        return self._finder
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as a .fmk file, atomically."""
+        write_model(self.data, path)
+
+    def locate(self, gray: np.ndarray, box: Sequence[float] | np.ndarray, starts: int = DEFAULT_STARTS) -> Face:
+        """Fit one face. `gray` is (H, W) uint8; `box` is (x0, y0, x1, y1) from any usual detector, and may overhang.
+
+        Several starts are more accurate; `starts=1` is the fastest. A box without a face gives a low confidence.
+        """
+        check_gray(gray)
+        if starts not in range(1, MAX_STARTS + 1):
+            raise ValueError(f"starts must be a whole number from 1 to {MAX_STARTS}, not {starts!r}")
+        state = self.fitter.fit(gray, frame_from_box(checked_box(box), self._placement), int(starts))
+        return self.readout.face(state, *gray.shape)
+
+    def detect(
+        self,
+        gray: np.ndarray,
+        min_size: float = DEFAULT_MIN_SIZE,
+        max_faces: int | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+    ) -> list[Face]:
+        """Find, fit and verify the faces at least `min_size` pixels wide. Returns the largest first."""
+        check_gray(gray)
+        check_search(min_size, max_faces, min_confidence)
+        faces: list[Face] = []
+        for candidate in self.candidates(gray, min_size):
+            state = self.verify(gray, candidate.frame, [face.box for face in faces], min_size, min_confidence)
+            if state is not None:
+                faces.append(self.readout.face(state, *gray.shape))
+        return sorted(faces, key=lambda face: face.box[0] - face.box[2])[:max_faces]
+
+    def candidates(self, gray: np.ndarray, min_size: float) -> list[Candidate]:
+        """What the detector alone takes for faces, best first."""
+        finder = self.finder
+        plans = plan_search(gray.shape[0], gray.shape[1], int(min_size))
+        return group_hits(finder.hits(gray, plans[0]), finder.detector.min_score) if plans else []
+
+    def verify(
+        self, gray: np.ndarray, frame: Frame, known: Sequence[Box], min_size: float, min_confidence: float
+    ) -> np.ndarray | None:
+        """The state of a fit to a candidate, or None if it is no face, too small, or one of the `known` ones."""
+        x, y, reach = frame.x / PIXEL, frame.y / PIXEL, frame.cos / PIXEL / 2
+        if any(same_face((x - reach, y - reach, x + reach, y + reach), box) for box in known):
+            return None
+        state = self.fitter.fit(gray, frame, 1)
+        if not self._believable(state, _HOPELESS * min_confidence):
+            return None
+        state = self.fitter.fit(gray, frame, DEFAULT_STARTS)
+        box = Face(self.fitter.shape(state).T / PIXEL).box
+        if box[2] - box[0] < _SIZE_TOLERANCE * min_size or any(same_face(box, other) for other in known):
+            return None
+        return state if self._believable(state, min_confidence) else None
+
+    def _believable(self, state: np.ndarray, min_confidence: float) -> bool:
+        confidence = self.readout.confidence(state)
+        return confidence is None or confidence >= min_confidence
+
+
+def load_model(path: str | os.PathLike[str] | None = None, backend: str = "auto") -> Model:
+    """Load a .fmk file, or the packaged model. `backend` is "auto", "numpy" or "numba".
+
+    Raises ModelFormatError if the file is truncated, altered, foreign or from a newer release.
+    """
+    return Model(read_model(DEFAULT_MODEL if path is None else path), backend)

@@ -1,0 +1,97 @@
+"""A model's stages, concatenated into the few flat arrays that a compiled kernel can take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeruntime.inference.geometry import aligner, group_basis
+from edgeruntime.inference.heap import heap_order
+from edgeruntime.inference.jit import LANES
+from edgeruntime.model.arrays import ModelData, Probes, Stage, target_slice
+from edgeruntime.model.scales import FULL_WEIGHT
+
+SETTINGS = np.dtype([(name, np.int64) for name in ("contrast", "levels", "zero_outside", "box_frame", "scratch")])
+STAGE = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            *("probe_at", "test_at", "leaf_at", "weight_at", "basis_at"),  # where its part of each array begins
+            *("probes", "trees", "depth", "rank", "groups", "votes", "shift"),
+            *("first_output", "outputs", "is_ferns", "has_variances", "measures_light", "blended"),
+        )
+    ]
+)
+PROBE_ROWS = ANCHOR, PARTNER, BLEND, OFFSET_X, OFFSET_Y, LEVEL = range(6)
+LANDMARK_ROWS = MEAN_X, MEAN_Y, ALIGN_X, ALIGN_Y, ZONE = range(5)
+
+
+class Program(NamedTuple):
+    settings: np.ndarray  # (1,) SETTINGS
+    stages: np.ndarray  # STAGE
+    landmarks: np.ndarray  # (LANDMARK_ROWS, n) int32
+    curve: np.ndarray  # (256,) int32
+    probes: np.ndarray  # (PROBE_ROWS, all probes) int16
+    tests: np.ndarray  # int16: first probe, second probe, threshold, and so on, in `heap_order`
+    leaves: np.ndarray  # int8, each padded to the stage's `rank`
+    weights: np.ndarray  # uint8: a weight for each leaf of a tree with variances, or a zone for each fern
+    bases: np.ndarray  # int16, each row padded to whole lanes
+
+
+def probe_table(probes: Probes) -> np.ndarray:
+    """(PROBE_ROWS, P) int16."""
+    return np.array([*probes.anchors.T, probes.blends, *probes.offsets.T, probes.levels], np.int16)
+
+
+def landmark_table(model: ModelData) -> np.ndarray:
+    """(LANDMARK_ROWS, n) int32."""
+    return np.array([*model.mean_shape, *aligner(model.mean_shape)[0].reshape(2, -1), model.zones], np.int32)
+
+
+def build_program(model: ModelData) -> Program:
+    probes, tests, leaves, weights, bases = ([] for _ in range(5))  # type: ignore[var-annotated]
+    records, starts, scratch = [], np.zeros(5, np.int64), 0
+    for index, stage in enumerate(model.stages):
+        basis = _padded(_padded(group_basis(model, index), 1), 2)
+        groups, rank, width = basis.shape
+        probes.append(probe_table(stage.probes))
+        tests.append(heap_order(stage, np.dstack([stage.pairs, stage.thresholds])).astype(np.int16).ravel())
+        leaves.append(_padded(stage.leaves.astype(np.int8, copy=False), 2).ravel())
+        weights.append(_weights(stage))
+        bases.append(basis.astype(np.int16).ravel())
+
+        outputs = target_slice(stage.target, model.scheme.points)
+        sizes = (len(stage.probes), len(stage.leaves), stage.depth, rank, groups, stage.votes, stage.shift)
+        flags = (stage.kind == "ferns", stage.variances is not None, stage.measures_light, stage.probes.blends.any())
+        records.append((*starts, *sizes, outputs.start, outputs.stop - outputs.start, *flags))
+        starts += [len(stage.probes), len(tests[-1]), len(leaves[-1]), len(weights[-1]), len(bases[-1])]
+        scratch = max(scratch, len(stage.probes), len(stage.leaves), groups * rank, width)
+
+    levels = 1 if model.smoothing is None else len(model.smoothing)
+    return Program(
+        np.array([(model.contrast, levels, model.zero_outside, model.box_frame, scratch)], SETTINGS),
+        np.array(records, STAGE),
+        landmark_table(model),
+        model.curve.astype(np.int32),
+        np.concatenate(probes, axis=1),
+        *(_on_cache_line(parts) for parts in (tests, leaves, weights, bases)),
+    )
+
+
+def _weights(stage: Stage) -> np.ndarray:
+    if stage.zones is not None:
+        return stage.zones.astype(np.uint8)
+    if stage.variances is not None:
+        return (FULL_WEIGHT - stage.variances).astype(np.uint8).ravel()
+    return np.zeros(0, np.uint8)
+
+
+def _padded(array: np.ndarray, axis: int) -> np.ndarray:
+    missing = -array.shape[axis] % LANES
+    return np.pad(array, [(0, missing * (other == axis)) for other in range(array.ndim)]) if missing else array
+
+
+def _on_cache_line(parts: list[np.ndarray]) -> np.ndarray:
+    """Concatenate from a 64-byte boundary, so that a leaf of 32 or 64 bytes is one cache miss, not two."""
+    size = sum(part.nbytes for part in parts)
+    memory = np.empty(size + 64, np.uint8)
+    return np.concatenate(parts, out=memory[-memory.ctypes.data % 64 :][:size].view(parts[0].dtype))

@@ -1,0 +1,95 @@
+"""Which windows the detector looks at, and where their pixels lie.
+
+The frame is only ever halved. Between octaves the detector's grid is stretched instead, in four steps. The strips
+that a search needs are stacked in one *atlas* with one row stride, so that one table of offsets serves them all.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeruntime.model.scales import WINDOW
+
+SIDES = (24, 29, 34, 40)  # window sides within an octave, about 2**(1/4) apart
+_STEPS_Q2 = (9, 10, 12, 14)  # between windows: about a tenth of the side
+_OVERHANG = 4  # pixels of an octave by which a window may leave the frame
+_STRIDE_MULTIPLE = 64  # so that pictures of similar widths share a table of offsets
+
+
+class Strip(NamedTuple):
+    """Rows of one octave, with _OVERHANG more columns on each side. Outside the frame, its edges repeat."""
+
+    octave: int  # the frame is reduced 2**octave times
+    top: int
+    left: int
+    rows: int
+    columns: int
+    atlas_row: int
+
+
+class Plan(NamedTuple):
+    strips: tuple[Strip, ...]
+    atlas_shape: tuple[int, int]
+    origins: np.ndarray  # (W,) int32: each window's top-left pixel in the flattened atlas
+    sizes: np.ndarray  # (W,) uint8: indices into SIDES
+
+    def squares(self, chosen: np.ndarray) -> np.ndarray:
+        """(len(chosen), 3) int64: left, top and side in the frame, with pixel edges at whole numbers."""
+        rows, columns = np.divmod(self.origins[chosen].astype(np.int64), self.atlas_shape[1])
+        strips = np.array(self.strips, np.int64)
+        octave, top, left, _, _, atlas_row = strips[np.searchsorted(strips[:, -1], rows, "right") - 1].T
+        return (np.array([columns + left, rows - atlas_row + top, np.take(SIDES, self.sizes[chosen])]) << octave).T
+
+
+def grid_offsets(stride: int) -> np.ndarray:
+    """(len(SIDES), WINDOW**2) int32: from a window's origin to the pixel at the centre of each cell."""
+    cells = (2 * np.arange(WINDOW) + 1) * np.array(SIDES)[:, None] // (2 * WINDOW)
+    return (cells[:, :, None] * stride + cells[:, None, :]).reshape(len(SIDES), -1).astype(np.int32)
+
+
+@functools.lru_cache(maxsize=2)
+def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple[Plan, ...]:
+    """Cover faces from `min_size` pixels up, in `parts` plans of equal work."""
+    octaves, tops, sizes = _window_rows(height, width, min_size)
+    if not len(octaves):
+        return ()
+    stride = -(-((width >> int(octaves[0])) + 2 * _OVERHANG) // _STRIDE_MULTIPLE) * _STRIDE_MULTIPLE
+    lefts = {
+        (octave, size): _positions(width >> octave, size) + _OVERHANG
+        for octave in set(octaves.tolist())
+        for size in range(len(SIDES))
+    }
+    work = np.cumsum([len(lefts[key]) for key in zip(octaves.tolist(), sizes.tolist(), strict=True)])
+    owners = (work - 1) * parts // work[-1]
+
+    plans = []
+    for part in sorted(set(owners.tolist())):
+        strips, origins, window_sizes, atlas_row = [], [], [], 0
+        for octave in sorted(set(octaves[owners == part].tolist())):
+            own = (owners == part) & (octaves == octave)
+            top, bottom = int(tops[own].min()), int((tops[own] + np.take(SIDES, sizes[own])).max())
+            strips.append(Strip(octave, top, -_OVERHANG, bottom - top, (width >> octave) + 2 * _OVERHANG, atlas_row))
+            for size in range(len(SIDES)):
+                rows = tops[own & (sizes == size)] - top + atlas_row
+                origins.append((rows[:, None] * stride + lefts[octave, size]).ravel().astype(np.int32))
+                window_sizes.append(np.full(len(origins[-1]), size, np.uint8))
+            atlas_row += bottom - top
+        plans.append(Plan(tuple(strips), (atlas_row, stride), np.concatenate(origins), np.concatenate(window_sizes)))
+    return tuple(plans)
+
+
+def _window_rows(height: int, width: int, min_size: int) -> np.ndarray:
+    """(3, rows): the octave, top and size of every row of windows, from the finest octave, from the top."""
+    rows = [
+        (octave, 2 * top + side, top, size)
+        for octave in range(min(height, width).bit_length())
+        for size, side in enumerate(SIDES)
+        if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _OVERHANG
+        for top in _positions(height >> octave, size).tolist()
+    ]
+    return np.array(sorted(rows), np.int64).reshape(-1, 4)[:, [0, 2, 3]].T
+
+
+def _positions(length: int, size: int) -> np.ndarray:
+    return (np.arange(0, 4 * (length + 2 * _OVERHANG - SIDES[size]) + 1, _STEPS_Q2[size]) >> 2) - _OVERHANG

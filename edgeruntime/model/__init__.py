@@ -1,0 +1,1 @@
+"""The arrays of a model, their file format and their validation."""

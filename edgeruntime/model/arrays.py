@@ -1,0 +1,120 @@
+"""A model as plain integer arrays. Scales are in `scales`; docs/format.md gives the arithmetic."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from edgeruntime.model.scheme import Scheme
+
+TARGETS = ("shape", "shape+occlusion", "readout")
+
+# A fit's state is int32: x, y, occlusion and log sigma for each point, and then these.
+FACE_LOGIT, FIT_LOGIT, DOUBT, LIGHT_MEAN, LIGHT_GAIN = range(-5, 0)
+
+
+def state_size(points: int) -> int:
+    return 4 * points - FACE_LOGIT
+
+
+def target_slice(target: str, points: int) -> slice:
+    """The part of the state that a stage with this target adds to."""
+    return {
+        "shape": slice(0, 2 * points),
+        "shape+occlusion": slice(0, 3 * points),
+        "readout": slice(2 * points, 4 * points + 2),
+    }[target]
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Where a stage reads pixels: at `a + blend * (b - a) + similarity * offset`, on a smoothing level."""
+
+    anchors: np.ndarray  # (P, 2) the landmarks a and b
+    blends: np.ndarray  # (P,) Q12
+    offsets: np.ndarray  # (P, 2) face units, Q12
+    levels: np.ndarray  # (P,)
+
+    def __len__(self) -> int:
+        return len(self.anchors)
+
+    def select(self, chosen: np.ndarray) -> "Probes":
+        return Probes(self.anchors[chosen], self.blends[chosen], self.offsets[chosen], self.levels[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """T trees or ferns of depth d. Each picks a leaf of R coefficients; their weighted sum, times `basis`, is added."""
+
+    kind: str  # "trees" or "ferns"
+    target: str  # one of TARGETS
+    probes: Probes
+    pairs: np.ndarray  # (T, tests, 2) probes; a tree has 2**d - 1 tests, breadth first, and a fern has d
+    thresholds: np.ndarray  # (T, tests) a test passes when first - second > threshold
+    leaves: np.ndarray  # (T, 2**d, R) int8
+    basis: np.ndarray  # (R, width of the target) int16
+    shift: int  # brings coefficients times basis to Q12
+    variances: np.ndarray | None = None  # (T, 2**d) Q6: the leaf's share of the predictive variance; trees only
+    zones: np.ndarray | None = None  # (T,) the zone that each fern looks at
+    votes: int = 1  # consecutive ferns that share one step, weighted by the visibility of their zones
+    clustered: bool = False  # the ferns form one equal run for each cluster, which moves that cluster's points alone
+    measures_light: bool = False  # set the face's tone table anew from this stage's probes
+
+    @property
+    def depth(self) -> int:
+        return self.leaves.shape[1].bit_length() - 1
+
+    @property
+    def moves_points(self) -> bool:
+        return self.target != "readout"
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """A soft cascade of T depth-d trees over a square window, which is one face unit wide."""
+
+    curve: np.ndarray  # (256,) tone curve; logarithmic, so that differences do not depend on brightness
+    pairs: np.ndarray  # (T, 2**d - 1, 2) cells of the window's grid, row by row
+    thresholds: np.ndarray  # (T, 2**d - 1)
+    scores: np.ndarray  # (T, 2**d) Q8
+    floors: np.ndarray  # (T,) Q8: a window whose running score falls below is rejected
+    min_score: int  # Q8: the least summed score of overlapping windows that is worth a landmark fit
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Turns the end state of a fit into probabilities and pixels."""
+
+    occlusion: np.ndarray  # (65,) Q12 probability at states from -0.5 to 1.5, in steps of 1/32
+    sigma_offsets: np.ndarray  # (n,) Q12, added to log sigma
+    sigma_gains: np.ndarray  # (2,) Q12: log sigma for each unit of the sigma state, and of the mean leaf variance
+    confidence: np.ndarray  # (2, 2) Q12: gain and offset of the "is a face" and "fits well" logits
+
+
+@dataclass(frozen=True, eq=False)
+class ModelData:
+    """Everything in a model file."""
+
+    scheme: Scheme
+    mean_shape: np.ndarray  # (2, n) face units, Q12, centred on zero
+    placement: np.ndarray  # (3,) Q12: the mean shape's x, y from a box's centre and its width, in box sizes
+    curve: np.ndarray  # (256,) tone curve, applied before the gain
+    contrast: int  # the mean absolute deviation that a face's pixels are scaled to; 0 leaves them alone
+    stages: tuple[Stage, ...]  # those that move points come before the final read-out
+    clusters: np.ndarray  # (n,) each landmark's cluster
+    zones: np.ndarray  # (n,) each landmark's cell in a 3 x 3 grid over the face
+    checkpoint: int = 0  # stages that run before the starts are compared; 0 turns smart restarts off
+    tracking_stage: int = 0  # the stage at which a face that is already known enters
+    zero_outside: bool = False  # probes outside the image read 0 instead of the nearest pixel
+    box_frame: bool = False  # updates are turned and scaled like the start, not like the current shape
+    smoothing: np.ndarray | None = None  # (levels, taps) Q8 kernels; None reads the frame directly
+    detector: Detector | None = None
+    calibration: Calibration | None = None  # None: no confidence, sigma or occlusion
+    shape_3d: np.ndarray | None = None  # (3, n) face units, Q12: x right, y down, z away from the camera
+    portrait: np.ndarray | None = None  # (side, side) the average face; a face unit is half the side
+    metadata: dict[str, Any] = field(default_factory=dict)  # licence, recipe and the like; not interpreted
+
+    @property
+    def readout_stage(self) -> int:
+        """The first stage after the points have stopped moving."""
+        return max((index + 1 for index, stage in enumerate(self.stages) if stage.moves_points), default=0)

@@ -1,0 +1,31 @@
+"""The fixed-point scales of the format. `NAME_BITS = k` means that 2**k stands for one.
+
+A *face unit* is the width of the mean shape. A length in face units (Q12) times a face's size (Q4) is in pixels (Q16).
+"""
+
+from typing import Any
+
+PIXEL_BITS = 16  # image coordinates
+UNIT_BITS = 12  # face units, blends, probabilities, logits and natural logarithms
+WEIGHT_BITS = 6  # a leaf's weight and variance
+ALIGNER_BITS = 20
+TAP_BITS = 8  # smoothing kernels
+SCORE_BITS = 8  # detector scores
+
+PIXEL = 1 << PIXEL_BITS
+UNIT = 1 << UNIT_BITS
+FULL_WEIGHT = 1 << WEIGHT_BITS
+
+ZONES = 9
+MIN_ZONE_VISIBILITY = UNIT // 16  # keeps a vote defined when every zone is hidden
+MIN_DEVIATION = 24  # on the tone curve; caps the gain on a blank picture
+
+CROP_SIDE = 160  # pixels of the resampled crop that a smoothing model reads
+CROP_FACE = 96  # pixels of that crop to a face unit
+
+WINDOW = 24  # the detector's grid is WINDOW x WINDOW
+
+
+def round_shift(value: Any, bits: int) -> Any:
+    """Divide an integer or integer array by 2**bits (bits >= 1); halves go towards +infinity."""
+    return (value + (1 << (bits - 1))) >> bits

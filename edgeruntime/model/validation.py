@@ -1,0 +1,193 @@
+"""Every type, shape, range and index of a model is checked here, so that the kernels need check nothing."""
+
+from typing import Any
+
+import numpy as np
+
+from edgeruntime.errors import ModelFormatError
+from edgeruntime.model.arrays import TARGETS, Calibration, Detector, ModelData, Stage, target_slice
+from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WINDOW, ZONES
+from edgeruntime.model.scheme import Scheme
+
+MAX_POINTS = 1024
+MAX_STAGES = 1024
+MAX_PROBES = 32767
+MAX_TREES = 4096
+MAX_DEPTH = 8
+MAX_RANK = 2048
+MAX_CLUSTERS = 16
+MAX_VOTES = 16
+MAX_LEVELS = 16
+MAX_TAPS = 65
+MAX_DETECTOR_NODES = 1 << 18
+MAX_TABLE_BYTES = 128 << 20  # the kernels pad leaves and spread bases, so a small file could still ask for too much
+
+_INT16 = (-32767, 32767)
+_ANY = None
+
+
+def validate(model: ModelData) -> None:
+    """Raise ModelFormatError, naming the first fault."""
+    _check_scheme(model.scheme)
+    points = model.scheme.points
+    _array("mean_shape", model.mean_shape, (2, points), -4 * UNIT, 4 * UNIT)
+    if np.ptp(model.mean_shape.astype(np.int32), axis=1).max() < UNIT // 4:
+        raise ModelFormatError("mean_shape has no extent")
+    _array("placement", model.placement, (3,), -4 * UNIT, 4 * UNIT)
+    _integer("placement's width", int(model.placement[2]), UNIT // 16, 4 * UNIT)
+    _array("curve", model.curve, (256,), 0, 4095)
+    _integer("contrast", model.contrast, 0, 127)
+    _array("clusters", model.clusters, (points,), 0, MAX_CLUSTERS - 1)
+    _array("zones", model.zones, (points,), 0, ZONES - 1)
+    _flag("zero_outside", model.zero_outside)
+    _flag("box_frame", model.box_frame)
+    if not isinstance(model.metadata, dict):
+        raise ModelFormatError("metadata is not a JSON object")
+    if model.smoothing is not None:
+        _check_smoothing(model.smoothing)
+    _check_stages(model)
+    if model.detector is not None:
+        _check_detector(model.detector)
+    if model.calibration is not None:
+        _check_calibration(model.calibration, points)
+    if model.shape_3d is not None:
+        _array("shape_3d", model.shape_3d, (3, points), -4 * UNIT, 4 * UNIT)
+    if model.portrait is not None:
+        _array("portrait", model.portrait, (_ANY, _ANY), 0, 255)
+        _integer("portrait's side", len(model.portrait), 16, 512)
+        _array("portrait", model.portrait, (len(model.portrait),) * 2, 0, 255)
+
+
+def _check_scheme(scheme: Scheme) -> None:
+    if not isinstance(scheme.name, str):
+        raise ModelFormatError("scheme.name is not text")
+    _integer("scheme.points", scheme.points, 2, MAX_POINTS)
+    if not isinstance(scheme.outlines, tuple):
+        raise ModelFormatError("scheme.outlines is not a list")
+    parts = [(name, getattr(scheme, name)) for name in ("mirror", "left_eye", "right_eye", "mouth", "pupils")]
+    for name, indices in parts + [("outlines", outline) for outline in scheme.outlines]:
+        if not isinstance(indices, tuple) or len(indices) > scheme.points + 1:
+            raise ModelFormatError(f"scheme.{name} is not a list of landmarks")
+        for index in indices:
+            _integer(f"a landmark of scheme.{name}", index, 0, scheme.points - 1)
+    if not isinstance(scheme.parts, tuple) or [type(name) for name in scheme.parts] != [str] * len(scheme.outlines):
+        raise ModelFormatError("scheme.parts does not name each outline")
+    if len(scheme.pupils) not in (0, 2):
+        raise ModelFormatError("scheme.pupils is not a pair")
+    mirror = scheme.mirror
+    if mirror and (len(mirror) != scheme.points or any(mirror[other] != own for own, other in enumerate(mirror))):
+        raise ModelFormatError("scheme.mirror does not pair the landmarks")
+
+
+def _check_smoothing(smoothing: np.ndarray) -> None:
+    _array("smoothing", smoothing, (_ANY, _ANY), 0, 1 << TAP_BITS)
+    _integer("the number of smoothing levels", len(smoothing), 1, MAX_LEVELS)
+    _integer("the number of smoothing taps", smoothing.shape[1], 1, MAX_TAPS)
+    if smoothing.shape[1] % 2 == 0 or (smoothing.sum(axis=1) != 1 << TAP_BITS).any():
+        raise ModelFormatError("smoothing kernels must have an odd length and sum to one")
+
+
+def _check_stages(model: ModelData) -> None:
+    if not isinstance(model.stages, tuple):
+        raise ModelFormatError("stages is not a list")
+    _integer("the number of stages", len(model.stages), 1, MAX_STAGES)
+    table_bytes = 0
+    for index, stage in enumerate(model.stages):
+        _check_stage(f"stages.{index}", stage, model)
+        trees, leaves, rank = stage.leaves.shape
+        groups = int(model.clusters.max()) + 1 if stage.clustered else 1
+        table_bytes += (rank + 15) * (2 * trees * leaves + 4 * groups * (stage.basis.shape[1] + 15))
+        table_bytes += 32 * stage.thresholds.size + 64 * len(stage.probes)
+    if table_bytes > MAX_TABLE_BYTES:
+        raise ModelFormatError(f"the stages need more than the limit of {MAX_TABLE_BYTES >> 20} MiB of memory")
+    if model.readout_stage == 0:
+        raise ModelFormatError("no stage moves the points")
+    _integer("checkpoint", model.checkpoint, 0, model.readout_stage - 1)
+    _integer("tracking_stage", model.tracking_stage, 0, model.readout_stage - 1)
+
+
+def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
+    if not isinstance(stage.kind, str) or stage.kind not in ("trees", "ferns"):
+        raise ModelFormatError(f"{name}.kind is neither trees nor ferns")
+    if not isinstance(stage.target, str) or stage.target not in TARGETS:
+        raise ModelFormatError(f"{name}.target is not one of {', '.join(TARGETS)}")
+    _flag(f"{name}.clustered", stage.clustered)
+    _flag(f"{name}.measures_light", stage.measures_light)
+    _integer(f"{name}.shift", stage.shift, 0, 30)
+    _integer(f"{name}.votes", stage.votes, 1, MAX_VOTES)
+
+    probes, reach = stage.probes, 4 * UNIT
+    _array(f"{name}.probes.anchors", probes.anchors, (_ANY, 2), 0, model.scheme.points - 1)
+    _integer(f"the number of probes in {name}", len(probes), 1, MAX_PROBES)
+    _array(f"{name}.probes.blends", probes.blends, (len(probes),), -reach, reach)
+    _array(f"{name}.probes.offsets", probes.offsets, (len(probes), 2), -reach, reach)
+    levels = 1 if model.smoothing is None else len(model.smoothing)
+    _array(f"{name}.probes.levels", probes.levels, (len(probes),), 0, levels - 1)
+
+    _array(f"{name}.leaves", stage.leaves, (_ANY, _ANY, _ANY), -128, 127)
+    trees, leaves, rank = stage.leaves.shape
+    _check_forest(name, trees, leaves)
+    _integer(f"the rank of {name}", rank, 1, MAX_RANK)
+    tests = leaves - 1 if stage.kind == "trees" else stage.depth
+    _array(f"{name}.pairs", stage.pairs, (trees, tests, 2), 0, len(probes) - 1)
+    _array(f"{name}.thresholds", stage.thresholds, (trees, tests), -256, 255)
+    outputs = target_slice(stage.target, model.scheme.points)
+    _array(f"{name}.basis", stage.basis, (rank, outputs.stop - outputs.start), *_INT16)
+
+    if stage.kind == "trees":
+        if stage.zones is not None or stage.votes != 1 or stage.clustered:
+            raise ModelFormatError(f"{name}: only ferns have zones, votes and clusters")
+        if stage.variances is not None:
+            _array(f"{name}.variances", stage.variances, (trees, leaves), 0, FULL_WEIGHT - 1)
+        return
+    if stage.variances is not None or not stage.moves_points:
+        raise ModelFormatError(f"{name}: ferns move points and have no variances")
+    _array(f"{name}.zones", stage.zones, (trees,), 0, ZONES - 1)
+    if trees % (stage.votes * (int(model.clusters.max()) + 1 if stage.clustered else 1)):
+        raise ModelFormatError(f"{name}: {trees} ferns do not divide into its clusters and votes")
+
+
+def _check_detector(detector: Detector) -> None:
+    _array("detector.curve", detector.curve, (256,), 0, 255)
+    _array("detector.scores", detector.scores, (_ANY, _ANY), *_INT16)
+    trees, leaves = detector.scores.shape
+    _check_forest("detector", trees, leaves)
+    _integer("the number of leaves in the detector", trees * leaves, 2, MAX_DETECTOR_NODES)
+    _array("detector.pairs", detector.pairs, (trees, leaves - 1, 2), 0, WINDOW * WINDOW - 1)
+    _array("detector.thresholds", detector.thresholds, (trees, leaves - 1), -256, 255)
+    _array("detector.floors", detector.floors, (trees,), -(1 << 28), 1 << 28)
+    _integer("detector.min_score", detector.min_score, 0, 1 << 28)
+
+
+def _check_calibration(calibration: Calibration, points: int) -> None:
+    _array("calibration.occlusion", calibration.occlusion, (65,), 0, UNIT)
+    _array("calibration.sigma_offsets", calibration.sigma_offsets, (points,), -64 * UNIT, 64 * UNIT)
+    _array("calibration.sigma_gains", calibration.sigma_gains, (2,), -64 * UNIT, 64 * UNIT)
+    _array("calibration.confidence", calibration.confidence, (2, 2), -64 * UNIT, 64 * UNIT)
+
+
+def _check_forest(name: str, trees: int, leaves: int) -> None:
+    _integer(f"the number of trees in {name}", trees, 1, MAX_TREES)
+    if leaves not in [1 << depth for depth in range(1, MAX_DEPTH + 1)]:
+        raise ModelFormatError(f"{name} has {leaves} leaves a tree, not a power of two from 2 to {1 << MAX_DEPTH}")
+
+
+def _array(name: str, array: Any, shape: tuple[int | None, ...], low: int, high: int) -> None:
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "iu" or array.size == 0:
+        raise ModelFormatError(f"{name} is not an array of integers")
+    if array.ndim != len(shape) or any(want not in (_ANY, have) for want, have in zip(shape, array.shape, strict=True)):
+        raise ModelFormatError(f"{name} has shape {array.shape}, not {str(shape).replace('None', 'any')}")
+    for extreme in (array.min(), array.max()):
+        _integer(f"a value of {name}", int(extreme), low, high)
+
+
+def _integer(name: str, value: Any, low: int, high: int) -> None:
+    if type(value) is not int:
+        raise ModelFormatError(f"{name} is not an integer")
+    if not low <= value <= high:
+        raise ModelFormatError(f"{name} is {value}, outside {low} to {high}")
+
+
+def _flag(name: str, value: Any) -> None:
+    if type(value) is not bool:
+        raise ModelFormatError(f"{name} is neither true nor false")
