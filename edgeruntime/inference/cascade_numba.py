@@ -91,7 +91,7 @@ def read_probes(
 @inner
 def set_tones(curve: Array, contrast: int, measure: bool, pixels: Array, state: Array, tones: Array) -> None:
     """Fill (256,) `tones` for the state's light. With `measure`, that first becomes the light of `pixels`."""
-    if measure or state[LIGHT_GAIN] == 0:
+    if measure:
         total = spread = 0
         for probe in range(len(pixels)):
             total += curve[pixels[probe]]
@@ -200,13 +200,11 @@ _PROGRAM = (
 )
 
 
-@kernel(void(ANY_IMAGE, int32[::1], *[int64] * 7, *_PROGRAM))
+@kernel(void(ANY_IMAGE, int32[::1], *[int64] * 5, *_PROGRAM))
 def run_stages(
     image: Array,
     state: Array,
     is_new: int,
-    first: int,
-    last: int,
     start_x: int,
     start_y: int,
     start_cos: int,
@@ -221,7 +219,7 @@ def run_stages(
     leaf_weights: Array,
     bases: Array,
 ) -> None:
-    """`Cascade.begin` or `Cascade.run`, with the fields of a `Frame` and of a `Program` as its last arguments."""
+    """`Cascade.run` on the fields of a `Frame` and a `Program`. Without `is_new`, it carries on from `state`."""
     model, points = settings[0], landmarks.shape[1]
     if is_new:
         place(landmarks, start_x, start_y, start_cos, start_sin, state)
@@ -229,7 +227,7 @@ def run_stages(
     octets = np.empty(256 + model.scratch, np.uint8)
     tones = octets[:256]
 
-    for index in range(first, last):
+    for index in range(len(stages)):
         stage = stages[index]
         values, rows, weights = octets[256 : 256 + stage.probes], words[3, : stage.trees], words[4, : stage.trees]
         cos, sin = similarity(landmarks, state)
@@ -238,7 +236,7 @@ def run_stages(
             state, state[points:], cos, sin, words, values,
         )  # fmt: skip
         if model.contrast:
-            if stage.measures_light or index == first:
+            if stage.measures_light or index == 0:
                 set_tones(curve, model.contrast, stage.measures_light != 0, values, state, tones)
             for probe in range(len(values)):
                 values[probe] = tones[values[probe]]
@@ -271,21 +269,25 @@ class Cascade:
         self._program = layout.build_program(model)
         self._state_size = state_size(model.scheme.points)
 
-    def begin(self, image: np.ndarray, frame: Frame, last: int) -> np.ndarray:
+    def run(self, image: np.ndarray, frame: Frame) -> np.ndarray:
         state = np.empty(self._state_size, np.int32)
-        _run_stages(image, state, True, 0, last, *frame, *self._program)
+        _run_stages(image, state, True, *frame, *self._program)
         return state
-
-    def run(self, image: np.ndarray, state: np.ndarray, first: int, last: int, frame: Frame) -> None:
-        _run_stages(image, state, False, first, last, *frame, *self._program)
 
 
 def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
     """The twin of `cascade_numpy.smooth`."""
-    return _smooth(np.pad(crop, kernels.shape[1] // 2, "edge"), kernels.astype(np.int32))
+    return _smooth(np.pad(np.ascontiguousarray(crop), kernels.shape[1] // 2, "edge"), kernels.astype(np.int32, "C"))
 
 
-@kernel()
+@inner
+def _add_scaled(total: Array, values: Array, factor: int) -> None:
+    if factor:
+        for index in range(len(total)):
+            total[index] += factor * values[index]
+
+
+@kernel(uint8[:, ::1](uint8[:, ::1], int32[:, ::1]))
 def _smooth(padded: Array, kernels: Array) -> Array:
     levels, taps = kernels.shape
     side = len(padded) - taps + 1
@@ -302,10 +304,3 @@ def _smooth(padded: Array, kernels: Array) -> Array:
             for column in range(side):
                 smoothed[level * side + row, column] = _round_shift(across[column], 2 * TAP_BITS)
     return smoothed
-
-
-@inner
-def _add_scaled(total: Array, values: Array, factor: int) -> None:
-    if factor:
-        for index in range(len(total)):
-            total[index] += factor * values[index]

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeruntime.inference.geometry import Frame, aligner, group_basis
 from edgeruntime.inference.heap import heap_order
-from edgeruntime.model.arrays import DOUBT, LIGHT_GAIN, LIGHT_MEAN, ModelData, state_size, target_slice
+from edgeruntime.model.arrays import DOUBT, LIGHT_GAIN, LIGHT_MEAN, ModelData, Stage, state_size, target_slice
 from edgeruntime.model.scales import (
     ALIGNER_BITS,
     FULL_WEIGHT,
@@ -42,15 +42,16 @@ def _links(trees: int, leaves: int) -> np.ndarray:
 class _Stage:
     """One stage, laid out for whole-array operations."""
 
-    def __init__(self, model: ModelData, index: int) -> None:
-        stage, points = model.stages[index], model.scheme.points
-        probes = stage.probes
+    def __init__(self, model: ModelData, stage: Stage) -> None:
+        points, probes = model.scheme.points, stage.probes
         self.measures_light, self.moves_points = stage.measures_light, stage.moves_points
         outputs = target_slice(stage.target, points)
         self.scalars = slice(2 * points, outputs.stop) if outputs.stop > 2 * points else None
         self.shift = np.array(stage.shift, np.int32)
 
-        self.anchors, self.partners = (np.ascontiguousarray([at, at + points], np.intp) for at in probes.anchors.T.astype(np.intp))
+        self.anchors, self.partners = (
+            np.ascontiguousarray([at, at + points], np.intp) for at in probes.anchors.T.astype(np.intp)
+        )
         self.blends = np.array([probes.blends] * 2, np.int32) if probes.blends.any() else None
         across, down = probes.offsets.T.astype(np.int32)
         self.offsets = (np.array([across, down]), np.array([-down, across])) if probes.offsets.any() else None
@@ -64,11 +65,13 @@ class _Stage:
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
-        basis = group_basis(model, index)
+        basis = group_basis(model, stage)
         self.groups = len(basis)
         self.basis = np.ascontiguousarray(basis.reshape(-1, basis.shape[2]), np.int32)
         self.leaves = stage.leaves.astype(np.int8, copy=False).reshape(-1, rank)
-        self.zones = None if stage.zones is None else np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
+        self.zones = (
+            None if stage.zones is None else np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
+        )
         self.weights = None if stage.variances is None else FULL_WEIGHT - stage.variances.ravel().astype(np.int32)
         self.ones = np.ones(self.trees, np.int32)
 
@@ -97,12 +100,12 @@ class _Stage:
 
 
 class Cascade:
-    """Runs a model's stages on one fit's state. Threads may share one."""
+    """Runs a model's stages. Threads may share one."""
 
     def __init__(self, model: ModelData) -> None:
         self._model = model
         self._points = model.scheme.points
-        self._stages = [_Stage(model, index) for index in range(len(model.stages))]
+        self._stages = [_Stage(model, stage) for stage in model.stages]
         self._aligner = aligner(model.mean_shape)
         self._mean_shape = model.mean_shape.astype(np.int32)
         self._curve = model.curve.astype(np.int32)
@@ -110,34 +113,30 @@ class Cascade:
         self._zone_sizes = np.maximum(self._zone_members.sum(axis=1), 1).astype(np.int32)
         self._levels = 1 if model.smoothing is None else len(model.smoothing)
 
-    def begin(self, image: np.ndarray, frame: Frame, last: int) -> np.ndarray:
-        """A new state: the mean shape placed in `frame`, taken through the stages before `last`."""
-        state = np.zeros(state_size(self._points), np.int32)
-        placed = _turn(self._mean_shape, frame.cos >> UNIT_BITS, frame.sin >> UNIT_BITS)
-        state[: 2 * self._points] = (placed + np.array([[frame.x], [frame.y]], np.int64)).ravel()
-        self.run(image, state, 0, last, frame)
-        return state
+    def run(self, image: np.ndarray, frame: Frame) -> np.ndarray:
+        """The end state of a fit that begins with the mean shape in `frame`.
 
-    def run(self, image: np.ndarray, state: np.ndarray, first: int, last: int, frame: Frame) -> None:
-        """Apply stages `first` to `last - 1` to `state`, in place.
-
-        `image` is uint8, with the smoothing levels stacked from top to bottom. `frame` is where the fit began.
+        `image` is uint8, with the smoothing levels stacked from top to bottom.
         """
         points, model = self._points, self._model
+        state = np.zeros(state_size(points), np.int32)
         shape = state[: 2 * points]
         axes = shape.reshape(2, points)
+        axes[:] = _turn(self._mean_shape, frame.cos >> UNIT_BITS, frame.sin >> UNIT_BITS) + np.array(
+            [[frame.x], [frame.y]], np.int64
+        )
         shape += _HALF_PIXEL  # so that dropping the fraction finds the nearest pixel
-        tones = None if model.contrast else _TONES
-        doubt = 0
-        for stage in self._stages[first:last]:
+        tones, doubt = _TONES, 0
+        for stage in self._stages:
             cos, sin = self._aligner.dot(shape).tolist()
             cos, sin = cos >> ALIGNER_BITS + UNIT_BITS, sin >> ALIGNER_BITS + UNIT_BITS
             pixels = self._read(image, stage, shape, cos, sin)
-            if model.contrast and (stage.measures_light or tones is None):
-                if stage.measures_light or not state[LIGHT_GAIN]:
-                    state[LIGHT_MEAN], state[LIGHT_GAIN] = self._measure_light(pixels)
-                tones = _TONES.take(((self._curve - state[LIGHT_MEAN]) * state[LIGHT_GAIN] >> _UNIT_BITS) + 128, mode="clip")
-            rows = stage.find_leaves(tones.take(pixels))  # type: ignore[union-attr]
+            if model.contrast and stage.measures_light:
+                state[LIGHT_MEAN], state[LIGHT_GAIN] = self._measure_light(pixels)
+                tones = _TONES.take(
+                    ((self._curve - state[LIGHT_MEAN]) * state[LIGHT_GAIN] >> _UNIT_BITS) + 128, mode="clip"
+                )
+            rows = stage.find_leaves(tones.take(pixels))
 
             if stage.zones is not None:
                 weights = self._vote(stage.zones, state[2 * points : 3 * points])
@@ -155,7 +154,8 @@ class Cascade:
             if stage.scalars:
                 state[stage.scalars] += update[2 * points :] if stage.moves_points else update
         shape -= _HALF_PIXEL
-        state[DOUBT] += doubt
+        state[DOUBT] = doubt
+        return state
 
     def _read(self, image: np.ndarray, stage: _Stage, shape: np.ndarray, cos: int, sin: int) -> np.ndarray:
         """(P,) the pixel under each probe."""

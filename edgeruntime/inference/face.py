@@ -1,50 +1,103 @@
 """The result of a fit."""
 
-from dataclasses import dataclass
-from typing import Any
+import functools
+import json
+from typing import Any, Protocol
 
 import numpy as np
 
 Box = tuple[float, float, float, float]
+POSE_FIELDS = ("yaw", "pitch", "roll", "x", "y", "z")
 
 
-@dataclass(eq=False, slots=True)
+class Gauge(Protocol):
+    """Measures a face from its (n, 2) points."""
+
+    def pose(self, points: np.ndarray) -> dict[str, float] | None: ...
+    def eyes_open(self, points: np.ndarray) -> tuple[float, float] | None: ...
+    def mouth_open(self, points: np.ndarray) -> float | None: ...
+
+
 class Face:
-    """One face. What the model cannot supply is None. Pixels are 0-based, (0, 0) the centre of the top-left one."""
+    """One face. What the model cannot supply is None. Pixels are 0-based, (0, 0) the centre of the top-left one.
 
-    points: np.ndarray  # (n, 2) pixels
-    confidence: float | None = None  # the probability that this is a face whose visible points are right
-    sigma: np.ndarray | None = None  # (n,) the expected error along each axis, in pixels
-    occlusion: np.ndarray | None = None  # (n,) the probability that the point is hidden or outside the frame
-    pose: dict[str, float] | None = None
-    eyes_open: tuple[float, float] | None = None
-    mouth_open: float | None = None
-    id: int | None = None  # the same for as long as the face is tracked
+    Pose and openness are worked out from the points when first asked for.
+    """
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        confidence: float | None = None,
+        sigma: np.ndarray | None = None,
+        occlusion: np.ndarray | None = None,
+        gauge: Gauge | None = None,
+        id: int | None = None,
+    ) -> None:
+        self.points = points  # (n, 2) pixels
+        self.confidence = confidence  # the probability that this is a face whose visible points are right
+        self.sigma = sigma  # (n,) the expected error along each axis, in pixels
+        self.occlusion = occlusion  # (n,) the probability that the point is hidden or outside the frame
+        self.id = id  # the same for as long as the face is tracked
+        self.gauge = gauge
+        self.all_points = points  # more than `points`, for a model that reports only some of its own
 
     @property
     def box(self) -> Box:
         """The bounds of the points, (x0, y0, x1, y1). Its width is the face's size."""
         axes = self.points.T
-        (x0, y0), (x1, y1) = axes.min(axis=1).tolist(), axes.max(axis=1).tolist()
+        (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
         return x0, y0, x1, y1
 
+    @functools.cached_property
+    def pose(self) -> dict[str, float] | None:
+        """POSE_FIELDS, in degrees and centimetres."""
+        return self.gauge and self.gauge.pose(self.all_points)
+
+    @functools.cached_property
+    def eyes_open(self) -> tuple[float, float] | None:
+        """From 0 to 1: the eye on the image's left, then the one on its right."""
+        return self.gauge and self.gauge.eyes_open(self.all_points)
+
+    @functools.cached_property
+    def mouth_open(self) -> float | None:
+        return self.gauge and self.gauge.mouth_open(self.all_points)
+
+    def to_json(self) -> str:
+        """Pixels, degrees and centimetres have two decimals, and probabilities three."""
+        count, pose = len(self.points), self.pose
+        return _FACE % (
+            "null" if self.id is None else self.id,
+            _numbers(4, 2) % self.box,
+            "null" if self.confidence is None else f"{self.confidence:.3f}",
+            _pairs(count) % tuple(self.points.ravel().tolist()),
+            "null" if self.sigma is None else _numbers(count, 2) % tuple(self.sigma.tolist()),
+            "null" if self.occlusion is None else _numbers(count, 3) % tuple(self.occlusion.tolist()),
+            "null" if pose is None else _POSE % pose,
+            "null" if self.eyes_open is None else _numbers(2, 3) % self.eyes_open,
+            "null" if self.mouth_open is None else f"{self.mouth_open:.3f}",
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        """The same fields as JSON values: pixels and degrees to two decimals, probabilities to three."""
-        return {
-            "id": self.id,
-            "box": _rounded(self.box, 2),
-            "confidence": _rounded(self.confidence, 3),
-            "points": _rounded(self.points, 2),
-            "sigma": _rounded(self.sigma, 2),
-            "occlusion": _rounded(self.occlusion, 3),
-            "pose": self.pose and {name: round(value, 2) for name, value in self.pose.items()},
-            "eyes_open": _rounded(self.eyes_open, 3),
-            "mouth_open": _rounded(self.mouth_open, 3),
-        }
+        return json.loads(self.to_json())
+
+    def __repr__(self) -> str:
+        return f"Face(id={self.id}, box={tuple(round(edge, 1) for edge in self.box)}, confidence={self.confidence})"
 
 
-def _rounded(values: Any, decimals: int) -> Any:
-    return None if values is None else np.asarray(values).round(decimals).tolist()
+# Filling templates is three times as fast as the json module, and a frame holds hundreds of numbers.
+_FIELDS = ("id", "box", "confidence", "points", "sigma", "occlusion", "pose", "eyes_open", "mouth_open")
+_FACE = "{" + ",".join(f'"{name}":%s' for name in _FIELDS) + "}"
+_POSE = "{" + ",".join(f'"{name}":%({name}).2f' for name in POSE_FIELDS) + "}"
+
+
+@functools.cache
+def _numbers(count: int, decimals: int) -> str:
+    return "[" + ",".join([f"%.{decimals}f"] * count) + "]"
+
+
+@functools.cache
+def _pairs(count: int) -> str:
+    return "[" + ",".join([_numbers(2, 2)] * count) + "]"
 
 
 def overlap(first: Box, second: Box) -> float:

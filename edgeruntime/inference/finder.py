@@ -1,22 +1,23 @@
 """The detector: from a frame to places that are worth a landmark fit."""
 
 import functools
+from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.geometry import Frame
-from edgeruntime.inference.windows import SIDES, Plan, grid_offsets
+from edgeruntime.inference.face import Box
+from edgeruntime.inference.windows import SIDES, Plan, Strip, grid_offsets
 from edgeruntime.model.arrays import Detector
-from edgeruntime.model.scales import PIXEL, SCORE_BITS
+from edgeruntime.model.scales import SCORE_BITS
 
 NO_HITS = np.zeros((0, 4), np.int64)
 MAX_CANDIDATES = 1024
 
 
 class Candidate(NamedTuple):
-    frame: Frame
+    box: Box  # a square
     score: int  # Q8, summed over the overlapping windows
 
 
@@ -28,22 +29,27 @@ class Finder:
         self._kernels = kernels
         self._curve = detector.curve.astype(np.uint8)
         self._floors = detector.floors.astype(np.int32)
-        self._nodes = functools.lru_cache(maxsize=2)(self._lay_out_nodes)
+        self._nodes = functools.lru_cache(maxsize=4)(self._lay_out_nodes)
 
-    def atlas(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
-        """The flat uint8 pixels that the plan's origins point into."""
+    def atlas(self, gray: np.ndarray, plan: Plan, blanked: Sequence[Box] = ()) -> np.ndarray:
+        """The flat uint8 pixels that the plan's origins point into. The middles of `blanked` boxes are made flat."""
         atlas = np.empty(plan.atlas_shape, np.uint8)
         for strip in plan.strips:
             self._kernels.fill_strip(gray, self._curve, strip, atlas)
+            for box in blanked:
+                _blank(atlas[strip.atlas_row : strip.atlas_row + strip.rows], strip, box)
         return atlas.ravel()
 
     def scan(self, atlas: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the plan's windows that pass, and their Q8 scores."""
         return self._kernels.scan(atlas, plan.origins, plan.sizes, self._nodes(plan.atlas_shape[1]), self._floors)
 
-    def hits(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
-        """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes."""
-        windows, scores = self.scan(self.atlas(gray, plan), plan)
+    def hits(self, gray: np.ndarray, plan: Plan, known: Sequence[Box] = ()) -> np.ndarray:
+        """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes.
+
+        Windows on a face are the dearest, as they pass every tree, so `known` faces are blanked out.
+        """
+        windows, scores = self.scan(self.atlas(gray, plan, known), plan)
         if not len(windows):
             return NO_HITS
         return np.column_stack([plan.squares(windows), scores - self._floors[-1] + (1 << SCORE_BITS)])
@@ -55,6 +61,14 @@ class Finder:
         nodes[:, :, 1:, 2] = detector.thresholds
         nodes[..., 3] = detector.scores
         return nodes
+
+
+def _blank(rows: np.ndarray, strip: Strip, box: Box) -> None:
+    x0, y0, x1, y1 = (int(edge) >> strip.octave for edge in box)
+    inset = (x1 - x0) // 8
+    top, bottom, left, right = y0 - strip.top, y1 - inset - strip.top, x0 + inset - strip.left, x1 - inset - strip.left
+    if bottom > 0 and right > 0:
+        rows[max(top, 0) : bottom, max(left, 0) : right] = 128
 
 
 def group_hits(hits: np.ndarray, min_score: int) -> list[Candidate]:
@@ -71,7 +85,7 @@ def group_hits(hits: np.ndarray, min_score: int) -> list[Candidate]:
         members, hits = hits[same], hits[~same]
         score = int(members[:, 3].sum())
         if score >= min_score:
-            left, top, side = (total * PIXEL // score for total in members[:, 3].dot(members[:, :3]).tolist())
-            centre = (side - PIXEL) // 2  # a window's edge lies half a pixel before the centre of its first pixel
-            candidates.append(Candidate(Frame(left + centre, top + centre, side, 0), score))
+            left, top, side = (total / score for total in members[:, 3].dot(members[:, :3]).tolist())
+            left, top = left - 0.5, top - 0.5  # a window's edge lies half a pixel before the centre of its first pixel
+            candidates.append(Candidate((left, top, left + side, top + side), score))
     return sorted(candidates, key=lambda candidate: -candidate.score)

@@ -6,8 +6,13 @@ import numpy as np
 
 from edgeruntime.inference.crop import Crop
 from edgeruntime.inference.geometry import Frame, aligner, frame_of
-from edgeruntime.inference.starts import consensus, disagree, distances_from_consensus, vary
-from edgeruntime.model.arrays import ModelData, state_size
+from edgeruntime.inference.starts import LEAPS, NUDGES, consensus, vary
+from edgeruntime.model.arrays import FIT_SCORE, ModelData, state_size
+from edgeruntime.model.scales import PIXEL, UNIT
+
+# A fit's score is the logarithm of a tolerable error over the error that the read-out expects.
+_TRUSTED_SCORE = UNIT // 8
+_SCORE_MARGIN = UNIT // 4  # fits this far below the best take no part in the answer
 
 
 class Fitter:
@@ -15,62 +20,58 @@ class Fitter:
 
     def __init__(self, model: ModelData, kernels: ModuleType) -> None:
         self._model, self._kernels = model, kernels
-        self._cascade = kernels.Cascade(model)
+        self._run = kernels.Cascade(model).run
         self._aligner = aligner(model.mean_shape)
-        self._coordinates = 2 * model.scheme.points
-        self._readout, self._end = model.readout_stage, len(model.stages)
+        self._points = points = model.scheme.points
+        self._mirror = None
+        if model.scheme.mirror:
+            self._mirror = np.arange(state_size(points))
+            self._mirror[: 4 * points] = (np.array(model.scheme.mirror) + points * np.arange(4)[:, None]).ravel()
 
     def fit(self, gray: np.ndarray, frame: Frame, starts: int) -> np.ndarray:
         """The end state of a fit that begins with the mean shape in `frame`."""
-        if self._model.smoothing is None:
-            return self._fit(gray, frame, starts)
-        crop = Crop(frame)
-        state = self._fit(self._smoothed(gray, crop), crop.frame_from_image(frame), starts)
-        self.shape(state)[:] = crop.to_image(self.shape(state))
-        return state
+        state = self._run(gray, frame) if self._model.smoothing is None else self._fit_crop(gray, frame)
+        return state if starts == 1 else self.improve(gray, frame, state, starts)
 
-    def follow(self, gray: np.ndarray, shape: np.ndarray) -> np.ndarray:
-        """The end state of a fit that begins with (2, n) Q16 `shape`, the same face a moment ago."""
-        frame = self.frame_of(shape)
-        if self._model.tracking_stage == 0:
-            return self.fit(gray, frame, 1)
-        crop = None if self._model.smoothing is None else Crop(frame)
-        state = np.zeros(state_size(len(shape[0])), np.int32)
-        self.shape(state)[:] = crop.from_image(shape) if crop else shape
-        image, frame = (self._smoothed(gray, crop), crop.frame_from_image(frame)) if crop else (gray, frame)
-        self._cascade.run(image, state, self._model.tracking_stage, self._end, frame)
-        if crop:
-            self.shape(state)[:] = crop.to_image(self.shape(state))
-        return state
+    def improve(self, gray: np.ndarray, frame: Frame, first: np.ndarray, starts: int) -> np.ndarray:
+        """Add starts to the `first` fit from `frame`, with smart restarts: each goes where the fits so far suggest.
+
+        While the best of them scores badly, every other start leaps to another place in the box. The others begin
+        where the best one lies, half of them on the mirrored picture, where the same trees make other mistakes.
+        """
+        states, best, leaps = [first], first, 0
+        judged = self._model.stages[-1].target == "readout"
+        for index in range(1, starts):
+            if judged and best[FIT_SCORE] < _TRUSTED_SCORE and 1 < index < starts - 1:
+                start, leaps = vary(frame, LEAPS[leaps]), leaps + 1
+            else:
+                start = vary(self.frame_of(best), NUDGES[index - 1])
+            states.append(
+                self._fit_mirrored(gray, start) if index % 2 and self._mirror is not None else self.fit(gray, start, 1)
+            )
+            if states[-1][FIT_SCORE] > best[FIT_SCORE]:
+                best = states[-1]
+        least = int(best[FIT_SCORE]) - _SCORE_MARGIN
+        return consensus(np.array([state for state in states if int(state[FIT_SCORE]) >= least]))
 
     def shape(self, state: np.ndarray) -> np.ndarray:
         """A (2, n) view of the points in a state, Q16."""
-        return state[: self._coordinates].reshape(2, -1)
+        return state[: 2 * self._points].reshape(2, -1)
 
-    def frame_of(self, shape: np.ndarray) -> Frame:
-        return frame_of(shape, self._aligner)
+    def frame_of(self, state: np.ndarray) -> Frame:
+        """The frame in which the mean shape lies closest to the state's points."""
+        return frame_of(self.shape(state), self._aligner)
 
-    def _smoothed(self, gray: np.ndarray, crop: Crop) -> np.ndarray:
-        return self._kernels.smooth(crop.resample(gray), self._model.smoothing)
-
-    def _fit(self, image: np.ndarray, frame: Frame, starts: int) -> np.ndarray:
-        cascade, checkpoint = self._cascade, self._model.checkpoint
-        if starts == 1:
-            return cascade.begin(image, frame, self._end)
-
-        frames = [vary(frame, index) for index in range(starts)]
-        states = self._begin(image, frames)
-        if checkpoint and starts > 2 and disagree(states[:, : self._coordinates], frame):
-            frames += [vary(frame, starts + index) for index in range(starts)]
-            states = np.concatenate([states, self._begin(image, frames[starts:])])
-            closest = np.argsort(distances_from_consensus(states[:, : self._coordinates]), kind="stable")[:starts]
-            frames, states = [frames[index] for index in closest], states[closest]
-        for state, start in zip(states, frames, strict=True):
-            cascade.run(image, state, checkpoint, self._readout, start)
-        state = consensus(states)
-        cascade.run(image, state, self._readout, self._end, frame)
+    def _fit_mirrored(self, gray: np.ndarray, frame: Frame) -> np.ndarray:
+        last = (gray.shape[1] - 1) * PIXEL
+        state = self.fit(gray[:, ::-1], Frame(last - frame.x, frame.y, frame.cos, -frame.sin), 1)[self._mirror]
+        np.subtract(np.int32(last), state[: self._points], out=state[: self._points])
         return state
 
-    def _begin(self, image: np.ndarray, frames: list[Frame]) -> np.ndarray:
-        """(S, size) states at the checkpoint."""
-        return np.array([self._cascade.begin(image, frame, self._model.checkpoint) for frame in frames])
+    def _fit_crop(self, gray: np.ndarray, frame: Frame) -> np.ndarray:
+        crop = Crop(frame)
+        state = self._run(
+            self._kernels.smooth(crop.resample(gray), self._model.smoothing), crop.frame_from_image(frame)
+        )
+        self.shape(state)[:] = crop.to_image(self.shape(state))
+        return state

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.scales import ALIGNER_BITS, UNIT_BITS, round_shift
 
 
@@ -36,9 +36,8 @@ def frame_of(shape: np.ndarray, fit: np.ndarray) -> Frame:
     return Frame(x // count, y // count, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))
 
 
-def group_basis(model: ModelData, index: int) -> np.ndarray:
+def group_basis(model: ModelData, stage: Stage) -> np.ndarray:
     """A stage's basis as (groups, R, width), where a cluster's group is zero on the other clusters' columns."""
-    stage = model.stages[index]
     if not stage.clustered:
         return stage.basis[None]
     owners = np.resize(model.clusters, stage.basis.shape[1])

@@ -18,14 +18,21 @@ ANY_IMAGE = types.Array(types.uint8, 2, "A", readonly=True)
 def kernel(signature: Any = None, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile an entry point, cached on disk where a cache can be written."""
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        with contextlib.suppress(RuntimeError):  # nowhere to write: compile at every start
-            compiled.enable_caching()
+    def build(function: Callable[..., Any], cached: bool, discard: bool = False) -> Any:
+        compiled = numba.njit(nogil=True, error_model="numpy", cache=cached, **options)(function)
+        if discard:
+            compiled.recompile()  # which empties its cache
         if signature is not None:
             compiled.compile(signature)
             compiled.disable_compile()
         return compiled
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        for discard in (False, True):
+            # A cache file that a power cut damaged can raise anything. A real fault raises again below.
+            with contextlib.suppress(Exception):
+                return build(function, True, discard)
+        return build(function, False)
 
     return decorate
 

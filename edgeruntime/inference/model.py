@@ -12,12 +12,14 @@ from edgeruntime.inference.face import Box, Face, same_face
 from edgeruntime.inference.finder import Candidate, Finder, group_hits
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.geometry import Frame
+from edgeruntime.inference.nearby import plan_near, upright_window
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import DEFAULT_STARTS, MAX_STARTS, frame_from_box
+from edgeruntime.inference.starts import MAX_STARTS, frame_from_box
 from edgeruntime.inference.windows import plan_search
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import DEFAULT_MODEL, read_model, write_model
 from edgeruntime.model.scales import PIXEL
+from edgeruntime.tracking.measures import FrameGauge, Measures
 
 DEFAULT_MIN_SIZE = 48
 DEFAULT_MIN_CONFIDENCE = 0.2
@@ -29,7 +31,8 @@ class Model:
     """A checked model with its kernels. Threads may share one."""
 
     def __init__(self, data: ModelData, backend: str = "auto") -> None:
-        self.data = data
+        self.data, self.scheme = data, data.scheme
+        self.measures = Measures(data)
         self._placement = tuple(data.placement.tolist())
         self.use_backend(backend)
 
@@ -52,16 +55,17 @@ class Model:
         """Write the model as a .fmk file, atomically."""
         write_model(self.data, path)
 
-    def locate(self, gray: np.ndarray, box: Sequence[float] | np.ndarray, starts: int = DEFAULT_STARTS) -> Face:
+    def locate(self, gray: np.ndarray, box: Sequence[float] | np.ndarray, starts: int | None = None) -> Face:
         """Fit one face. `gray` is (H, W) uint8; `box` is (x0, y0, x1, y1) from any usual detector, and may overhang.
 
-        Several starts are more accurate; `starts=1` is the fastest. A box without a face gives a low confidence.
+        By default it takes five starts, which is more accurate; `starts=1` is the fastest. A box without a face gives a low confidence.
         """
         check_gray(gray)
+        starts = self.data.starts if starts is None else starts
         if starts not in range(1, MAX_STARTS + 1):
             raise ValueError(f"starts must be a whole number from 1 to {MAX_STARTS}, not {starts!r}")
         state = self.fitter.fit(gray, frame_from_box(checked_box(box), self._placement), int(starts))
-        return self.readout.face(state, *gray.shape)
+        return self.readout.face(state, FrameGauge(self.measures, *gray.shape))
 
     def detect(
         self,
@@ -75,9 +79,9 @@ class Model:
         check_search(min_size, max_faces, min_confidence)
         faces: list[Face] = []
         for candidate in self.candidates(gray, min_size):
-            state = self.verify(gray, candidate.frame, [face.box for face in faces], min_size, min_confidence)
+            state = self.verify(gray, candidate.box, [face.box for face in faces], min_size, min_confidence)
             if state is not None:
-                faces.append(self.readout.face(state, *gray.shape))
+                faces.append(self.readout.face(state, FrameGauge(self.measures, *gray.shape)))
         return sorted(faces, key=lambda face: face.box[0] - face.box[2])[:max_faces]
 
     def candidates(self, gray: np.ndarray, min_size: float) -> list[Candidate]:
@@ -87,22 +91,29 @@ class Model:
         return group_hits(finder.hits(gray, plans[0]), finder.detector.min_score) if plans else []
 
     def verify(
-        self, gray: np.ndarray, frame: Frame, known: Sequence[Box], min_size: float, min_confidence: float
+        self, gray: np.ndarray, window: Box, known: Sequence[Box], min_size: float, min_confidence: float
     ) -> np.ndarray | None:
         """The state of a fit to a candidate, or None if it is no face, too small, or one of the `known` ones."""
-        x, y, reach = frame.x / PIXEL, frame.y / PIXEL, frame.cos / PIXEL / 2
-        if any(same_face((x - reach, y - reach, x + reach, y + reach), box) for box in known):
+        if any(same_face(window, box) for box in known):
             return None
+        frame = frame_from_box(window, tuple(self.finder.detector.placement.tolist()))
         state = self.fitter.fit(gray, frame, 1)
-        if not self._believable(state, _HOPELESS * min_confidence):
+        if not self.believes(state, _HOPELESS * min_confidence):
             return None
-        state = self.fitter.fit(gray, frame, DEFAULT_STARTS)
+        state = self.fitter.improve(gray, frame, state, self.data.starts)
         box = Face(self.fitter.shape(state).T / PIXEL).box
         if box[2] - box[0] < _SIZE_TOLERANCE * min_size or any(same_face(box, other) for other in known):
             return None
-        return state if self._believable(state, min_confidence) else None
+        return state if self.believes(state, min_confidence) else None
 
-    def _believable(self, state: np.ndarray, min_confidence: float) -> bool:
+    def sees_face_in(self, gray: np.ndarray, frame: Frame) -> bool:
+        """Whether the detector finds a face where a fit lies, once that is turned upright."""
+        finder = self.finder
+        upright = upright_window(gray, frame, finder.detector.placement)
+        return len(finder.hits(upright, plan_near())) > 0
+
+    def believes(self, state: np.ndarray, min_confidence: float) -> bool:
+        """A model without a confidence believes every fit."""
         confidence = self.readout.confidence(state)
         return confidence is None or confidence >= min_confidence
 

@@ -50,8 +50,8 @@ def landmark_table(model: ModelData) -> np.ndarray:
 def build_program(model: ModelData) -> Program:
     probes, tests, leaves, weights, bases = ([] for _ in range(5))  # type: ignore[var-annotated]
     records, starts, scratch = [], np.zeros(5, np.int64), 0
-    for index, stage in enumerate(model.stages):
-        basis = _padded(_padded(group_basis(model, index), 1), 2)
+    for stage in model.stages:
+        basis = _padded(_padded(group_basis(model, stage), 1), 2)
         groups, rank, width = basis.shape
         probes.append(probe_table(stage.probes))
         tests.append(heap_order(stage, np.dstack([stage.pairs, stage.thresholds])).astype(np.int16).ravel())

@@ -8,8 +8,9 @@ import numpy as np
 
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.geometry import aligner
-from edgeruntime.model.arrays import DOUBT, FACE_LOGIT, ModelData
+from edgeruntime.model.arrays import DOUBT, FACE_SCORE, ModelData
 from edgeruntime.model.scales import FULL_WEIGHT, PIXEL, UNIT
+from edgeruntime.tracking.measures import FrameGauge
 
 SIGMA_STEP_BITS = 6  # the table of sigmas has 64 steps to a factor of e
 SIGMA_STEPS = 8 << SIGMA_STEP_BITS  # and ends at one face unit
@@ -56,17 +57,17 @@ class Readout:
         """P(a face) times P(its visible points are right, given a face)."""
         if self._tables is None:
             return None
-        face, fit = state[FACE_LOGIT:DOUBT].tolist()
+        face, fit = state[FACE_SCORE:DOUBT].tolist()
         (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
         return _logistic(face_gain * face / UNIT + face_offset) * _logistic(fit_gain * fit / UNIT + fit_offset)
 
-    def face(self, state: np.ndarray, height: int, width: int) -> Face:
-        """`height` and `width` are the frame's: a point outside it is hidden."""
+    def face(self, state: np.ndarray, gauge: FrameGauge) -> Face:
+        """A point outside the gauge's frame is hidden."""
         if self._tables is None:
-            return Face((state[: 2 * self._points] / PIXEL).reshape(2, -1).T)
+            return Face((state[: 2 * self._points] / PIXEL).reshape(2, -1).T, gauge=gauge)
         rows = np.empty((4, self._points))
-        self._read_out(state, height, width, *self._tables, rows)
-        return Face(rows[:2].T, self.confidence(state), rows[2], rows[3])
+        self._read_out(state, gauge.height, gauge.width, *self._tables, rows)
+        return Face(rows[:2].T, self.confidence(state), rows[2], rows[3], gauge)
 
 
 def _logistic(logit: float) -> float:

@@ -53,7 +53,7 @@ def _scan_chunk(
     while tree < trees and len(alive):
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.
         count = min(max(_BATCH // len(alive), 1), max(2 * tree, 2), trees - tree)
-        roots = (sizes.take(alive).astype(np.int32) * trees + np.arange(tree, tree + count, dtype=np.int32)[:, None])
+        roots = sizes.take(alive).astype(np.int32) * trees + np.arange(tree, tree + count, dtype=np.int32)[:, None]
         roots *= leaves
         corners = origins.take(alive)
         node = np.ones_like(roots)

@@ -7,30 +7,17 @@ import numpy as np
 from edgeruntime.inference.geometry import Frame
 from edgeruntime.model.scales import PIXEL, UNIT_BITS, round_shift
 
-# Changes to the first start, Q8: shift x and y in face units, then scale times the cosine and sine of a roll.
-_VARIATIONS = (
-    (0, 0, 256, 0),
-    (10, 6, 248, 62),
-    (-10, 6, 248, -62),
-    (-12, -12, 236, 24),
-    (12, -12, 274, -28),
-    (0, 16, 230, 0),
-    (-24, 0, 224, 124),
-    (24, 0, 224, -124),
-    (28, 10, 262, 40),
-    (-28, 10, 262, -40),
-    (0, -26, 240, 0),
-    (20, -8, 226, 90),
-    (-20, -8, 226, -90),
-    (0, 26, 280, 0),
-    (16, 18, 240, -20),
-    (-16, 18, 240, 20),
-    (6, -6, 290, 70),
-    (-6, -6, 290, -70),
+# Changes to a frame, Q8: shift x and y in face units, then scale times the cosine and sine of a roll.
+Variation = tuple[int, int, int, int]
+NUDGES: tuple[Variation, ...] = (  # round a fit that looks right, to average its noise away
+    *((0, 0, 256, 0), (5, 3, 252, 20), (-6, -4, 246, -10), (-3, 4, 264, -20)),
+    *((6, -5, 262, 10), (0, 7, 244, 0), (-7, 0, 256, 24), (7, 0, 256, -24)),
 )
-DEFAULT_STARTS = 5
-MAX_STARTS = len(_VARIATIONS) // 2  # the other half is kept for restarts
-_RESTART_SPREAD_Q8 = 9  # in face units; about a twelfth of the distance between the pupils
+LEAPS: tuple[Variation, ...] = (  # round the box, while no fit looks right
+    *((22, 0, 236, 70), (-22, 0, 236, -70), (-22, -10, 236, 70), (22, -10, 236, -70)),
+    *((0, 26, 256, 0), (0, -26, 230, 0), (0, 0, 210, 140), (0, 0, 210, -140)),
+)
+MAX_STARTS = 1 + len(NUDGES)
 
 
 def frame_from_box(box: tuple[float, ...], placement: tuple[int, ...]) -> Frame:
@@ -42,9 +29,8 @@ def frame_from_box(box: tuple[float, ...], placement: tuple[int, ...]) -> Frame:
     return Frame(x, y, size * width >> UNIT_BITS, 0)
 
 
-def vary(frame: Frame, index: int) -> Frame:
-    """Start number `index`: `frame` itself, or a shifted, scaled and rolled copy."""
-    across, down, along, turn = _VARIATIONS[index]
+def vary(frame: Frame, variation: Variation) -> Frame:
+    across, down, along, turn = variation
     x, y, cos, sin = frame
     return Frame(
         x + round_shift(cos * across - sin * down, 8),
@@ -54,19 +40,10 @@ def vary(frame: Frame, index: int) -> Frame:
     )
 
 
-def distances_from_consensus(shapes: np.ndarray) -> np.ndarray:
-    """(S,) the mean absolute difference, Q16 pixels, of each of (S, 2n) shapes from their coordinate-wise median."""
-    return np.abs(shapes - np.sort(shapes, axis=0)[len(shapes) // 2]).sum(axis=1, dtype=np.int64) // shapes.shape[1]
-
-
-def disagree(shapes: np.ndarray, frame: Frame) -> bool:
-    """Whether (S, 2n) part-way shapes lie so far apart that new starts should be tried."""
-    width = math.isqrt(frame.cos**2 + frame.sin**2)
-    return int(distances_from_consensus(shapes).sum()) << 8 > _RESTART_SPREAD_Q8 * width * len(shapes) // 2
-
-
 def consensus(states: np.ndarray) -> np.ndarray:
-    """Of (S, size) states, the mean of each value without its extremes: the median for three, nearly so for more."""
-    trim = (len(states) + 1) // 4
-    middle = np.sort(states, axis=0)[trim : len(states) - trim]
+    """Of (S, size) states, the mean of each value; from five up, without its extremes."""
+    middle = np.sort(states, axis=0)[1:-1] if len(states) >= TRIM else states
     return (middle.sum(axis=0, dtype=np.int64) // len(middle)).astype(np.int32)
+
+
+TRIM = 5

@@ -48,7 +48,7 @@ def grid_offsets(stride: int) -> np.ndarray:
     return (cells[:, :, None] * stride + cells[:, None, :]).reshape(len(SIDES), -1).astype(np.int32)
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=4)
 def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple[Plan, ...]:
     """Cover faces from `min_size` pixels up, in `parts` plans of equal work."""
     octaves, tops, sizes = _window_rows(height, width, min_size)

@@ -7,14 +7,15 @@ import numpy as np
 
 from edgeruntime.model.scheme import Scheme
 
+DEFAULT_STARTS = 5
 TARGETS = ("shape", "shape+occlusion", "readout")
 
 # A fit's state is int32: x, y, occlusion and log sigma for each point, and then these.
-FACE_LOGIT, FIT_LOGIT, DOUBT, LIGHT_MEAN, LIGHT_GAIN = range(-5, 0)
+FACE_SCORE, FIT_SCORE, DOUBT, LIGHT_MEAN, LIGHT_GAIN = range(-5, 0)
 
 
 def state_size(points: int) -> int:
-    return 4 * points - FACE_LOGIT
+    return 4 * points - FACE_SCORE
 
 
 def target_slice(target: str, points: int) -> slice:
@@ -71,7 +72,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """A soft cascade of T depth-d trees over a square window, which is one face unit wide."""
+    """A soft cascade of T depth-d trees over a square window about as wide as a face."""
 
     curve: np.ndarray  # (256,) tone curve; logarithmic, so that differences do not depend on brightness
     pairs: np.ndarray  # (T, 2**d - 1, 2) cells of the window's grid, row by row
@@ -79,6 +80,7 @@ class Detector:
     scores: np.ndarray  # (T, 2**d) Q8
     floors: np.ndarray  # (T,) Q8: a window whose running score falls below is rejected
     min_score: int  # Q8: the least summed score of overlapping windows that is worth a landmark fit
+    placement: np.ndarray  # (3,) Q12: like the model's, for a window as the box
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +105,7 @@ class ModelData:
     stages: tuple[Stage, ...]  # those that move points come before the final read-out
     clusters: np.ndarray  # (n,) each landmark's cluster
     zones: np.ndarray  # (n,) each landmark's cell in a 3 x 3 grid over the face
-    checkpoint: int = 0  # stages that run before the starts are compared; 0 turns smart restarts off
-    tracking_stage: int = 0  # the stage at which a face that is already known enters
+    starts: int = DEFAULT_STARTS  # how many a fit takes unless the caller says
     zero_outside: bool = False  # probes outside the image read 0 instead of the nearest pixel
     box_frame: bool = False  # updates are turned and scaled like the start, not like the current shape
     smoothing: np.ndarray | None = None  # (levels, taps) Q8 kernels; None reads the frame directly

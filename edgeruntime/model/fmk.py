@@ -42,8 +42,8 @@ def from_bytes(content: bytes) -> ModelData:
     return assemble(*container.unpack(content))
 
 
-def flatten(model: ModelData) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Split a model into JSON values and arrays named like `stages.3.probes.anchors`."""
+def flatten(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Split a model, or a part of one, into JSON values and arrays named like `stages.3.probes.anchors`."""
     arrays: dict[str, np.ndarray] = {}
 
     def describe(part: Any, prefix: str) -> dict[str, Any]:
@@ -65,6 +65,13 @@ def flatten(model: ModelData) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> ModelData:
     """The inverse of `flatten`, with every check."""
+    model: ModelData = unflatten(ModelData, description, arrays)
+    validate(model)
+    return model
+
+
+def unflatten(whole: type, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
+    """The inverse of `flatten`. It checks which fields are there, but not their values."""
     unused = dict(arrays)
 
     def build(kind: type, values: Any, prefix: str) -> Any:
@@ -88,11 +95,10 @@ def assemble(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Mode
                 arguments[name] = _frozen(values[name])
         return kind(**arguments)
 
-    model: ModelData = build(ModelData, description, "")
+    built = build(whole, description, "")
     if unused:
         raise ModelFormatError(f"unknown array {next(iter(unused))!r}")
-    validate(model)
-    return model
+    return built
 
 
 def _frozen(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
-from edgeruntime.model.arrays import TARGETS, Calibration, Detector, ModelData, Stage, target_slice
+from edgeruntime.model.arrays import DEFAULT_STARTS, TARGETS, Calibration, Detector, ModelData, Stage, target_slice
 from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WINDOW, ZONES
 from edgeruntime.model.scheme import Scheme
 
@@ -28,13 +28,12 @@ _ANY = None
 
 def validate(model: ModelData) -> None:
     """Raise ModelFormatError, naming the first fault."""
-    _check_scheme(model.scheme)
+    check_scheme(model.scheme)
     points = model.scheme.points
     _array("mean_shape", model.mean_shape, (2, points), -4 * UNIT, 4 * UNIT)
     if np.ptp(model.mean_shape.astype(np.int32), axis=1).max() < UNIT // 4:
         raise ModelFormatError("mean_shape has no extent")
-    _array("placement", model.placement, (3,), -4 * UNIT, 4 * UNIT)
-    _integer("placement's width", int(model.placement[2]), UNIT // 16, 4 * UNIT)
+    _check_placement("placement", model.placement)
     _array("curve", model.curve, (256,), 0, 4095)
     _integer("contrast", model.contrast, 0, 127)
     _array("clusters", model.clusters, (points,), 0, MAX_CLUSTERS - 1)
@@ -58,7 +57,7 @@ def validate(model: ModelData) -> None:
         _array("portrait", model.portrait, (len(model.portrait),) * 2, 0, 255)
 
 
-def _check_scheme(scheme: Scheme) -> None:
+def check_scheme(scheme: Scheme) -> None:
     if not isinstance(scheme.name, str):
         raise ModelFormatError("scheme.name is not text")
     _integer("scheme.points", scheme.points, 2, MAX_POINTS)
@@ -77,6 +76,11 @@ def _check_scheme(scheme: Scheme) -> None:
     mirror = scheme.mirror
     if mirror and (len(mirror) != scheme.points or any(mirror[other] != own for own, other in enumerate(mirror))):
         raise ModelFormatError("scheme.mirror does not pair the landmarks")
+
+
+def _check_placement(name: str, placement: np.ndarray) -> None:
+    _array(name, placement, (3,), -4 * UNIT, 4 * UNIT)
+    _integer(f"the width in {name}", int(placement[2]), UNIT // 16, 4 * UNIT)
 
 
 def _check_smoothing(smoothing: np.ndarray) -> None:
@@ -102,8 +106,9 @@ def _check_stages(model: ModelData) -> None:
         raise ModelFormatError(f"the stages need more than the limit of {MAX_TABLE_BYTES >> 20} MiB of memory")
     if model.readout_stage == 0:
         raise ModelFormatError("no stage moves the points")
-    _integer("checkpoint", model.checkpoint, 0, model.readout_stage - 1)
-    _integer("tracking_stage", model.tracking_stage, 0, model.readout_stage - 1)
+    if model.contrast and not model.stages[0].measures_light:
+        raise ModelFormatError("the first stage does not measure the light")
+    _integer("starts", model.starts, 1, DEFAULT_STARTS)
 
 
 def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
@@ -148,6 +153,7 @@ def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
 
 
 def _check_detector(detector: Detector) -> None:
+    _check_placement("detector.placement", detector.placement)
     _array("detector.curve", detector.curve, (256,), 0, 255)
     _array("detector.scores", detector.scores, (_ANY, _ANY), *_INT16)
     trees, leaves = detector.scores.shape

@@ -1,0 +1,36 @@
+"""Running the detector at one place only. It stands in for the confidence that a converted model lacks."""
+
+import functools
+
+import numpy as np
+
+from edgeruntime.inference.geometry import Frame
+from edgeruntime.inference.windows import SIDES, Plan, Strip
+from edgeruntime.model.scales import PIXEL_BITS, UNIT_BITS, round_shift
+
+_SIDE, _WINDOW = 96, 64  # pixels of the upright picture, and of a window in it; the detector reads it halved
+_SHIFTS = range(-4, 5, 2)
+
+
+def upright_window(gray: np.ndarray, frame: Frame, placement: np.ndarray) -> np.ndarray:
+    """(_SIDE, _SIDE) uint8, centred on the window that `placement` would have turned into `frame`."""
+    across, down, width = placement.tolist()
+    steps = ((np.arange(_SIDE, dtype=np.int64) - _SIDE // 2) << UNIT_BITS) // _WINDOW
+    us, vs = (steps - across), (steps - down)[:, None]
+    columns = round_shift(frame.x + (frame.cos * us - frame.sin * vs) // width, PIXEL_BITS)
+    rows = round_shift(frame.y + (frame.sin * us + frame.cos * vs) // width, PIXEL_BITS)
+    return gray[rows.clip(0, gray.shape[0] - 1), columns.clip(0, gray.shape[1] - 1)]
+
+
+@functools.cache
+def plan_near() -> Plan:
+    """Windows of every size about the middle of an upright picture."""
+    side = _SIDE // 2
+    windows = [
+        (((side - length) // 2 + down) * side + (side - length) // 2 + across, size)
+        for size, length in enumerate(SIDES)
+        for down in _SHIFTS
+        for across in _SHIFTS
+    ]
+    origins, sizes = np.array(windows).T
+    return Plan((Strip(1, 0, 0, side, side, 0),), (side, side), origins.astype(np.int32), sizes.astype(np.uint8))
