@@ -1,0 +1,29 @@
+"""Reading the TOML files that users write: configs, recipes and schemes."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from edgeruntime.errors import FernmarkError
+from edgeruntime.files import read_text
+
+MAX_TOML_BYTES = 1 << 20
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise FernmarkError(f'{path}: not valid TOML: {error}; write lines like name = "text" or count = 3') from None
+
+
+def normal_key(key: str) -> str:
+    """`Min-Size` and `--min-size` mean `min_size`."""
+    return key.strip().lower().lstrip("-").replace("-", "_").replace(" ", "_")
+
+
+def unknown_key(path: Path, key: str, known: Iterable[str]) -> FernmarkError:
+    close = difflib.get_close_matches(normal_key(key), list(known), 1)
+    return FernmarkError(f"{path}: unknown key {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))

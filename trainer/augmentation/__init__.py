@@ -1,0 +1,1 @@
+"""Making many varied pictures out of few labelled faces."""

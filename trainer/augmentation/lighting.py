@@ -1,0 +1,44 @@
+"""Changes of light and camera."""
+
+import cv2
+import numpy as np
+
+
+def smooth_noise(side: int, cells: int, rng: np.random.Generator) -> np.ndarray:
+    """(side, side) float32 of about unit spread, with features `side / cells` pixels wide."""
+    return cv2.resize(rng.standard_normal((cells, cells), np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
+
+
+def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(side, side) uint8 under other light: blotchy, from one side, hazy, dim or noisy."""
+    side = len(canvas)
+    tones = (np.arange(256, dtype=np.float32) / 255) ** np.float32(np.exp(rng.normal(0, 0.2))) * 255
+    lit = cv2.LUT(canvas, tones)
+    if rng.random() < 0.6:
+        shade = rng.uniform(0, 0.3) * smooth_noise(24, int(rng.integers(3, 8)), rng)
+        if rng.random() < 0.5:
+            angle = rng.normal(0, 0.6) + np.pi * rng.integers(2)
+            axis = np.linspace(-1, 1, 24, dtype=np.float32)
+            along = axis * np.cos(angle) + axis[:, None] * np.sin(angle) + rng.normal(0, 0.15)
+            shade -= rng.uniform(0, 0.8) * (1 + np.tanh(along / rng.uniform(0.08, 0.9)))
+        lit *= cv2.resize(np.exp(shade - 0.5 * max(shade.max(), 0), dtype=np.float32), (side, side))
+    gain = np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.12 else np.exp(rng.normal(0, 0.12))
+    lit *= np.float32(gain)
+    if rng.random() < 0.2:
+        lit += np.float32(rng.uniform(0, 40) * gain)
+    if rng.random() < 0.3:
+        grain = rng.integers(-127, 128, (side, side), np.int8)
+        lit += grain * np.float32(rng.uniform(0, 6) * np.sqrt(gain) / 73)
+    return cv2.convertScaleAbs(cv2.max(lit, 0))
+
+
+def degrade(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Sometimes a small face, whose pixels the probes see as blocks, or one out of focus or in motion."""
+    side, kind = len(canvas), rng.random()
+    if kind < 0.15:
+        small = int(side * rng.uniform(0.3, 0.8))
+        reduced = cv2.resize(canvas, (small, small), interpolation=cv2.INTER_AREA)
+        return cv2.resize(reduced, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
+    if kind < 0.25:
+        return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.4, 1.8), sigmaY=rng.uniform(0.4, 1.8))
+    return canvas

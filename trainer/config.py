@@ -1,0 +1,116 @@
+"""What to train: the recipe and its presets. docs/training.md describes each setting."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgeruntime.errors import FernmarkError
+
+
+@dataclass(frozen=True)
+class TrainingConfig:
+    """The defaults are the `hybrid` preset."""
+
+    name: str = "hybrid"
+    seed: int = 0
+    pictures: int = 48000  # augmented copies, over all faces
+    starts: int = 4  # for each picture
+    validation: float = 0.06  # the share of faces held out, which also calibrate the model
+    rank: int = 48  # coefficients in a leaf
+    bits: int = 4  # for each coefficient
+
+    gprt_stages: int = 11
+    forests: int = 22  # in a stage
+    trees: int = 10  # in a forest; they are solved together
+    depth: int = 4
+    learning_rate: float = 0.5
+    gaussian_process: bool = True  # False is plain gradient boosting
+    probes_per_point: int = 8  # of the retinal pattern's 43
+    pattern_first: float = 1.5  # the pattern's scale in the first stage
+    pattern_last: float = 0.35
+    smoothing: bool = False  # True reads difference-of-Gaussian features
+
+    fern_stages: int = 2
+    whole_face_stages: int = 0  # of the fern stages, those that come before the clustered ones
+    fern_steps: int = 12  # in a stage, for each cluster
+    fern_depth: int = 5
+    fern_probes: int = 400
+    votes: int = 3  # S_tot: ferns in a step
+    clusters: int = 4  # 0 chooses from 2 to 8 on the validation faces
+    interpolated: bool = True  # False puts fern probes at offsets from single landmarks
+
+    readout_forests: int = 24
+    detector_trees: int = 256
+    negatives: Path | None = None  # photographs without faces; without them the packaged detector is used
+    license: str = "unspecified"
+
+    @classmethod
+    def preset(cls, name: str, /, **changes: Any) -> "TrainingConfig":
+        if name not in PRESETS:
+            raise FernmarkError(f"there is no preset {name!r}: choose from {', '.join(PRESETS)}")
+        return cls(**{"name": name} | PRESETS[name] | changes)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.type in (bool, str) and not isinstance(value, field.type):  # type: ignore[arg-type]
+                raise FernmarkError(f"{field.name} must be {'text' if field.type is str else 'true or false'}")
+            if field.name in _RANGES:
+                low, high = _RANGES[field.name]
+                if type(value) not in (int, field.type) or not low <= value <= high:
+                    kind = "a whole number" if field.type is int else "a number"
+                    raise FernmarkError(f"{field.name} must be {kind} from {low} to {high}, not {value!r}")
+        if not self.gprt_stages + self.fern_stages:
+            raise FernmarkError("gprt_stages and fern_stages cannot both be 0")
+        if self.trees << self.depth > 2560:
+            raise FernmarkError("a forest can have at most 2560 leaves: lower trees or depth")
+        if max(self.forests * self.trees, self.fern_steps * self.votes * (self.clusters or 8)) > 4096:
+            raise FernmarkError("a stage can have at most 4096 trees or ferns")
+
+    def describe(self) -> dict[str, Any]:
+        """The recipe as a model records it, without the user's paths."""
+        return {name: value for name, value in vars(self).items() if name not in ("negatives", "license")}
+
+
+_RANGES: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**32 - 1),
+    "pictures": (100, 400_000),
+    "starts": (1, 32),
+    "validation": (0.01, 0.5),
+    "depth": (1, 8),
+    "fern_depth": (1, 8),
+    "rank": (4, 256),
+    "bits": (2, 8),
+    "gprt_stages": (0, 500),
+    "forests": (1, 400),
+    "trees": (1, 80),
+    "learning_rate": (0.001, 1),
+    "probes_per_point": (2, 43),
+    "pattern_first": (0.1, 5),
+    "pattern_last": (0.1, 5),
+    "fern_stages": (0, 500),
+    "whole_face_stages": (0, 500),
+    "fern_steps": (1, 1000),
+    "fern_probes": (64, 4000),
+    "votes": (1, 9),
+    "clusters": (0, 8),
+    "readout_forests": (1, 400),
+    "detector_trees": (4, 2048),
+}
+
+_PAPER_GPRT = {
+    "depth": 5,
+    "smoothing": True,
+    "probes_per_point": 43,
+    "fern_stages": 0,
+    "pictures": 10000,
+    "starts": 8,
+    "bits": 6,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "hybrid": {},
+    "gprt": _PAPER_GPRT | {"gprt_stages": 100, "forests": 5, "learning_rate": 0.15},
+    "gprt-fast": _PAPER_GPRT | {"gprt_stages": 10, "forests": 10},
+    "ferns": {"gprt_stages": 0, "fern_stages": 40, "whole_face_stages": 24, "fern_steps": 30, "starts": 3},
+}

@@ -1,0 +1,26 @@
+"""Using every core. Work is cut the same way on any machine, so the result does not depend on their number."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_SPANS = 8
+
+
+def run_all(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """`map` on threads; the kernels, numpy and OpenCV release the interpreter's lock."""
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _SPANS))
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C need not wait for the queue
+
+
+def spans(count: int, longest: int | None = None) -> list[slice]:
+    """Cut `range(count)` into a few even slices."""
+    edges = np.linspace(0, count, max(_SPANS, -(-count // (longest or count or 1))) + 1).astype(int).tolist()
+    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False) if stop > start]  # noqa: RUF007
