@@ -1,0 +1,21 @@
+"""A stage's leaves hold a few coefficients of the main components of its residuals, not every coordinate."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from trainer.parallel import run_all, spans
+
+_BASIS_SAMPLES = 30000
+
+
+def main_components(rows: np.ndarray, rank: int) -> np.ndarray:
+    """(rank, W) orthonormal directions that keep most of the energy of (any, W) `rows`. Fewer if W is smaller."""
+    rows = rows[:_BASIS_SAMPLES]
+    return np.ascontiguousarray(np.linalg.eigh((rows.T @ rows).astype(float))[1][:, ::-1][:, :rank].T)
+
+
+def to_coefficients(residuals: Callable[[slice], np.ndarray], count: int, basis: np.ndarray) -> np.ndarray:
+    """(count, rank) float32, a few rows at a time, so that the full residuals never exist at once."""
+    directions = basis.T.astype(np.float32)
+    return np.concatenate(run_all(lambda span: residuals(span) @ directions, spans(count, 8192)))

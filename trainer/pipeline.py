@@ -1,0 +1,248 @@
+"""Training from end to end: survey, pictures, detector, cascade, read-out and calibration."""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edgeruntime import FernmarkError, Model, __version__
+from edgeruntime.inference import cascade_numba
+from edgeruntime.inference.fitter import Fitter
+from edgeruntime.model.arrays import Detector, ModelData, Stage
+from edgeruntime.model.fmk import from_bytes, read_model, to_bytes
+from edgeruntime.model.scales import UNIT
+from edgeruntime.sources.pictures import list_pictures, read_picture
+from trainer import cascade, placement, shapes
+from trainer.augmentation.canvases import Canvases, Renderer
+from trainer.augmentation.materials import collect_materials
+from trainer.augmentation.non_faces import render_non_faces
+from trainer.calibration import Fits, calibrate
+from trainer.config import TrainingConfig
+from trainer.datasets import Dataset, DatasetError
+from trainer.detection.boosting import learn_detector
+from trainer.learning.clusters import cluster_landmarks
+from trainer.learning.probes import smoothing_kernels
+from trainer.learning.readout import READOUT_BITS, learn_readout
+from trainer.learning.samples import Samples, random_starts
+from trainer.parallel import run_all
+from trainer.progress import Progress, log
+from trainer.quantise import quantise_stage
+from trainer.survey import survey
+
+_GAMMA, _CONTRAST = 0.7, 40
+_MOST_COPIES = 200  # of one face; more would only take longer
+_CALIBRATION_PICTURES = 3000
+
+
+class Trained(NamedTuple):
+    model: ModelData
+    float_model: ModelData  # the same, with its stages as they were before quantisation
+
+
+def run(dataset: Dataset, config: TrainingConfig) -> Trained:
+    # Our own threads use the cores. One thread in the libraries also keeps their sums in one order.
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1):
+            return _Training(dataset, config).run()
+    finally:
+        cv2.setNumThreads(threads)
+
+
+class _Training:
+    def __init__(self, dataset: Dataset, config: TrainingConfig) -> None:
+        self.config = config
+        negatives = _checked_negatives(config.negatives)
+        self.survey = survey(dataset, config.validation, config.seed)
+        self.validation_negatives = negatives[::10]
+        self.negatives = [path for index, path in enumerate(negatives) if index % 10] or negatives
+        self.renderer = Renderer(
+            self.survey,
+            collect_materials(self.survey, self.negatives, config.seed),
+            smoothing_kernels() if config.smoothing else None,
+        )
+        self.faces = len(self.survey.training)
+        self.pictures = min(config.pictures, _MOST_COPIES * self.faces)
+        self.plans = cascade.plan_stages(config)
+        log.info(
+            "%d training and %d validation faces of %d points",
+            self.faces,
+            len(self.survey.validation),
+            dataset.scheme.points,
+        )
+        if self.pictures < self.faces:
+            log.warning("the recipe's %d pictures use only that many of the faces: raise `pictures`", self.pictures)
+        self.progress = Progress(self._expected_seconds())
+        self.packaged = functools.cache(lambda: Model(read_model()))
+
+    def run(self) -> Trained:
+        config = self.config
+        model = self._bare_model()
+        canvases = self.renderer.empty(self.pictures)
+        self._render(self.survey.training, canvases, 2, "drawing altered copies")
+        model = dataclasses.replace(model, detector=self._detector(canvases))
+        model, floats = self._learn_cascade(model, canvases)
+        floats.append(self._learn_readout(model, canvases))
+        model = dataclasses.replace(
+            model, stages=(*model.stages, quantise_stage(floats[-1], max(config.bits, READOUT_BITS)))
+        )
+        del canvases
+        model = dataclasses.replace(self._calibrated(model), metadata=self._metadata(model))
+        model = from_bytes(to_bytes(model))  # so that it behaves exactly as its file will
+        return Trained(model, dataclasses.replace(model, stages=tuple(floats)))
+
+    def _expected_seconds(self) -> dict[str, float]:
+        """Rough costs on a two-core desktop; only their proportions matter."""
+        config, fits = self.config, self.pictures * self.config.starts / 1e5
+        drawing = self.pictures * (0.002 if config.smoothing else 0.0012)
+        trees = config.gprt_stages * config.forests * config.trees
+        ferns = config.fern_stages * config.fern_steps * config.votes * (config.clusters or 4)
+        return {
+            "drawing altered copies": drawing,
+            "detector": config.detector_trees * self.pictures * 1.5e-5 * bool(self.negatives),
+            "stages": len(self.plans) * fits + trees * (0.012 * min(fits, 1) + 0.004 * fits) + ferns * 0.005 * fits,
+            "read-out": 1.3 * drawing + config.readout_forests * 0.3 * fits + len(self.plans) * fits / 3,
+        }
+
+    def _bare_model(self) -> ModelData:
+        found = self.survey
+        depths = (
+            None
+            if found.depths is None
+            else np.vstack([shapes.as_rows(found.mean), found.depths - found.depths.mean()])
+        )
+        return ModelData(
+            found.scheme,
+            _fixed(shapes.as_rows(found.mean)),
+            placement.box_placement(found, self.packaged),
+            curve=np.rint((np.arange(256) / 255) ** _GAMMA * 4095).astype(np.int16),
+            contrast=_CONTRAST,
+            stages=(),
+            clusters=np.zeros(found.scheme.points, np.int8),
+            zones=shapes.grid_zones(found.mean, found.mean),
+            smoothing=smoothing_kernels() if self.config.smoothing else None,
+            shape_3d=None if depths is None else _fixed(depths),
+            portrait=found.portrait,
+        )
+
+    def _render(self, faces: np.ndarray, canvases: Canvases, stream: int, task: str = "", **mix: float) -> None:
+        share = (0.5 if task == "read-out" else 1) / len(canvases.truth)
+        advance = (lambda count: self.progress.advance(task, count * share)) if task else (lambda count: None)
+        self.renderer.render(faces, canvases, [self.config.seed, stream], advance, **mix)
+
+    def _samples(self, model: ModelData, canvases: Canvases, starts: int, stream: int, looseness: float = 1) -> Samples:
+        """Fits that have run the model's stages so far."""
+        looseness *= float(np.clip(UNIT / model.placement[2], 1, 2))  # a box errs by its own size, not by the shape's
+        rng = np.random.default_rng([self.config.seed, stream])
+        samples = Samples(model, canvases, *random_starts(starts * len(canvases.truth), rng, looseness))
+        for stage in model.stages:
+            samples.advance(stage)
+        return samples
+
+    def _detector(self, canvases: Canvases) -> Detector:
+        if not self.negatives:
+            packaged = self.packaged()
+            return dataclasses.replace(
+                packaged.finder.detector, placement=placement.window_placement(self.survey, packaged)
+            )
+        advance = functools.partial(self.progress.advance, "detector", 1 / self.config.detector_trees)
+        return learn_detector(canvases, self.survey.mean, self.negatives, self.config, advance)
+
+    def _learn_cascade(self, model: ModelData, canvases: Canvases) -> tuple[ModelData, list[Stage]]:
+        config = self.config
+        held_out = self.renderer.empty(4 * len(self.survey.validation))
+        self._render(self.survey.validation, held_out, 3, occluded=0, warped=0)
+        training, validation = self._samples(model, canvases, config.starts, 4), self._samples(model, held_out, 4, 5)
+        if config.fern_stages > config.whole_face_stages:
+            if config.clusters:
+                clusters = cluster_landmarks(self.survey.normalised, config.clusters)
+            else:
+                clusters = cascade.choose_clusters(self.survey, training, validation, config)
+            training.model = validation.model = model = dataclasses.replace(model, clusters=clusters)
+
+        floats, stages = [], []
+        for plan in self.plans:
+            floats.append(cascade.learn_stage(training, plan, config, self.faces))
+            stages.append(quantise_stage(floats[-1], config.bits))  # before the next, which then absorbs the loss
+            training.advance(stages[-1])
+            validation.advance(stages[-1])
+            news = f"stage {plan.index + 1}/{len(self.plans)}, {plan.kind}: validation error {cascade.mean_error(validation):.2f}"
+            self.progress.advance("stages", 1 / len(self.plans), news)
+        return dataclasses.replace(model, stages=tuple(stages)), floats
+
+    def _learn_readout(self, model: ModelData, canvases: Canvases) -> Stage:
+        """On pictures drawn anew: the cascade does too well on those that it learned from."""
+        split = 3 * self.pictures // 4
+        faces, others = canvases.part(slice(split)), canvases.part(slice(split, None))
+        self._render(self.survey.training, faces, 6, "read-out", occluded=0.6)
+        assert model.detector is not None
+        render_non_faces(self.renderer, others, self.negatives, model.detector, [self.config.seed, 7])
+        starts = min(self.config.starts, 3)
+        sets = self._samples(model, faces, starts, 8, looseness=1.15), self._samples(model, others, starts, 9)
+        stage = learn_readout(*sets, self.config, np.random.default_rng([self.config.seed, 12]))
+        self.progress.advance("read-out", 0.5, "read-out learned")
+        return stage
+
+    def _calibrated(self, model: ModelData) -> ModelData:
+        count = min(_CALIBRATION_PICTURES, 100 * len(self.survey.validation))
+        faces, others = self.renderer.empty(count), self.renderer.empty(count // 2)
+        self._render(self.survey.validation, faces, 13, occluded=0.3, warped=0.4)
+        assert model.detector is not None
+        render_non_faces(self.renderer, others, self.validation_negatives, model.detector, [self.config.seed, 14])
+        fitter = Fitter(model, cascade_numba)
+
+        def finish(canvases: Canvases, stream: int) -> np.ndarray:
+            """As users run it: with one start, like the tracker, and with several."""
+            begun = self._samples(dataclasses.replace(model, stages=()), canvases, 1, stream).states
+            frames = [fitter.frame_of(state) for state in begun]
+            sharp = canvases.pictures[:, : self.renderer.side]
+            return np.array(
+                [fitter.fit(sharp[at], frame, model.starts if at % 3 else 1) for at, frame in enumerate(frames)]
+            )
+
+        fits = Fits(finish(faces, 15), faces.truth, faces.hidden)
+        return dataclasses.replace(model, calibration=calibrate(model, fits, finish(others, 16)))
+
+    def _metadata(self, model: ModelData) -> dict[str, Any]:
+        recipe = self.config.describe() | {"clusters": int(model.clusters.max()) + 1}
+        metadata = {
+            "license": self.config.license,
+            "recipe": recipe,
+            "faces": len(self.survey.faces),
+            "fernmark": __version__,
+        }
+        if not self.negatives:
+            metadata["detector"] = borrowed_detector_note(self.packaged().data)
+        return metadata
+
+
+def borrowed_detector_note(packaged: ModelData) -> dict[str, str]:
+    return {"origin": "borrowed from fernmark's packaged model", "license": packaged.metadata["license"]}
+
+
+def _checked_negatives(folder: Path | None) -> list[Path]:
+    if folder is None:
+        return []
+    paths = list_pictures(Path(folder))
+    if not paths:
+        raise DatasetError(f"{folder}: {'no pictures in this folder' if Path(folder).is_dir() else 'no such folder'}")
+
+    def fault(path: Path) -> str:
+        try:
+            read_picture(path)
+        except (FernmarkError, OSError) as error:
+            return str(error)
+        return ""
+
+    if faults := list(filter(None, run_all(fault, paths))):
+        raise DatasetError(*faults)
+    return paths
+
+
+def _fixed(values: np.ndarray) -> np.ndarray:
+    return np.rint(np.clip(values, -4, 4) * UNIT).astype(np.int16)
