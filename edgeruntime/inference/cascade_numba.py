@@ -10,8 +10,19 @@ import numpy as np
 from numba import from_dtype, int8, int16, int32, int64, uint8, uint16, uint32, uintp, void
 
 from edgeruntime.inference import program as layout
+from edgeruntime.inference.checks import MAX_SIDE
 from edgeruntime.inference.geometry import Frame
-from edgeruntime.inference.jit import ANY_IMAGE, LANES, entry_point, inner, kernel, sum_rows
+from edgeruntime.inference.jit import (
+    ANY_IMAGE,
+    LANES,
+    SHORT_RUN,
+    add_rows,
+    byte_at,
+    entry_point,
+    inner,
+    kernel,
+    sum_rows,
+)
 from edgeruntime.model.arrays import DOUBT, LIGHT_GAIN, LIGHT_MEAN, ModelData, state_size
 from edgeruntime.model.scales import (
     ALIGNER_BITS,
@@ -28,6 +39,7 @@ from edgeruntime.model.scales import (
 )
 
 Array = np.ndarray
+_LONGEST_STRIDE = 2**31 // MAX_SIDE  # so that every offset into an image fits int32
 _round_shift = inner(round_shift)
 
 
@@ -59,14 +71,15 @@ def read_probes(
     places: Array,
     pixels: Array,
 ) -> None:
-    """Fill `pixels` with the pixel nearest to each probe from `probe_at` on. `places` is (2 or more, P) int32 scratch.
+    """Fill `pixels` with the pixel nearest to each probe from `probe_at` on. `places` is (3 or more, P) int32 scratch.
 
     Gathering and arithmetic are separate loops so that the arithmetic is vectorised.
     """
     count = len(pixels)
     height, width = int32(image.shape[0] // levels), int32(image.shape[1])
     last_row, last_column = int32(height - 1), int32(width - 1)
-    columns, rows = places[0], places[1]
+    row_stride, column_stride = int32(image.strides[0]), int32(image.strides[1])
+    columns, rows, offsets = places[0], places[1], places[2]
     anchors, partners = probes[layout.ANCHOR, probe_at:], probes[layout.PARTNER, probe_at:]
     blends, planes = probes[layout.BLEND, probe_at:], probes[layout.LEVEL, probe_at:]
     across, down = probes[layout.OFFSET_X, probe_at:], probes[layout.OFFSET_Y, probe_at:]
@@ -79,13 +92,17 @@ def read_probes(
             columns[probe] += blends[probe] * (int32(xs[partner] - columns[probe]) >> UNIT_BITS)
             rows[probe] += blends[probe] * (int32(ys[partner] - rows[probe]) >> UNIT_BITS)
     for probe in range(count):
-        x = int32(int32(columns[probe] + cos * across[probe] - sin * down[probe] + PIXEL // 2) >> PIXEL_BITS)
-        y = int32(int32(rows[probe] + sin * across[probe] + cos * down[probe] + PIXEL // 2) >> PIXEL_BITS)
-        column, row = min(max(x, int32(0)), last_column), min(max(y, int32(0)), last_row)
-        columns[probe], rows[probe] = column, row + planes[probe] * height
-        pixels[probe] = 0 if zero_outside & ((column != x) | (row != y)) else 255
+        u, v = across[probe], down[probe]
+        columns[probe] = int32(columns[probe] + cos * u - sin * v + PIXEL // 2) >> PIXEL_BITS
+        rows[probe] = int32(rows[probe] + sin * u + cos * v + PIXEL // 2) >> PIXEL_BITS
     for probe in range(count):
-        pixels[probe] &= image[uint32(rows[probe]), uint32(columns[probe])]
+        column, row = min(max(columns[probe], int32(0)), last_column), min(max(rows[probe], int32(0)), last_row)
+        offsets[probe] = (row + planes[probe] * height) * row_stride + column * column_stride
+    for probe in range(count):
+        pixels[probe] = byte_at(image, offsets[probe])
+    if zero_outside:
+        for probe in range(count):
+            pixels[probe] *= (uint32(columns[probe]) < uint32(width)) & (uint32(rows[probe]) < uint32(height))
 
 
 @inner
@@ -113,21 +130,22 @@ def _passes(tests: Array, test: int, values: Array) -> bool:
 
 
 @inner
-def _find_leaves(stage: Any, tests: Array, values: Array, nodes: Array) -> None:
-    """Set `nodes` to each tree's leaf, counted through the stage. Trees advance together: their loads overlap."""
-    trees = len(nodes)
+def _find_leaves(stage: Any, tests: Array, values: Array, rows: Array) -> None:
+    """Set `rows` to where each tree's leaf begins. Trees go down together, a level at a time: their loads overlap."""
+    trees, rank = len(rows), stage.rank
     for tree in range(trees):
-        nodes[tree] = trees + tree
-    for level in range(stage.depth):
+        rows[tree] = 2 * tree + _passes(tests, tree, values)
+    for level in range(1, stage.depth):
         if stage.is_ferns:
+            own = tests[3 * level * trees :]
             for fern in range(trees):
-                nodes[fern] = 2 * nodes[fern] + _passes(tests, level * trees + fern, values)
+                rows[fern] = 2 * rows[fern] + _passes(own, fern, values)
         else:
+            own = tests[3 * ((trees << level) - trees) :]
             for tree in range(trees):
-                nodes[tree] = 2 * nodes[tree] + _passes(tests, nodes[tree] - trees, values)
-    first_leaf = trees << stage.depth
+                rows[tree] = 2 * rows[tree] + _passes(own, uint32(rows[tree]), values)
     for tree in range(trees):
-        nodes[tree] -= first_leaf
+        rows[tree] *= rank
 
 
 @inner
@@ -151,21 +169,37 @@ def vote(landmarks: Array, state: Array, zones: Array, votes: int, tally: Array,
 
 
 @inner
-def _expand(stage: Any, leaves: Array, bases: Array, rows: Array, weights: Array, scratch: Array) -> None:
-    """Sum the weighted leaves in `rows` and multiply by the basis, into row 2 of the int32 `scratch`."""
-    coefficients, basis_rows, update = scratch[0], scratch[1], scratch[2]
+def _sum_leaves(stage: Any, leaves: Array, rows: Array, weights: Array, sums: Array) -> None:
+    """Fill `sums` with the (groups * rank,) coefficients."""
     rank, run = stage.rank, len(rows) // stage.groups
-    for tree in range(len(rows)):
-        rows[tree] *= rank
-    for group in range(stage.groups):
-        own = slice(group * run, (group + 1) * run)
-        for lane in range(0, rank, LANES):
-            sum_rows(leaves, stage.leaf_at + lane, rows[own], weights[own], coefficients[group * rank + lane :])
-    count, width = stage.groups * rank, (stage.outputs + LANES - 1) // LANES * LANES
-    for index in range(count):
-        basis_rows[index] = index * width
-    for lane in range(0, width, LANES):
-        sum_rows(bases, stage.basis_at + lane, basis_rows[:count], coefficients, update[lane:])
+    sums[:rank] = 0
+    for lane in range(0, rank, LANES):
+        if stage.is_ferns:
+            for group in range(stage.groups):
+                own = slice(group * run, (group + 1) * run)
+                sum_rows(leaves, stage.leaf_at + lane, rows[own], weights[own], sums[group * rank + lane :])
+        else:
+            for first in range(0, run, SHORT_RUN):
+                add_rows(leaves, stage.leaf_at + lane, rows[first : first + SHORT_RUN], sums[lane:])
+
+
+@inner
+def _expand(stage: Any, bases: Array, clusters: Array, sums: Array, basis_rows: Array, update: Array) -> None:
+    """Set `update` to the coefficients times the basis. `basis_rows` is scratch."""
+    rank, width = stage.rank, (stage.outputs + LANES - 1) // LANES * LANES
+    if stage.groups == 1:
+        for row in range(rank):
+            basis_rows[row] = row * width
+        for lane in range(0, width, LANES):
+            sum_rows(bases, stage.basis_at + lane, basis_rows[:rank], sums, update[lane:])
+        return
+    for first in range(0, stage.outputs, len(clusters)):
+        for point in range(len(clusters)):
+            own, column, total = clusters[point] * rank, stage.basis_at + (first + point) * rank, int32(0)
+            for lane in range(0, rank, LANES):
+                for row in range(LANES):
+                    total = int32(total + sums[uintp(own + lane + row)] * bases[uintp(column + lane + row)])
+            update[first + point] = total
 
 
 @inner
@@ -216,7 +250,7 @@ def run_stages(
     probes: Array,
     tests: Array,
     leaves: Array,
-    leaf_weights: Array,
+    zones: Array,
     bases: Array,
 ) -> None:
     """`Cascade.run` on the fields of a `Frame` and a `Program`. Without `is_new`, it carries on from `state`."""
@@ -242,20 +276,14 @@ def run_stages(
                 values[probe] = tones[values[probe]]
         _find_leaves(stage, tests[stage.test_at :], values, rows)
 
-        own_weights = leaf_weights[stage.weight_at :]
         if stage.is_ferns:
-            vote(landmarks, state, own_weights, stage.votes, words, weights)
-        elif stage.has_variances:
-            doubt = 0
-            for tree in range(len(rows)):
-                weights[tree] = own_weights[uint32(rows[tree])]
-                doubt += FULL_WEIGHT - weights[tree]
-            state[DOUBT] += doubt
-        else:
-            weights[:] = 1
+            vote(landmarks, state, zones[stage.zone_at :], stage.votes, words, weights)
         if model.box_frame:
             cos, sin = start_cos >> UNIT_BITS, start_sin >> UNIT_BITS
-        _expand(stage, leaves, bases, rows, weights, words)
+        _sum_leaves(stage, leaves, rows, weights, words[0])
+        _expand(stage, bases, landmarks[layout.CLUSTER], words[0], words[1], words[2])
+        if stage.doubt_column:
+            state[DOUBT] += words[0, stage.doubt_column]
         _add_update(stage, words[2], points, cos, sin, state)
 
 
@@ -270,6 +298,9 @@ class Cascade:
         self._state_size = state_size(model.scheme.points)
 
     def run(self, image: np.ndarray, frame: Frame) -> np.ndarray:
+        down, across = image.strides
+        if abs(down) + abs(across) >= _LONGEST_STRIDE and not image.flags.c_contiguous:
+            image = image.copy()
         state = np.empty(self._state_size, np.int32)
         _run_stages(image, state, True, *frame, *self._program)
         return state

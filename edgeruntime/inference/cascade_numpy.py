@@ -5,11 +5,13 @@ Arithmetic is int32 and wraps, as the twin's does; a trained model stays far bel
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from edgeruntime.inference.geometry import Frame, aligner, group_basis
-from edgeruntime.inference.heap import heap_order
+from edgeruntime.inference.geometry import Frame, aligner
+from edgeruntime.inference.heap import heap_order, leaf_rows
 from edgeruntime.model.arrays import DOUBT, LIGHT_GAIN, LIGHT_MEAN, ModelData, Stage, state_size, target_slice
 from edgeruntime.model.scales import (
     ALIGNER_BITS,
@@ -28,6 +30,7 @@ from edgeruntime.model.scales import (
 _TONES = np.arange(256, dtype=np.int16)
 # numpy converts a Python number at every call, which costs as much as the operation.
 _PIXEL_BITS, _UNIT_BITS, _HALF_PIXEL = (np.array(value, np.int32) for value in (PIXEL_BITS, UNIT_BITS, PIXEL // 2))
+_FIT_BITS = ALIGNER_BITS + UNIT_BITS  # from the aligner's product to Q4
 _UNIT_RANGE = np.arange(UNIT + 1, dtype=np.int32)
 
 
@@ -65,20 +68,39 @@ class _Stage:
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
-        basis = group_basis(model, stage)
-        self.groups = len(basis)
-        self.basis = np.ascontiguousarray(basis.reshape(-1, basis.shape[2]), np.int32)
-        self.leaves = stage.leaves.astype(np.int8, copy=False).reshape(-1, rank)
-        self.zones = (
-            None if stage.zones is None else np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
-        )
-        self.weights = None if stage.variances is None else FULL_WEIGHT - stage.variances.ravel().astype(np.int32)
-        self.ones = np.ones(self.trees, np.int32)
+        rows, self.groups, self.rank = leaf_rows(stage), model.groups(stage), rank
+        self.has_doubt, self.basis = stage.variances is not None, np.ascontiguousarray(stage.basis, np.int32)
+        self.owners = np.resize(model.clusters * stage.clustered, self.basis.shape[1]).astype(np.intp)
+        self.zones: np.ndarray | None = None
+        if stage.zones is not None:
+            self.leaves, self.zones = rows, np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
+            return
+        # Leaves are made positive and packed side by side in machine words, so that one addition sums several.
+        self.lane = np.dtype(np.uint16 if self.trees * 255 < 1 << 16 else np.uint32)
+        lanes = np.zeros((len(rows), -(-rows.shape[1] // 4) * 4), self.lane)
+        lanes[:, : rows.shape[1]] = rows.view(np.uint8) ^ 128
+        self.leaves, self.ones = lanes.view(np.uintp), np.ones(self.trees, np.uintp)
+        self.bias = np.full(lanes.shape[1], 128 * self.trees, np.int32)
+
+    def place(self, shape: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
+        """(2, P) the column and row of each probe, rounded down."""
+        positions = shape.take(self.anchors)
+        if self.blends is not None:
+            spans = shape.take(self.partners)
+            spans -= positions
+            spans >>= _UNIT_BITS
+            spans *= self.blends
+            positions += spans
+        if self.offsets is not None:
+            positions += self.offsets[0] * cos
+            positions += self.offsets[1] * sin
+        positions >>= _PIXEL_BITS
+        return positions
 
     def find_leaves(self, values: np.ndarray) -> np.ndarray:
         """(T,) rows of `leaves`, from (P,) int16 probe values."""
-        differences = values.take(self.first, mode="wrap")
-        differences -= values.take(self.second, mode="wrap")
+        differences = values.take(self.first)
+        differences -= values.take(self.second)
         passed = differences > self.thresholds
         if self.links is None:
             return self.place_values.dot(passed.reshape(-1, self.trees)) + self.first_leaves
@@ -88,15 +110,16 @@ class _Stage:
             rows = following.take(rows)
         return rows
 
-    def update(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(width,) int32, Q12."""
-        leaves = self.leaves.take(rows, axis=0).astype(np.int32)
-        if self.groups == 1:
-            sums = np.einsum("t,tr->r", weights, leaves)
-        else:
-            by_group = weights.reshape(self.groups, -1)
-            sums = np.einsum("gt,gtr->gr", by_group, leaves.reshape(*by_group.shape, -1)).ravel()
-        return np.einsum("r,rw->w", sums, self.basis) >> self.shift
+    def sum_trees(self, rows: np.ndarray) -> np.ndarray:
+        """int32: the R coefficients, then the doubt and any padding."""
+        sums = self.ones.dot(self.leaves.take(rows, 0)).view(self.lane).astype(np.int32)
+        sums -= self.bias
+        return sums
+
+    def sum_ferns(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(R, W) int32: for each output, the coefficients of its cluster."""
+        leaves = self.leaves.take(rows, 0).astype(np.int32).reshape(self.groups, -1, self.rank)
+        return np.einsum("gt,gtr->gr", weights.reshape(self.groups, -1), leaves).take(self.owners, 0).T
 
 
 class Cascade:
@@ -122,15 +145,22 @@ class Cascade:
         state = np.zeros(state_size(points), np.int32)
         shape = state[: 2 * points]
         axes = shape.reshape(2, points)
-        axes[:] = _turn(self._mean_shape, frame.cos >> UNIT_BITS, frame.sin >> UNIT_BITS) + np.array(
-            [[frame.x], [frame.y]], np.int64
-        )
-        shape += _HALF_PIXEL  # so that dropping the fraction finds the nearest pixel
+        centre = (
+            np.array([[frame.x], [frame.y]], np.int64) + PIXEL // 2
+        )  # so that rounding down finds the nearest pixel
+        axes[:] = _turn(self._mean_shape, frame) + centre
+        pixels_at = _reader(image, self._levels)
+        factors = np.empty(4, np.int32)  # cos, -sin, sin, cos
+        rotation, cos, sin = factors.reshape(2, 2), factors[0, ...], factors[2, ...]
         tones, doubt = _TONES, 0
         for stage in self._stages:
-            cos, sin = self._aligner.dot(shape).tolist()
-            cos, sin = cos >> ALIGNER_BITS + UNIT_BITS, sin >> ALIGNER_BITS + UNIT_BITS
-            pixels = self._read(image, stage, shape, cos, sin)
+            along, across = self._aligner.dot(shape).tolist()
+            factors[0] = factors[3] = along >> _FIT_BITS
+            factors[1], factors[2] = -(across >> _FIT_BITS), across >> _FIT_BITS
+            positions = stage.place(shape, cos, sin)
+            pixels = pixels_at(positions[0], positions[1], stage.levels)
+            if model.zero_outside:
+                pixels[(positions.view(np.uint32) >= [[image.shape[1]], [len(image) // self._levels]]).any(axis=0)] = 0
             if model.contrast and stage.measures_light:
                 state[LIGHT_MEAN], state[LIGHT_GAIN] = self._measure_light(pixels)
                 tones = _TONES.take(
@@ -138,47 +168,23 @@ class Cascade:
                 )
             rows = stage.find_leaves(tones.take(pixels))
 
-            if stage.zones is not None:
-                weights = self._vote(stage.zones, state[2 * points : 3 * points])
-            elif stage.weights is not None:
-                weights = stage.weights.take(rows)
-                doubt += FULL_WEIGHT * stage.trees - int(weights.dot(stage.ones))
+            if stage.zones is None:
+                sums = stage.sum_trees(rows)
+                doubt += sums.item(stage.rank) if stage.has_doubt else 0
+                update = np.einsum("r,rw->w", sums[: stage.rank], stage.basis)
             else:
-                weights = stage.ones
-            update = stage.update(rows, weights)
+                sums = stage.sum_ferns(rows, self._vote(stage.zones, state[2 * points : 3 * points]))
+                update = np.einsum("rw,rw->w", sums, stage.basis)
+            update >>= stage.shift
 
             if stage.moves_points:
-                if model.box_frame:
-                    cos, sin = frame.cos >> UNIT_BITS, frame.sin >> UNIT_BITS
-                axes += _turn(update[: 2 * points].reshape(2, points), cos, sin)
+                moves = update[: 2 * points].reshape(2, points)
+                axes += _turn(moves, frame) if model.box_frame else rotation.dot(moves)
             if stage.scalars:
                 state[stage.scalars] += update[2 * points :] if stage.moves_points else update
         shape -= _HALF_PIXEL
         state[DOUBT] = doubt
         return state
-
-    def _read(self, image: np.ndarray, stage: _Stage, shape: np.ndarray, cos: int, sin: int) -> np.ndarray:
-        """(P,) the pixel under each probe."""
-        positions = shape.take(stage.anchors, mode="wrap")
-        if stage.blends is not None:
-            spans = shape.take(stage.partners, mode="wrap")
-            spans -= positions
-            spans >>= _UNIT_BITS
-            spans *= stage.blends
-            positions += spans
-        if stage.offsets is not None:
-            positions += stage.offsets[0] * cos
-            positions += stage.offsets[1] * sin
-        positions >>= _PIXEL_BITS
-        height, width = image.shape[0] // self._levels, image.shape[1]
-        columns, rows = positions[0], positions[1]
-        places = np.ravel_multi_index((rows, columns), (height, width), "clip")
-        if stage.levels is not None:
-            places += stage.levels * (height * width)
-        pixels = image.take(places) if image.flags.c_contiguous else image[np.divmod(places, width)]
-        if self._model.zero_outside:
-            pixels[(columns.view(np.uint32) >= width) | (rows.view(np.uint32) >= height)] = 0
-        return pixels
 
     def _measure_light(self, pixels: np.ndarray) -> tuple[int, int]:
         """The mean of these pixels on the tone curve, and the Q12 gain that gives them the model's contrast."""
@@ -195,9 +201,26 @@ class Cascade:
         return (visibility * FULL_WEIGHT // np.add.reduce(visibility, dtype=np.int32)).T.ravel()
 
 
-def _turn(vectors: np.ndarray, cos: int, sin: int) -> np.ndarray:
-    """(2, n) face units, Q12, to pixels, Q16. `cos` and `sin` are Q4."""
+def _turn(vectors: np.ndarray, frame: Frame) -> np.ndarray:
+    """(2, n) face units, Q12, to pixels, Q16."""
+    cos, sin = frame.cos >> UNIT_BITS, frame.sin >> UNIT_BITS
     return np.array((cos, -sin, sin, cos), np.int32).reshape(2, 2).dot(vectors)
+
+
+def _reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]:
+    """A function from columns, rows and levels to the nearest pixels. Flat indices are the fastest, where they work."""
+    size = height, width = len(image) // levels, image.shape[1]
+    flipped = image.strides[1] < 0
+    stored = image[:, ::-1] if flipped else image
+    flat = stored.ravel() if stored.flags.c_contiguous else None
+
+    def read(columns: np.ndarray, rows: np.ndarray, own_levels: np.ndarray | None) -> np.ndarray:
+        places = np.ravel_multi_index((rows, width - 1 - columns if flipped else columns), size, "clip")
+        if own_levels is not None:
+            places += own_levels * (height * width)
+        return stored[np.divmod(places, width)] if flat is None else flat.take(places)
+
+    return read
 
 
 def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
@@ -206,7 +229,7 @@ def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
     padded = np.pad(crop, reach, "edge").astype(np.int32)
     levels = []
     for kernel in kernels.tolist():
-        down = sum(tap * padded[at : at + side] for at, tap in enumerate(kernel) if tap)
+        down: Any = sum(tap * padded[at : at + side] for at, tap in enumerate(kernel) if tap)
         across = sum(tap * down[:, at : at + side] for at, tap in enumerate(kernel) if tap)
         levels.append(round_shift(across, 2 * TAP_BITS))
     return np.concatenate(levels).astype(np.uint8)

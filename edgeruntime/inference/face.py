@@ -51,16 +51,23 @@ class Face:
     @functools.cached_property
     def pose(self) -> dict[str, float] | None:
         """POSE_FIELDS, in degrees and centimetres."""
-        return self.gauge and self.gauge.pose(self.all_points)
+        return self.gauge.pose(self.all_points) if self.gauge else None
 
     @functools.cached_property
     def eyes_open(self) -> tuple[float, float] | None:
         """From 0 to 1: the eye on the image's left, then the one on its right."""
-        return self.gauge and self.gauge.eyes_open(self.all_points)
+        return self.gauge.eyes_open(self.all_points) if self.gauge else None
 
     @functools.cached_property
     def mouth_open(self) -> float | None:
-        return self.gauge and self.gauge.mouth_open(self.all_points)
+        return self.gauge.mouth_open(self.all_points) if self.gauge else None
+
+    def only(self, kept: np.ndarray | None) -> "Face":
+        """Keep only these landmarks, in place; None keeps all. Pose and openness still come from all of them."""
+        if kept is not None:
+            self.points = self.points[kept]
+            self.sigma, self.occlusion = (None if row is None else row[kept] for row in (self.sigma, self.occlusion))
+        return self
 
     def to_json(self) -> str:
         """Pixels, degrees and centimetres have two decimals, and probabilities three."""

@@ -1,18 +1,21 @@
-"""Fitting one face: starts, restarts and their consensus, in integers throughout."""
+"""Fitting one face: starts, restarts and their in integers throughout."""
 
+import math
 from types import ModuleType
 
 import numpy as np
 
 from edgeruntime.inference.crop import Crop
 from edgeruntime.inference.geometry import Frame, aligner, frame_of
-from edgeruntime.inference.starts import LEAPS, NUDGES, consensus, vary
+from edgeruntime.inference.starts import LEAPS, NUDGES, vary
 from edgeruntime.model.arrays import FIT_SCORE, ModelData, state_size
 from edgeruntime.model.scales import PIXEL, UNIT
 
 # A fit's score is the logarithm of a tolerable error over the error that the read-out expects.
-_TRUSTED_SCORE = UNIT // 8
-_SCORE_MARGIN = UNIT // 4  # fits this far below the best take no part in the answer
+_TRUSTED_SCORE = -UNIT // 4
+_SCORE_MARGIN = 3 * UNIT // 10  # fits this far below the best take no part in the answer
+_USUAL_SCATTER, _MOST_SCATTER = UNIT // 100, UNIT // 20  # face units, along x plus along y
+_SCATTER_GAIN = 12  # from there to the logarithm of an error
 
 
 class Fitter:
@@ -36,13 +39,13 @@ class Fitter:
     def improve(self, gray: np.ndarray, frame: Frame, first: np.ndarray, starts: int) -> np.ndarray:
         """Add starts to the `first` fit from `frame`, with smart restarts: each goes where the fits so far suggest.
 
-        While the best of them scores badly, every other start leaps to another place in the box. The others begin
-        where the best one lies, half of them on the mirrored picture, where the same trees make other mistakes.
+        While the best of them scores badly, a start leaps to another place round the box. Otherwise it begins
+        where the best one lies. Every other one runs on the mirrored picture, where the same trees make other mistakes.
         """
         states, best, leaps = [first], first, 0
         judged = self._model.stages[-1].target == "readout"
         for index in range(1, starts):
-            if judged and best[FIT_SCORE] < _TRUSTED_SCORE and 1 < index < starts - 1:
+            if judged and best[FIT_SCORE] < _TRUSTED_SCORE and index > 1:
                 start, leaps = vary(frame, LEAPS[leaps]), leaps + 1
             else:
                 start = vary(self.frame_of(best), NUDGES[index - 1])
@@ -51,8 +54,20 @@ class Fitter:
             )
             if states[-1][FIT_SCORE] > best[FIT_SCORE]:
                 best = states[-1]
-        least = int(best[FIT_SCORE]) - _SCORE_MARGIN
-        return consensus(np.array([state for state in states if int(state[FIT_SCORE]) >= least]))
+        return self._consensus(np.array(states, np.int64), best)
+
+    def _consensus(self, states: np.ndarray, best: np.ndarray) -> np.ndarray:
+        """The mean of the (S, size) states that score nearly as well as the best. Their scatter counts against it."""
+        points, (_, _, cos, sin) = self._points, self.frame_of(best)
+        kept = states[states[:, FIT_SCORE] >= int(best[FIT_SCORE]) - _SCORE_MARGIN]
+        state = kept.sum(axis=0) // len(kept)
+        gaps = np.abs(states[:, : 2 * points] - state[: 2 * points]).reshape(-1, points).sum(axis=0)
+        scatter = (
+            np.minimum(gaps * UNIT // ((math.isqrt(cos**2 + sin**2) + 1) * len(states)), _MOST_SCATTER) - _USUAL_SCATTER
+        )
+        state[3 * points : 4 * points] += _SCATTER_GAIN * scatter
+        state[FIT_SCORE] -= _SCATTER_GAIN * int(scatter.sum()) // points
+        return state.astype(np.int32)
 
     def shape(self, state: np.ndarray) -> np.ndarray:
         """A (2, n) view of the points in a state, Q16."""

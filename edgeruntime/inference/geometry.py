@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.scales import ALIGNER_BITS, UNIT_BITS, round_shift
 
 
@@ -34,11 +33,3 @@ def frame_of(shape: np.ndarray, fit: np.ndarray) -> Frame:
     x, y = shape.sum(axis=1, dtype=np.int64).tolist()
     count = shape.shape[1]
     return Frame(x // count, y // count, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))
-
-
-def group_basis(model: ModelData, stage: Stage) -> np.ndarray:
-    """A stage's basis as (groups, R, width), where a cluster's group is zero on the other clusters' columns."""
-    if not stage.clustered:
-        return stage.basis[None]
-    owners = np.resize(model.clusters, stage.basis.shape[1])
-    return stage.basis * (owners == np.arange(int(model.clusters.max()) + 1)[:, None, None])

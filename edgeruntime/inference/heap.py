@@ -1,4 +1,4 @@
-"""The order in which kernels keep a stage's tests.
+"""The order in which kernels keep a stage's tests and leaves.
 
 The T trees of a stage share one heap: their roots are nodes T to 2T - 1, and node i leads to 2i, or to 2i + 1 when
 its test passes. After d levels, a node's number less T * 2**d is its leaf's row in the whole stage.
@@ -15,3 +15,9 @@ def heap_order(stage: Stage, tests: np.ndarray) -> np.ndarray:
         return tests.swapaxes(0, 1).reshape(-1, *tests.shape[2:])
     levels = (tests[:, (1 << level) - 1 : (2 << level) - 1] for level in range(stage.depth))
     return np.concatenate([level.reshape(-1, *tests.shape[2:]) for level in levels])
+
+
+def leaf_rows(stage: Stage) -> np.ndarray:
+    """(T * 2**d, R) int8: what is summed. A tree's variance rides along as one more column, and sums to the doubt."""
+    leaves = stage.weighted_leaves if stage.variances is None else np.dstack([stage.weighted_leaves, stage.variances])
+    return leaves.astype(np.int8).reshape(-1, leaves.shape[2])

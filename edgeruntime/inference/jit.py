@@ -10,6 +10,9 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 LANES = 16  # table rows are padded to a multiple of this
+SHORT_RUN = 256  # this many int8 rows can be summed in 16 bits
+_HALVES, _WORDS = (ir.VectorType(ir.IntType(bits), LANES) for bits in (16, 32))
+_ZEROS = ir.Constant(_WORDS, [0] * LANES)
 
 # One signature for every layout of a frame, so that a padded or read-only one never compiles mid-stream.
 ANY_IMAGE = types.Array(types.uint8, 2, "A", readonly=True)
@@ -48,29 +51,60 @@ def inner(function: Callable[..., Any]) -> Any:
 
 
 @intrinsic
-def sum_rows(typing: Any, table: Any, column: Any, rows: Any, weights: Any, out: Any) -> Any:
-    """`out[:LANES] = sum(weight * table[row + column :][:LANES] for row, weight in zip(rows, weights))`, in int32.
-
-    All arrays are flat and contiguous; `rows`, `weights` and `out` are int32. Written as LLVM vector code, which
-    becomes NEON or AVX, because the auto-vectoriser leaves rows this short as scalar loops.
-    """
+def byte_at(typing: Any, image: Any, offset: Any) -> Any:
+    """The uint8 at `offset` bytes from an array's first element. The caller works the offset out from the strides."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        table_at, rows_at, weights_at, out_at = (
-            context.make_array(signature.args[index])(context, builder, arguments[index]) for index in (0, 2, 3, 4)
-        )
-        narrow = ir.VectorType(context.get_data_type(table.dtype), LANES)
-        wide = ir.VectorType(ir.IntType(32), LANES)
-        zeros = ir.Constant(wide, [0] * LANES)
-        total = cgutils.alloca_once_value(builder, zeros)
-        first = builder.gep(table_at.data, [arguments[1]])
+        return builder.load(builder.gep(_arrays(context, builder, signature, arguments)[0].data, [arguments[1]]))
+
+    return types.uint8(image, types.int32), generate
+
+
+# These two are written as LLVM vector code, which becomes NEON or AVX, because the auto-vectoriser leaves rows this
+# short as scalar loops. Their arrays are flat and contiguous; all but `table` are int32.
+
+
+@intrinsic
+def sum_rows(typing: Any, table: Any, column: Any, rows: Any, weights: Any, out: Any) -> Any:
+    """`out[:LANES] = sum(weight * table[row + column :][:LANES] for row, weight in zip(rows, weights))`, in int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        table_at, rows_at, weights_at, out_at = _arrays(context, builder, signature, arguments)
+        total = cgutils.alloca_once_value(builder, _ZEROS)
         with cgutils.for_range(builder, rows_at.nitems) as loop:
-            row = builder.gep(first, [builder.load(builder.gep(rows_at.data, [loop.index]))])
-            values = builder.sext(builder.load(builder.bitcast(row, narrow.as_pointer()), align=1), wide)
+            values = builder.sext(_load_row(builder, table_at, arguments[1], rows_at, loop.index), _WORDS)
             weight = builder.load(builder.gep(weights_at.data, [loop.index]))
-            spread = builder.shuffle_vector(builder.insert_element(zeros, weight, ir.IntType(32)(0)), zeros, zeros)
+            spread = builder.shuffle_vector(builder.insert_element(_ZEROS, weight, ir.IntType(32)(0)), _ZEROS, _ZEROS)
             builder.store(builder.add(builder.load(total), builder.mul(values, spread)), total)
-        builder.store(builder.load(total), builder.bitcast(out_at.data, wide.as_pointer()), align=4)
+        builder.store(builder.load(total), builder.bitcast(out_at.data, _WORDS.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return types.void(table, types.intp, rows, weights, out), generate
+
+
+@intrinsic
+def add_rows(typing: Any, table: Any, column: Any, rows: Any, out: Any) -> Any:
+    """`out[:LANES] += sum(table[row + column :][:LANES] for row in rows)`, for at most SHORT_RUN int8 rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        table_at, rows_at, out_at = _arrays(context, builder, signature, arguments)
+        total = cgutils.alloca_once_value(builder, ir.Constant(_HALVES, [0] * LANES))
+        with cgutils.for_range(builder, rows_at.nitems) as loop:
+            values = builder.sext(_load_row(builder, table_at, arguments[1], rows_at, loop.index), _HALVES)
+            builder.store(builder.add(builder.load(total), values), total)
+        target = builder.bitcast(out_at.data, _WORDS.as_pointer())
+        updated = builder.add(builder.load(target, align=4), builder.sext(builder.load(total), _WORDS))
+        builder.store(updated, target, align=4)
+        return context.get_dummy_value()
+
+    return types.void(table, types.intp, rows, out), generate
+
+
+def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    typed = zip(signature.args, arguments, strict=True)
+    return [context.make_array(kind)(context, builder, value) for kind, value in typed if isinstance(kind, types.Array)]
+
+
+def _load_row(builder: Any, table: Any, column: Any, rows: Any, index: Any) -> Any:
+    first = builder.gep(builder.gep(table.data, [column]), [builder.load(builder.gep(rows.data, [index]))])
+    return builder.load(builder.bitcast(first, ir.VectorType(table.data.type.pointee, LANES).as_pointer()), align=1)

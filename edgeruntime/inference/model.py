@@ -18,22 +18,23 @@ from edgeruntime.inference.starts import MAX_STARTS, frame_from_box
 from edgeruntime.inference.windows import plan_search
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import DEFAULT_MODEL, read_model, write_model
-from edgeruntime.model.scales import PIXEL
+from edgeruntime.model.scales import PIXEL, UNIT
 from edgeruntime.tracking.measures import FrameGauge, Measures
 
 DEFAULT_MIN_SIZE = 48
-DEFAULT_MIN_CONFIDENCE = 0.2
+DEFAULT_MIN_CONFIDENCE = 0.1
+SEARCH_SUSPICION = 5.3  # a logit: a search meets far more things that merely look like a face than faces
 _SIZE_TOLERANCE = 0.85  # a face at `min_size` must not be lost to a slightly narrow fit
-_HOPELESS = 0.02  # of `min_confidence`: a first fit below this is not worth more starts
 
 
 class Model:
     """A checked model with its kernels. Threads may share one."""
 
     def __init__(self, data: ModelData, backend: str = "auto") -> None:
-        self.data, self.scheme = data, data.scheme
+        self.data, self.scheme = data, data.reported_scheme
         self.measures = Measures(data)
         self._placement = tuple(data.placement.tolist())
+        self.face_share = min(int(data.detector.placement[2]) / UNIT, 1.0) if data.detector else 1.0
         self.use_backend(backend)
 
     def use_backend(self, backend: str) -> None:
@@ -42,7 +43,7 @@ class Model:
         cascade, scan, readout = backends.kernels(name)
         self.fitter = Fitter(self.data, cascade)
         self.readout = Readout(self.data, readout)
-        self._finder = self.data.detector and Finder(self.data.detector, scan)
+        self._finder = Finder(self.data.detector, scan) if self.data.detector else None
         self.backend = name
 
     @property
@@ -58,14 +59,14 @@ class Model:
     def locate(self, gray: np.ndarray, box: Sequence[float] | np.ndarray, starts: int | None = None) -> Face:
         """Fit one face. `gray` is (H, W) uint8; `box` is (x0, y0, x1, y1) from any usual detector, and may overhang.
 
-        By default it takes five starts, which is more accurate; `starts=1` is the fastest. A box without a face gives a low confidence.
+        The usual five starts are more accurate; `starts=1` is the fastest. Without a face, the confidence is low.
         """
         check_gray(gray)
         starts = self.data.starts if starts is None else starts
         if starts not in range(1, MAX_STARTS + 1):
             raise ValueError(f"starts must be a whole number from 1 to {MAX_STARTS}, not {starts!r}")
         state = self.fitter.fit(gray, frame_from_box(checked_box(box), self._placement), int(starts))
-        return self.readout.face(state, FrameGauge(self.measures, *gray.shape))
+        return self.readout.face(state, FrameGauge(self.measures, *gray.shape)).only(self.data.reported)
 
     def detect(
         self,
@@ -82,7 +83,8 @@ class Model:
             state = self.verify(gray, candidate.box, [face.box for face in faces], min_size, min_confidence)
             if state is not None:
                 faces.append(self.readout.face(state, FrameGauge(self.measures, *gray.shape)))
-        return sorted(faces, key=lambda face: face.box[0] - face.box[2])[:max_faces]
+        faces.sort(key=lambda face: face.box[0] - face.box[2])
+        return [face.only(self.data.reported) for face in faces[:max_faces]]
 
     def candidates(self, gray: np.ndarray, min_size: float) -> list[Candidate]:
         """What the detector alone takes for faces, best first."""
@@ -98,24 +100,24 @@ class Model:
             return None
         frame = frame_from_box(window, tuple(self.finder.detector.placement.tolist()))
         state = self.fitter.fit(gray, frame, 1)
-        if not self.believes(state, _HOPELESS * min_confidence):
+        if not self.readout.believes(state, min_confidence / 50, SEARCH_SUSPICION):  # not worth more starts
             return None
         state = self.fitter.improve(gray, frame, state, self.data.starts)
         box = Face(self.fitter.shape(state).T / PIXEL).box
-        if box[2] - box[0] < _SIZE_TOLERANCE * min_size or any(same_face(box, other) for other in known):
+        # The points of some schemes span much less than the face.
+        if box[2] - box[0] < _SIZE_TOLERANCE * min_size * self.face_share or any(
+            same_face(box, other) for other in known
+        ):
             return None
-        return state if self.believes(state, min_confidence) else None
+        if self.data.calibration is None:
+            return state if self.sees_face_in(gray, self.fitter.frame_of(state)) else None
+        return state if self.readout.believes(state, min_confidence, SEARCH_SUSPICION) else None
 
     def sees_face_in(self, gray: np.ndarray, frame: Frame) -> bool:
         """Whether the detector finds a face where a fit lies, once that is turned upright."""
         finder = self.finder
         upright = upright_window(gray, frame, finder.detector.placement)
         return len(finder.hits(upright, plan_near())) > 0
-
-    def believes(self, state: np.ndarray, min_confidence: float) -> bool:
-        """A model without a confidence believes every fit."""
-        confidence = self.readout.confidence(state)
-        return confidence is None or confidence >= min_confidence
 
 
 def load_model(path: str | os.PathLike[str] | None = None, backend: str = "auto") -> Model:

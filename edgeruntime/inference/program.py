@@ -4,25 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.geometry import aligner, group_basis
-from edgeruntime.inference.heap import heap_order
+from edgeruntime.inference.geometry import aligner
+from edgeruntime.inference.heap import heap_order, leaf_rows
 from edgeruntime.inference.jit import LANES
-from edgeruntime.model.arrays import ModelData, Probes, Stage, target_slice
-from edgeruntime.model.scales import FULL_WEIGHT
+from edgeruntime.model.arrays import ModelData, Probes, target_slice
 
 SETTINGS = np.dtype([(name, np.int64) for name in ("contrast", "levels", "zero_outside", "box_frame", "scratch")])
 STAGE = np.dtype(
     [
         (name, np.int64)
         for name in (
-            *("probe_at", "test_at", "leaf_at", "weight_at", "basis_at"),  # where its part of each array begins
+            *("probe_at", "test_at", "leaf_at", "zone_at", "basis_at"),  # where its part of each array begins
             *("probes", "trees", "depth", "rank", "groups", "votes", "shift"),
-            *("first_output", "outputs", "is_ferns", "has_variances", "measures_light", "blended"),
+            *("first_output", "outputs", "is_ferns", "doubt_column", "measures_light", "blended"),
         )
     ]
 )
 PROBE_ROWS = ANCHOR, PARTNER, BLEND, OFFSET_X, OFFSET_Y, LEVEL = range(6)
-LANDMARK_ROWS = MEAN_X, MEAN_Y, ALIGN_X, ALIGN_Y, ZONE = range(5)
+LANDMARK_ROWS = MEAN_X, MEAN_Y, ALIGN_X, ALIGN_Y, ZONE, CLUSTER = range(6)
 
 
 class Program(NamedTuple):
@@ -33,8 +32,8 @@ class Program(NamedTuple):
     probes: np.ndarray  # (PROBE_ROWS, all probes) int16
     tests: np.ndarray  # int16: first probe, second probe, threshold, and so on, in `heap_order`
     leaves: np.ndarray  # int8, each padded to the stage's `rank`
-    weights: np.ndarray  # uint8: a weight for each leaf of a tree with variances, or a zone for each fern
-    bases: np.ndarray  # int16, each row padded to whole lanes
+    zones: np.ndarray  # uint8, for each fern
+    bases: np.ndarray  # int16, each row padded to whole lanes; transposed in a clustered stage
 
 
 def probe_table(probes: Probes) -> np.ndarray:
@@ -44,27 +43,35 @@ def probe_table(probes: Probes) -> np.ndarray:
 
 def landmark_table(model: ModelData) -> np.ndarray:
     """(LANDMARK_ROWS, n) int32."""
-    return np.array([*model.mean_shape, *aligner(model.mean_shape)[0].reshape(2, -1), model.zones], np.int32)
+    return np.array(
+        [*model.mean_shape, *aligner(model.mean_shape)[0].reshape(2, -1), model.zones, model.clusters], np.int32
+    )
 
 
 def build_program(model: ModelData) -> Program:
-    probes, tests, leaves, weights, bases = ([] for _ in range(5))  # type: ignore[var-annotated]
+    probes, tests, leaves, zones, bases = ([] for _ in range(5))
     records, starts, scratch = [], np.zeros(5, np.int64), 0
     for stage in model.stages:
-        basis = _padded(_padded(group_basis(model, stage), 1), 2)
-        groups, rank, width = basis.shape
+        rows, own_rank, groups = _padded(leaf_rows(stage), 1), len(stage.basis), model.groups(stage)
+        rank = rows.shape[1]
+        basis = np.pad(_padded(stage.basis, 1), ((0, rank - own_rank), (0, 0))).astype(np.int16)
         probes.append(probe_table(stage.probes))
         tests.append(heap_order(stage, np.dstack([stage.pairs, stage.thresholds])).astype(np.int16).ravel())
-        leaves.append(_padded(stage.leaves.astype(np.int8, copy=False), 2).ravel())
-        weights.append(_weights(stage))
-        bases.append(basis.astype(np.int16).ravel())
+        leaves.append(rows.ravel())
+        zones.append(np.array([] if stage.zones is None else stage.zones, np.uint8))
+        bases.append((basis.T if groups > 1 else basis).ravel())
 
         outputs = target_slice(stage.target, model.scheme.points)
         sizes = (len(stage.probes), len(stage.leaves), stage.depth, rank, groups, stage.votes, stage.shift)
-        flags = (stage.kind == "ferns", stage.variances is not None, stage.measures_light, stage.probes.blends.any())
+        flags = (
+            stage.kind == "ferns",
+            own_rank * (stage.variances is not None),
+            stage.measures_light,
+            stage.probes.blends.any(),
+        )
         records.append((*starts, *sizes, outputs.start, outputs.stop - outputs.start, *flags))
-        starts += [len(stage.probes), len(tests[-1]), len(leaves[-1]), len(weights[-1]), len(bases[-1])]
-        scratch = max(scratch, len(stage.probes), len(stage.leaves), groups * rank, width)
+        starts += [len(stage.probes), len(tests[-1]), len(leaves[-1]), len(zones[-1]), len(bases[-1])]
+        scratch = max(scratch, len(stage.probes), len(stage.leaves), groups * rank, basis.shape[1])
 
     levels = 1 if model.smoothing is None else len(model.smoothing)
     return Program(
@@ -73,16 +80,8 @@ def build_program(model: ModelData) -> Program:
         landmark_table(model),
         model.curve.astype(np.int32),
         np.concatenate(probes, axis=1),
-        *(_on_cache_line(parts) for parts in (tests, leaves, weights, bases)),
+        *(_on_cache_line(parts) for parts in (tests, leaves, zones, bases)),
     )
-
-
-def _weights(stage: Stage) -> np.ndarray:
-    if stage.zones is not None:
-        return stage.zones.astype(np.uint8)
-    if stage.variances is not None:
-        return (FULL_WEIGHT - stage.variances).astype(np.uint8).ravel()
-    return np.zeros(0, np.uint8)
 
 
 def _padded(array: np.ndarray, axis: int) -> np.ndarray:

@@ -61,6 +61,17 @@ class Readout:
         (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
         return _logistic(face_gain * face / UNIT + face_offset) * _logistic(fit_gain * fit / UNIT + fit_offset)
 
+    def believes(self, state: np.ndarray, min_confidence: float, suspicion: float) -> bool:
+        """Whether the confidence is enough, and so is P(a face) after its logit has been lowered by `suspicion`.
+
+        The calibration takes faces and other things as about equally likely. A model without one believes every fit.
+        """
+        confidence = self.confidence(state)
+        if confidence is None:
+            return True
+        gain, offset = self._logits[0]
+        return min(confidence, _logistic(gain * state.item(FACE_SCORE) / UNIT + offset - suspicion)) >= min_confidence
+
     def face(self, state: np.ndarray, gauge: FrameGauge) -> Face:
         """A point outside the gauge's frame is hidden."""
         if self._tables is None:

@@ -1,8 +1,6 @@
-"""Where a fit begins, and how several fits become one."""
+"""Where a fit begins."""
 
 import math
-
-import numpy as np
 
 from edgeruntime.inference.geometry import Frame
 from edgeruntime.model.scales import PIXEL, UNIT_BITS, round_shift
@@ -14,8 +12,8 @@ NUDGES: tuple[Variation, ...] = (  # round a fit that looks right, to average it
     *((6, -5, 262, 10), (0, 7, 244, 0), (-7, 0, 256, 24), (7, 0, 256, -24)),
 )
 LEAPS: tuple[Variation, ...] = (  # round the box, while no fit looks right
-    *((22, 0, 236, 70), (-22, 0, 236, -70), (-22, -10, 236, 70), (22, -10, 236, -70)),
-    *((0, 26, 256, 0), (0, -26, 230, 0), (0, 0, 210, 140), (0, 0, 210, -140)),
+    *((36, -8, 240, 40), (-36, -8, 240, -40), (0, 34, 256, 0), (0, -30, 230, 0)),
+    *((20, 10, 220, -120), (-20, 10, 220, 120), (0, 0, 200, 0)),
 )
 MAX_STARTS = 1 + len(NUDGES)
 
@@ -38,12 +36,3 @@ def vary(frame: Frame, variation: Variation) -> Frame:
         round_shift(cos * along - sin * turn, 8),
         round_shift(sin * along + cos * turn, 8),
     )
-
-
-def consensus(states: np.ndarray) -> np.ndarray:
-    """Of (S, size) states, the mean of each value; from five up, without its extremes."""
-    middle = np.sort(states, axis=0)[1:-1] if len(states) >= TRIM else states
-    return (middle.sum(axis=0, dtype=np.int64) // len(middle)).astype(np.int32)
-
-
-TRIM = 5

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeruntime.model.scales import FULL_WEIGHT
 from edgeruntime.model.scheme import Scheme
 
 DEFAULT_STARTS = 5
@@ -56,6 +57,7 @@ class Stage:
     basis: np.ndarray  # (R, width of the target) int16
     shift: int  # brings coefficients times basis to Q12
     variances: np.ndarray | None = None  # (T, 2**d) Q6: the leaf's share of the predictive variance; trees only
+    weight_shift: int = 0  # brings a leaf times its Q6 weight, which is one less its variance, back into int8
     zones: np.ndarray | None = None  # (T,) the zone that each fern looks at
     votes: int = 1  # consecutive ferns that share one step, weighted by the visibility of their zones
     clustered: bool = False  # the ferns form one equal run for each cluster, which moves that cluster's points alone
@@ -64,6 +66,14 @@ class Stage:
     @property
     def depth(self) -> int:
         return self.leaves.shape[1].bit_length() - 1
+
+    @property
+    def weighted_leaves(self) -> np.ndarray:
+        """(T, 2**d, R) int16: a tree's leaves as they are summed."""
+        if self.variances is None:
+            return self.leaves.astype(np.int16)
+        weights = FULL_WEIGHT - self.variances.astype(np.int16)
+        return self.leaves * weights[..., None] + (1 << self.weight_shift >> 1) >> self.weight_shift
 
     @property
     def moves_points(self) -> bool:
@@ -113,7 +123,16 @@ class ModelData:
     calibration: Calibration | None = None  # None: no confidence, sigma or occlusion
     shape_3d: np.ndarray | None = None  # (3, n) face units, Q12: x right, y down, z away from the camera
     portrait: np.ndarray | None = None  # (side, side) the average face; a face unit is half the side
+    reported: np.ndarray | None = None  # the landmarks that a face gives, in order; None is all
     metadata: dict[str, Any] = field(default_factory=dict)  # licence, recipe and the like; not interpreted
+
+    def groups(self, stage: Stage) -> int:
+        """How many separate sums of leaves a stage has: one for each cluster, or one in all."""
+        return int(self.clusters.max()) + 1 if stage.clustered else 1
+
+    @property
+    def reported_scheme(self) -> Scheme:
+        return self.scheme if self.reported is None else self.scheme.restricted(self.reported.tolist())
 
     @property
     def readout_stage(self) -> int:

@@ -31,8 +31,7 @@ def pack(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
     offset = directory_at + _ENTRY.size * len(arrays)
     entries, blocks = [], []
     for name, array in arrays.items():
-        base = int(array.min())
-        bits = max(1, (int(array.max()) - base).bit_length())
+        base, bits = int(array.min()), stored_bits(array)
         values = array.astype(np.int64).ravel() - base
         planes = b"".join(np.packbits((values >> bit) & 1, bitorder="little").tobytes() for bit in range(bits))
         shape = array.shape + (1,) * (3 - array.ndim)
@@ -44,6 +43,14 @@ def pack(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
+def stored_bits(array: np.ndarray) -> int:
+    return max(1, (int(array.max()) - int(array.min())).bit_length())
+
+
+def stored_bytes(array: np.ndarray) -> int:
+    return _aligned(stored_bits(array) * ((array.size + 7) // 8))
+
+
 def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Check the structure and decode. Each array comes back in the narrowest signed type that its bits allow."""
     text_bytes, count = _check_envelope(content)
@@ -52,7 +59,7 @@ def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     end = len(content) - _CHECKSUM.size
     if position > end:
         raise ModelFormatError("the array directory runs past the end of the file")
-    metadata = _parse_metadata(content[_HEADER.size : _HEADER.size + text_bytes])
+    metadata = parse_metadata(content[_HEADER.size : _HEADER.size + text_bytes])
 
     arrays: dict[str, np.ndarray] = {}
     values = 0
@@ -102,7 +109,7 @@ def _check_envelope(content: bytes) -> tuple[int, int]:
     return text_bytes, count
 
 
-def _parse_metadata(text: bytes) -> dict[str, Any]:
+def parse_metadata(text: bytes) -> dict[str, Any]:
     try:
         metadata = json.loads(text.decode())
         json.dumps(metadata, allow_nan=False)  # the parser lets NaN and infinities through
@@ -118,7 +125,7 @@ def _decode(name: str, planes: np.ndarray, length: int, base: int) -> np.ndarray
     dtype = next((kind for kind in _DTYPES if np.iinfo(kind).min <= base and top <= np.iinfo(kind).max), None)
     if dtype is None:
         raise ModelFormatError(f"array {name!r} does not fit 32 bits")
-    values = np.zeros(length, dtype)
+    values: np.ndarray = np.zeros(length, dtype)
     for plane in planes[::-1]:
         values += values  # may wrap; adding the base brings it back
         values += np.unpackbits(plane, count=length, bitorder="little").view(np.int8)

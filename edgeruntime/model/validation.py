@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeruntime.errors import ModelFormatError
 from edgeruntime.model.arrays import DEFAULT_STARTS, TARGETS, Calibration, Detector, ModelData, Stage, target_slice
-from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WINDOW, ZONES
+from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WEIGHT_BITS, WINDOW, ZONES
 from edgeruntime.model.scheme import Scheme
 
 MAX_POINTS = 1024
@@ -20,13 +20,13 @@ MAX_VOTES = 16
 MAX_LEVELS = 16
 MAX_TAPS = 65
 MAX_DETECTOR_NODES = 1 << 18
-MAX_TABLE_BYTES = 128 << 20  # the kernels pad leaves and spread bases, so a small file could still ask for too much
+MAX_TABLE_BYTES = 256 << 20  # the kernels pad leaves and spread bases, so a small file could still ask for too much
 
 _INT16 = (-32767, 32767)
 _ANY = None
 
 
-def validate(model: ModelData) -> None:
+def validate(model: ModelData, limit_memory: bool = True) -> None:
     """Raise ModelFormatError, naming the first fault."""
     check_scheme(model.scheme)
     points = model.scheme.points
@@ -44,7 +44,11 @@ def validate(model: ModelData) -> None:
         raise ModelFormatError("metadata is not a JSON object")
     if model.smoothing is not None:
         _check_smoothing(model.smoothing)
-    _check_stages(model)
+    _check_stages(model, limit_memory)
+    if model.reported is not None:
+        _array("reported", model.reported, (_ANY,), 0, points - 1)
+        if len(np.unique(model.reported)) < len(model.reported):
+            raise ModelFormatError("reported names a landmark twice")
     if model.detector is not None:
         _check_detector(model.detector)
     if model.calibration is not None:
@@ -91,7 +95,7 @@ def _check_smoothing(smoothing: np.ndarray) -> None:
         raise ModelFormatError("smoothing kernels must have an odd length and sum to one")
 
 
-def _check_stages(model: ModelData) -> None:
+def _check_stages(model: ModelData, limit_memory: bool) -> None:
     if not isinstance(model.stages, tuple):
         raise ModelFormatError("stages is not a list")
     _integer("the number of stages", len(model.stages), 1, MAX_STAGES)
@@ -99,10 +103,9 @@ def _check_stages(model: ModelData) -> None:
     for index, stage in enumerate(model.stages):
         _check_stage(f"stages.{index}", stage, model)
         trees, leaves, rank = stage.leaves.shape
-        groups = int(model.clusters.max()) + 1 if stage.clustered else 1
-        table_bytes += (rank + 15) * (2 * trees * leaves + 4 * groups * (stage.basis.shape[1] + 15))
+        table_bytes += (rank + 16) * (4 * trees * leaves + 4 * (stage.basis.shape[1] + 15))
         table_bytes += 32 * stage.thresholds.size + 64 * len(stage.probes)
-    if table_bytes > MAX_TABLE_BYTES:
+    if limit_memory and table_bytes > MAX_TABLE_BYTES:
         raise ModelFormatError(f"the stages need more than the limit of {MAX_TABLE_BYTES >> 20} MiB of memory")
     if model.readout_stage == 0:
         raise ModelFormatError("no stage moves the points")
@@ -119,6 +122,7 @@ def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
     _flag(f"{name}.clustered", stage.clustered)
     _flag(f"{name}.measures_light", stage.measures_light)
     _integer(f"{name}.shift", stage.shift, 0, 30)
+    _integer(f"{name}.weight_shift", stage.weight_shift, 0, WEIGHT_BITS)
     _integer(f"{name}.votes", stage.votes, 1, MAX_VOTES)
 
     probes, reach = stage.probes, 4 * UNIT
@@ -144,11 +148,12 @@ def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
             raise ModelFormatError(f"{name}: only ferns have zones, votes and clusters")
         if stage.variances is not None:
             _array(f"{name}.variances", stage.variances, (trees, leaves), 0, FULL_WEIGHT - 1)
+            _array(f"the weighted leaves of {name}", stage.weighted_leaves, stage.leaves.shape, -128, 127)
         return
     if stage.variances is not None or not stage.moves_points:
         raise ModelFormatError(f"{name}: ferns move points and have no variances")
     _array(f"{name}.zones", stage.zones, (trees,), 0, ZONES - 1)
-    if trees % (stage.votes * (int(model.clusters.max()) + 1 if stage.clustered else 1)):
+    if trees % (stage.votes * model.groups(stage)):
         raise ModelFormatError(f"{name}: {trees} ferns do not divide into its clusters and votes")
 
 

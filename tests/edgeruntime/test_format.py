@@ -1,0 +1,175 @@
+import contextlib
+import dataclasses
+import json
+import re
+import struct
+import tracemalloc
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgeruntime import FernmarkError, Model, ModelFormatError, load_model
+from edgeruntime.files import write_atomically
+from edgeruntime.model import container, fmk
+from edgeruntime.model.arrays import Calibration, Detector, ModelData, Probes, Stage
+from edgeruntime.model.scheme import Scheme
+from tests.support.processes import ROOT
+from tests.support.random_models import random_model
+
+CONTENT = fmk.to_bytes(random_model())
+PICTURE = np.random.default_rng(0).integers(0, 256, (60, 70), np.uint8)
+
+
+def resealed(content):
+    return bytes(content[:-4]) + struct.pack("<I", zlib.crc32(content[:-4]))
+
+
+def load_and_run(content):
+    """Whatever the loader lets through must be safe in both backends, and the same in both."""
+    with contextlib.suppress(ModelFormatError):
+        data = fmk.from_bytes(content)
+        plain, compiled = Model(data, "numpy"), Model(data, "numba")
+        assert (
+            plain.locate(PICTURE, (10, 5, 60, 55), 2).to_json()
+            == compiled.locate(PICTURE, (10, 5, 60, 55), 2).to_json()
+        )
+        with contextlib.suppress(FernmarkError):  # no detector
+            assert plain.candidates(PICTURE, 48) == compiled.candidates(PICTURE, 48)
+
+
+def test_round_trip_keeps_every_byte():
+    assert fmk.to_bytes(fmk.from_bytes(CONTENT)) == CONTENT
+    assert fmk.to_bytes(fmk.read_model()) == fmk.DEFAULT_MODEL.read_bytes()
+
+
+def test_a_file_of_version_1_still_gives_its_answer():
+    folder = Path(__file__).parent / "golden"
+    gray = (np.arange(60)[:, None] * 37 ^ np.arange(70) * 11).astype(np.uint8)
+    face = load_model(folder / "version-1.fmk", "numpy").locate(gray, (10, 5, 60, 55), starts=1).to_dict()
+    assert face == json.loads((folder / "version-1.json").read_text())
+
+
+def test_arrays_lie_as_the_specification_says():
+    content = container.pack({}, {"a": np.array([-1, 2, 0, 1, 2, 2, -1, 0, 1])})
+    assert content[:26] == b"\x89FMK\r\n\x1a\n" + struct.pack("<4I", 1, 116, 2, 1) + b"{}"
+    assert content[32:96] == b"a".ljust(36, b"\0") + bytes([2, 1, 0, 0]) + struct.pack("<3IiII", 9, 1, 1, -1, 96, 4)
+    assert content[96:100] == bytes([0b10110110, 0, 0b00111010, 1])
+
+
+def test_the_specification_names_every_field():
+    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", (ROOT / "docs/format.md").read_text()))))
+    kinds = (ModelData, Stage, Probes, Detector, Calibration, Scheme)
+    assert {field.name for kind in kinds for field in dataclasses.fields(kind)} <= documented
+
+
+def test_truncation_at_every_offset_is_named():
+    for length in range(1, len(CONTENT)):
+        with pytest.raises(ModelFormatError, match="truncated"):
+            fmk.from_bytes(CONTENT[:length])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"PK\x03\x04" + bytes(99), "not a fernmark model"),
+        (CONTENT + b"\n", "stray bytes"),
+        (CONTENT[:8] + struct.pack("<I", 2) + CONTENT[12:], "newer"),
+        (CONTENT[:500] + b"?" + CONTENT[501:], "checksum"),
+        (resealed(CONTENT[:20] + struct.pack("<I", 2**32 - 1) + CONTENT[24:]), "limit"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_names_itself_and_the_cause(tmp_path, content, cause):
+    (tmp_path / "bad.fmk").write_bytes(content)
+    with pytest.raises(ModelFormatError, match=rf"bad\.fmk: .*{cause}"):
+        load_model(tmp_path / "bad.fmk")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("stages.0.probes.anchors", 9),
+        ("stages.0.probes.levels", 1),
+        ("stages.1.pairs", 40),
+        ("stages.1.pairs", -1),
+        ("stages.3.zones", 9),
+        ("stages.0.variances", 64),
+        ("detector.pairs", 576),
+        ("zones", -1),
+    ],
+)
+def test_every_index_is_checked(name, value):
+    description, arrays = container.unpack(CONTENT)
+    arrays[name] = arrays[name].astype(int)
+    arrays[name].flat[-1] = value
+    with pytest.raises(ModelFormatError, match=re.escape(name)):
+        fmk.from_bytes(container.pack(description, arrays))
+
+
+@given(st.integers(0, len(CONTENT) - 1), st.integers(1, 255))
+def test_any_altered_byte_is_refused(at, change):
+    with pytest.raises(ModelFormatError):
+        fmk.from_bytes(CONTENT[:at] + bytes([CONTENT[at] ^ change]) + CONTENT[at + 1 :])
+
+
+@settings(max_examples=400)
+@given(st.lists(st.tuples(st.integers(8, len(CONTENT) - 5), st.integers(0, 255)), min_size=1, max_size=3))
+def test_altered_bytes_under_a_valid_checksum_are_refused_or_harmless(model, changes):
+    content = bytearray(CONTENT)
+    for at, value in changes:
+        content[at] = value
+    tracemalloc.start()
+    try:
+        load_and_run(resealed(content))
+        assert tracemalloc.get_traced_memory()[1] < 20e6
+    finally:
+        tracemalloc.stop()
+
+
+JSON_VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-3, 40)
+    | st.integers()
+    | st.floats(-9, 9)
+    | st.sampled_from(["", "ferns", "readout"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=400)
+@given(st.data())
+def test_any_value_in_the_metadata_is_refused_or_harmless(choices):
+    description, arrays = container.unpack(CONTENT)
+    part = choices.draw(
+        st.sampled_from([description, description["scheme"], description["detector"], *description["stages"]])
+    )
+    part[choices.draw(st.sampled_from([*part, "leaves", "smoothing", "calibration"]))] = choices.draw(JSON_VALUES)
+    load_and_run(container.pack(description, arrays))
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_extreme_arrays_are_refused_or_harmless(choices):
+    description, arrays = container.unpack(CONTENT)
+    name = choices.draw(st.sampled_from(sorted(arrays)))
+    value = choices.draw(st.sampled_from([0, 1, -1, 63, 127, -128, 255, 4095, 16384, -16384, 32767, 2**18]))
+    arrays[name] = np.where(np.arange(arrays[name].size).reshape(arrays[name].shape) % 2, arrays[name], np.int32(value))
+    load_and_run(container.pack(description, arrays))
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "model.fmk").write_bytes(b"old")
+    with pytest.raises(TypeError):
+        write_atomically(tmp_path / "model.fmk", None)
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model.fmk", b"old")]
+
+
+def test_the_packaged_model_states_its_terms(model):
+    assert "research" in model.data.metadata["license"].lower()

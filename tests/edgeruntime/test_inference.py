@@ -1,0 +1,216 @@
+import dataclasses
+import json
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgeruntime import Model
+from edgeruntime.inference.face import overlap
+from edgeruntime.inference.windows import plan_search
+from tests.support.faces import HOPPER_BOX
+from tests.support.processes import ROOT, environment, numpy_alone
+from tests.support.random_models import random_model, random_stage
+from trainer.float_inference import in_floats
+
+
+def assert_same(first, second):
+    for field in ("points", "sigma", "occlusion", "confidence"):
+        np.testing.assert_array_equal(getattr(first, field), getattr(second, field))
+
+
+def miss(face, points):
+    """In face widths."""
+    return np.linalg.norm(face.points - points, axis=1).mean() / np.ptp(points[:, 0])
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 99),
+    st.tuples(st.booleans(), st.booleans(), st.booleans()),
+    st.tuples(st.floats(-3000, 3000), st.floats(-3000, 3000)) | st.just((50.0, 50.0)),
+    st.floats(2, 20000),
+    st.integers(1, 9),
+)
+def test_backends_agree_to_the_bit_on_any_model_and_box(hopper, seed, options, corner, size, starts):
+    data = random_model(seed, smoothing=options[0], zero_outside=options[1], box_frame=options[2])
+    box = (*corner, corner[0] + size, corner[1] + size)
+    assert_same(*(Model(data, backend).locate(hopper, box, starts) for backend in ("numpy", "numba")))
+
+
+@pytest.mark.parametrize(("trees", "depth"), [(1, 1), (257, 2), (258, 4), (600, 8)])
+def test_backends_agree_when_leaf_sums_outgrow_16_bits(hopper, trees, depth):
+    stage = random_stage(
+        np.random.default_rng(0), 9, target="shape+occlusion", trees=trees, depth=depth, measures_light=True
+    )
+    data = random_model(stages=(dataclasses.replace(stage, leaves=np.full_like(stage.leaves, 127), shift=17),))
+    plain, compiled = (Model(data, backend).locate(hopper, HOPPER_BOX, 1) for backend in ("numpy", "numba"))
+    assert_same(plain, compiled)
+    np.testing.assert_allclose(plain.points, in_floats(data).locate(hopper, HOPPER_BOX, 1).points, atol=0.3)
+
+
+def test_backends_detect_the_same(model, numpy_model, hopper):
+    scene = np.hstack([hopper, cv2.resize(hopper, (200, 600))[:, ::-1]])
+    assert model.candidates(scene, 24) == numpy_model.candidates(scene, 24)
+    for first, second in zip(model.detect(scene), numpy_model.detect(scene), strict=True):
+        assert_same(first, second)
+
+
+def test_it_finds_the_eyes_and_mouth_of_a_real_photograph(model, hopper):
+    (face,) = model.detect(hopper)
+    features = [face.points[part].mean(axis=0) for part in (slice(36, 42), slice(42, 48), slice(48, 60))]
+    np.testing.assert_allclose(features, [(223, 191), (304, 187), (265, 276)], atol=7)
+    assert face.confidence > 0.8
+    assert overlap(face.box, HOPPER_BOX) > 0.7
+
+
+def test_integers_follow_floats(model, hopper):
+    assert miss(model.locate(hopper, HOPPER_BOX), in_floats(model.data).locate(hopper, HOPPER_BOX).points) < 0.008
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_the_layout_of_the_array_does_not_matter(model, hopper, backend):
+    model = Model(model.data, backend)
+    padded, interleaved = np.pad(hopper, 7)[7:-7, 7:-7], np.dstack([hopper] * 3)[..., 1]
+    wide = np.zeros((600, 140_000), np.uint8)[:, :512]
+    wide[:] = hopper
+    for view in (padded, interleaved, wide, np.asfortranarray(hopper), hopper[::-1, ::-1].copy()[::-1, ::-1]):
+        assert_same(model.detect(view)[0], model.detect(hopper)[0])
+
+
+@pytest.mark.parametrize("width", [24, 48, 1000, 2000])
+def test_faces_of_any_size(model, hopper, width):
+    factor, usual = width / 180, model.locate(hopper, HOPPER_BOX)
+    scaled = cv2.resize(
+        hopper, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
+    )
+    expected = (usual.points + 0.5) * factor - 0.5
+    assert miss(model.locate(scaled, np.array(HOPPER_BOX) * factor), expected) < 0.04
+    assert miss(model.detect(scaled, min_size=max(24, width // 2))[0], expected) < 0.04
+
+
+def test_a_dim_picture_gives_the_same_points(model, hopper):
+    assert miss(model.detect(hopper // 6)[0], model.detect(hopper)[0].points) < 0.015
+
+
+def test_points_outside_the_frame_are_hidden(model, hopper):
+    face = model.locate(hopper[:305], HOPPER_BOX)
+    outside = face.points[:, 1] > 304.5
+    assert outside.any()
+    assert (face.occlusion[outside] == 1).all()
+    assert (face.occlusion[27:36] < 0.5).all()
+
+
+def test_a_covered_mouth_is_flagged_and_unsure_while_the_eyes_stay(model, hopper):
+    covered, clean = hopper.copy(), model.locate(hopper, HOPPER_BOX)
+    covered[255:315, 205:325] = cv2.resize(np.random.default_rng(0).integers(60, 200, (5, 9), np.uint8), (120, 60))
+    face = model.locate(covered, HOPPER_BOX)
+    assert (face.occlusion[48:] > 0.5).mean() > 0.7
+    assert (clean.occlusion[48:] < 0.3).all()
+    assert (face.occlusion[36:48] < 0.5).all()
+    assert face.sigma[48:].mean() > 1.3 * clean.sigma[48:].mean()
+    assert np.abs(face.points[36:48] - clean.points[36:48]).mean() < 2
+
+
+def test_what_is_no_face_gets_no_confidence(model, hopper):
+    assert model.locate(hopper, (20, 400, 180, 560)).confidence < 0.2
+    assert model.locate(np.zeros((99, 99), np.uint8), (9, 9, 90, 90)).confidence < 0.2
+    assert model.detect(hopper[350:]) == model.detect(np.zeros((1, 1), np.uint8)) == []
+
+
+def test_every_part_of_the_packaged_model_affects_the_points(model, hopper):
+    def changed(kind, **changes):
+        stages = tuple(
+            dataclasses.replace(stage, **{name: change(getattr(stage, name)) for name, change in changes.items()})
+            if stage.kind == kind and all(getattr(stage, name) is not None for name in changes)
+            else stage
+            for stage in model.data.stages
+        )
+        return dataclasses.replace(model.data, stages=stages)
+
+    covered = hopper.copy()
+    covered[150:230, 160:250] = 90
+    usual = model.locate(covered, HOPPER_BOX, 1)
+    for data in (
+        changed("ferns", thresholds=np.negative),
+        changed("ferns", leaves=np.zeros_like),
+        changed("ferns", zones=np.zeros_like),
+        changed("trees", variances=np.zeros_like),
+        dataclasses.replace(model.data, clusters=np.roll(model.data.clusters, 9)),
+    ):
+        assert miss(Model(data).locate(covered, HOPPER_BOX, 1), usual.points) > 1e-5
+    without_doubt = dataclasses.replace(model.data.calibration, sigma_gains=model.data.calibration.sigma_gains * [1, 0])
+    assert (
+        Model(dataclasses.replace(model.data, calibration=without_doubt)).locate(covered, HOPPER_BOX, 1).sigma
+        < usual.sigma
+    ).all()
+
+
+def test_search_options(model, hopper):
+    scene = np.hstack([cv2.copyMakeBorder(hopper[::2, ::2], 0, 300, 0, 0, cv2.BORDER_CONSTANT), hopper])
+    widths = [face.box[2] - face.box[0] for face in model.detect(scene)]
+    np.testing.assert_allclose(widths, [180, 90], rtol=0.12)
+    assert [face.box[0] > 256 for face in model.detect(scene, max_faces=1)] == [True]
+    assert [face.box[0] > 256 for face in model.detect(scene, min_size=140)] == [True]
+    assert model.detect(scene, min_confidence=1) == []
+
+
+@pytest.mark.parametrize("size", [(480, 640), (57, 1001), (30, 30)])
+def test_slices_of_a_search_cover_the_same_windows(size):
+    def windows(plans):
+        return sorted(square for plan in plans for square in plan.squares(np.arange(len(plan.origins))).tolist())
+
+    assert windows(plan_search(*size, 24, 12)) == windows(plan_search(*size, 24)) != []
+
+
+@pytest.mark.parametrize(
+    ("gray", "advice"),
+    [
+        (np.zeros((9, 9, 3), np.uint8), "cvtColor"),
+        (np.zeros((9, 9)), "astype"),
+        (None, "imread"),
+        (np.zeros((0, 9), np.uint8), "side"),
+    ],
+)
+def test_other_pictures_get_advice(model, gray, advice):
+    with pytest.raises((TypeError, ValueError), match=advice):
+        model.detect(gray)
+
+
+@pytest.mark.parametrize("box", [(1, 2, 3), (50, 50, 40, 40), (0, 0, np.nan, 9), (0, 0, 1e12, 1e12), None])
+def test_bad_boxes_are_refused(model, hopper, box):
+    with pytest.raises(ValueError, match="box"):
+        model.locate(hopper, box)
+
+
+def test_the_runtime_folder_works_alone_with_numpy_alone(tmp_path):
+    shutil.copytree(ROOT / "edgeruntime", tmp_path / "edgeruntime", ignore=shutil.ignore_patterns("__pycache__"))
+    numpy_alone(tmp_path)
+    command = [sys.executable, "-m", "edgeruntime", "--source", "demo", "--max-frames", "3"]
+    output = subprocess.run(
+        command, cwd=tmp_path, env=environment(PYTHONPATH=tmp_path), capture_output=True, check=True
+    ).stdout
+    assert [len(json.loads(line)["faces"]) for line in output.splitlines()] == [1, 1, 1]
+
+
+def test_a_damaged_or_unwritable_numba_cache_is_survived(tmp_path):
+    kernel = "from edgeruntime.inference import readout_numba"
+
+    def run(**variables):
+        subprocess.run(
+            [sys.executable, "-c", kernel], env=environment(NUMBA_CACHE_DIR=tmp_path, **variables), check=True
+        )
+
+    run()
+    for pattern in ("*.nbc", "*.nbi"):
+        for file in tmp_path.rglob(pattern):
+            file.write_bytes(b"")
+        run()
+        assert [file.stat().st_size > 0 for file in tmp_path.rglob(pattern)] == [True]
+    kernel = f"import tempfile\ndef refuse(*a, **k): raise PermissionError\ntempfile.TemporaryFile = refuse\n{kernel}"
+    run()

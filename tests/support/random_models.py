@@ -1,0 +1,79 @@
+"""Models of random numbers, which reach corners of the format that no trained model does."""
+
+import numpy as np
+
+from edgeruntime.model.arrays import Calibration, Detector, ModelData, Probes, Stage, target_slice
+from edgeruntime.model.scales import UNIT, WINDOW
+from edgeruntime.model.scheme import Scheme
+
+
+def random_stage(rng, points, kind="trees", target="shape", trees=12, depth=3, rank=5, probes=40, levels=1, **options):
+    tests = (1 << depth) - 1 if kind == "trees" else depth
+    outputs = target_slice(target, points)
+    blends = rng.integers(-1024, 5120, probes) if kind == "ferns" else np.zeros(probes, int)
+    if kind == "ferns":
+        options["zones"] = rng.integers(0, 9, trees)
+    elif target == "shape":
+        options |= {"variances": rng.integers(0, 30, (trees, 1 << depth)), "weight_shift": 2}
+    return Stage(
+        kind,
+        target,
+        Probes(
+            rng.integers(0, points, (probes, 2)),
+            blends,
+            rng.integers(-800, 800, (probes, 2)),
+            rng.integers(0, levels, probes),
+        ),
+        rng.integers(0, probes, (trees, tests, 2)),
+        rng.integers(-30, 30, (trees, tests)),
+        rng.integers(-8, 8, (trees, 1 << depth, rank)).astype(np.int8),
+        rng.integers(-1000, 1000, (rank, outputs.stop - outputs.start)).astype(np.int16),
+        16 if kind == "ferns" else 14 if "variances" in options else 10,
+        **options,
+    )
+
+
+def random_detector(rng, trees=6, depth=3):
+    leaves = 1 << depth
+    return Detector(
+        np.arange(256),
+        rng.integers(0, WINDOW * WINDOW, (trees, leaves - 1, 2)),
+        rng.integers(-20, 20, (trees, leaves - 1)),
+        rng.integers(-256, 256, (trees, leaves)),
+        np.linspace(-100, 300, trees).astype(int),
+        256,
+        np.array([0, 0, UNIT]),
+    )
+
+
+def random_model(seed=0, points=9, smoothing=False, **options):
+    """Every kind of stage, in a few kilobytes."""
+    rng = np.random.default_rng(seed)
+    levels = 2 if smoothing else 1
+    fields = {
+        "scheme": Scheme("random", points),
+        "mean_shape": rng.integers(-UNIT // 2, UNIT // 2, (2, points)),
+        "placement": np.array([0, 200, 3900]),
+        "curve": np.arange(256) * 16,
+        "contrast": 40,
+        "stages": (
+            random_stage(rng, points, levels=levels, measures_light=True),
+            random_stage(rng, points, levels=levels, depth=5, rank=19),
+            random_stage(rng, points, target="shape+occlusion", measures_light=True),
+            random_stage(rng, points, "ferns", "shape+occlusion", votes=3),
+            random_stage(rng, points, "ferns", "shape+occlusion", votes=2, clustered=True),
+            random_stage(rng, points, target="readout"),
+        ),
+        "clusters": np.arange(points) % 3,
+        "zones": rng.integers(0, 9, points),
+        "smoothing": np.array([[0, 256, 0], [64, 128, 64]]) if smoothing else None,
+        "detector": random_detector(rng),
+        "calibration": Calibration(
+            np.linspace(0, UNIT, 65).astype(int),
+            np.full(points, -4 * UNIT),
+            np.array([UNIT, UNIT]),
+            np.array([[UNIT, 0], [UNIT, 0]]),
+        ),
+        "metadata": {"license": "none"},
+    }
+    return ModelData(**fields | options)
