@@ -25,7 +25,7 @@ class Fits(NamedTuple):
 def calibrate(model: ModelData, faces: Fits, other_states: np.ndarray) -> Calibration:
     """`other_states` are finished fits to things that are not faces."""
     points, states = model.scheme.points, faces.states
-    mean = (model.mean_shape[0] + 1j * model.mean_shape[1]) / UNIT
+    mean = shapes.of_model(model)
     fitted = (states[:, :points] + 1j * states[:, points : 2 * points]) / PIXEL
     errors = visible_errors(fitted, faces.truth, faces.hidden, shapes.error_units(faces.truth, mean, model.scheme))
     found = errors < max(LOST_FIT, np.median(errors))

@@ -1,7 +1,6 @@
-"""The order of a cascade's stages, and learning one of them."""
+"""Learning one stage of any kind, and choosing the number of clusters."""
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,40 +11,20 @@ from trainer.learning.clusters import CLUSTER_COUNTS, cluster_landmarks
 from trainer.learning.ferns import learn_fern_stage
 from trainer.learning.gprt import learn_gprt_stage
 from trainer.learning.samples import Samples, random_starts
+from trainer.plan import GPRT, StagePlan, plan_stages
 from trainer.progress import log
 from trainer.quantise import quantise_stage, without_unused_probes
 from trainer.survey import Survey
-
-_OCCLUSION_STAGES = 2  # the last GPRT stages also estimate occlusion, for the ferns' first votes
-
-
-class StagePlan(NamedTuple):
-    index: int  # type: ignore[assignment]
-    kind: str  # "GPRT", "whole-face ferns" or "clustered ferns"
-    scale: float  # of the probes' pattern
-    with_occlusion: bool
-    measures_light: bool
-
-
-def plan_stages(config: TrainingConfig) -> list[StagePlan]:
-    count = config.gprt_stages + config.fern_stages
-    on_the_face = round(0.3 * count)  # by then the probes see the face rather than what is round it
-    plans = []
-    for index, scale in enumerate(np.geomspace(config.pattern_first, config.pattern_last, count).tolist()):
-        fern = index - config.gprt_stages
-        kind = "GPRT" if fern < 0 else "whole-face ferns" if fern < config.whole_face_stages else "clustered ferns"
-        with_occlusion = config.fern_stages > 0 and fern >= -_OCCLUSION_STAGES
-        plans.append(StagePlan(index, kind, scale, with_occlusion, index in (0, on_the_face)))
-    return plans
 
 
 def learn_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, faces: int) -> Stage:
     """A float stage. Each has its own random numbers, so that training can resume at any of them."""
     rng = np.random.default_rng([config.seed, 10, plan.index])
-    if plan.kind == "GPRT":
-        stage = learn_gprt_stage(samples, config, plan.scale, plan.with_occlusion, plan.measures_light, faces, rng)
-    else:
-        stage = learn_fern_stage(samples, config, plan.scale, plan.kind == "clustered ferns", plan.measures_light, rng)
+    stage = (
+        learn_gprt_stage(samples, plan, config, faces, rng)
+        if plan.kind == GPRT
+        else learn_fern_stage(samples, plan, config, rng)
+    )
     return without_unused_probes(stage)
 
 
@@ -58,7 +37,9 @@ def mean_error(samples: Samples) -> float:
 
 def choose_clusters(survey: Survey, training: Samples, validation: Samples, config: TrainingConfig) -> np.ndarray:
     """(n,) the clustering whose ferns do best on the validation faces, after a short run of shared GPRT stages."""
-    short = dataclasses.replace(config, gprt_stages=5, forests=8, fern_stages=3, whole_face_stages=0)
+    short = dataclasses.replace(
+        config, gprt_stages=7, forests=12, tree_samples=24000, fern_stages=3, whole_face_stages=0
+    )
     few = training.canvases.part(slice(12000))
     starts = random_starts(2 * len(few.truth), np.random.default_rng([config.seed, 11]))
     sets = Samples(training.model, few, *starts), validation.copy()

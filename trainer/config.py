@@ -1,11 +1,13 @@
 """What to train: the recipe and its presets. docs/training.md describes each setting."""
 
 import dataclasses
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from edgeruntime.errors import FernmarkError
+from edgeruntime.toml import normal_key, read_toml, unknown_key
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class TrainingConfig:
     pictures: int = 48000  # augmented copies, over all faces
     starts: int = 4  # for each picture
     validation: float = 0.06  # the share of faces held out, which also calibrate the model
-    rank: int = 48  # coefficients in a leaf
+    rank: int = 63  # coefficients in a leaf of the late stages
     bits: int = 4  # for each coefficient
 
     gprt_stages: int = 11
@@ -26,35 +28,37 @@ class TrainingConfig:
     depth: int = 4
     learning_rate: float = 0.5
     gaussian_process: bool = True  # False is plain gradient boosting
-    probes_per_point: int = 8  # of the retinal pattern's 43
+    tree_samples: int = 128000  # fits that a tree chooses its tests on
+    probes_per_point: int = 11  # in the late stages, of the retinal pattern's 43
     pattern_first: float = 1.5  # the pattern's scale in the first stage
-    pattern_last: float = 0.35
+    pattern_last: float = 0.28
     smoothing: bool = False  # True reads difference-of-Gaussian features
 
     fern_stages: int = 2
     whole_face_stages: int = 0  # of the fern stages, those that come before the clustered ones
-    fern_steps: int = 12  # in a stage, for each cluster
+    fern_steps: int = 7  # in a stage, for each cluster
     fern_depth: int = 5
     fern_probes: int = 400
     votes: int = 3  # S_tot: ferns in a step
-    clusters: int = 4  # 0 chooses from 2 to 8 on the validation faces
+    clusters: int = 8  # found on 300-W; 0 chooses from 2 to 8 on the validation faces
     interpolated: bool = True  # False puts fern probes at offsets from single landmarks
 
     readout_forests: int = 24
-    detector_trees: int = 256
+    detector_trees: int = 384
     negatives: Path | None = None  # photographs without faces; without them the packaged detector is used
     license: str = "unspecified"
 
     @classmethod
     def preset(cls, name: str, /, **changes: Any) -> "TrainingConfig":
+        name = name.strip().lower().replace("_", "-")
         if name not in PRESETS:
             raise FernmarkError(f"there is no preset {name!r}: choose from {', '.join(PRESETS)}")
-        return cls(**{"name": name} | PRESETS[name] | changes)
+        return dataclasses.replace(cls(name=name, **PRESETS[name]), **changes)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            if field.type in (bool, str) and not isinstance(value, field.type):  # type: ignore[arg-type]
+            if field.type in (bool, str) and not isinstance(value, field.type):
                 raise FernmarkError(f"{field.name} must be {'text' if field.type is str else 'true or false'}")
             if field.name in _RANGES:
                 low, high = _RANGES[field.name]
@@ -85,6 +89,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "gprt_stages": (0, 500),
     "forests": (1, 400),
     "trees": (1, 80),
+    "tree_samples": (100, 10**6),
     "learning_rate": (0.001, 1),
     "probes_per_point": (2, 43),
     "pattern_first": (0.1, 5),
@@ -107,6 +112,7 @@ _PAPER_GPRT = {
     "pictures": 10000,
     "starts": 8,
     "bits": 6,
+    "tree_samples": 40000,
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "hybrid": {},
@@ -114,3 +120,25 @@ PRESETS: dict[str, dict[str, Any]] = {
     "gprt-fast": _PAPER_GPRT | {"gprt_stages": 10, "forests": 10},
     "ferns": {"gprt_stages": 0, "fern_stages": 40, "whole_face_stages": 24, "fern_steps": 30, "starts": 3},
 }
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    """The settings in a TOML recipe, and perhaps `preset`. `negatives` counts from the file's folder."""
+    known = [field.name for field in dataclasses.fields(TrainingConfig)] + ["preset"]
+    values: dict[str, Any] = {}
+    for key, value in read_toml(path).items():
+        name = normal_key(key).replace("licence", "license")
+        if name not in known:
+            raise unknown_key(path, key, known)
+        if name in ("preset", "negatives") and not isinstance(value, str):
+            raise FernmarkError(f"{path}: {key} must be text")
+        values[name] = value
+    if "negatives" in values:
+        values["negatives"] = path.parent / os.path.expanduser(values["negatives"].replace("\\", "/"))
+    try:
+        TrainingConfig.preset(
+            values.get("preset", "hybrid"), **{name: values[name] for name in values.keys() - {"preset"}}
+        )
+    except FernmarkError as error:
+        raise FernmarkError(f"{path}: {error}") from None
+    return values

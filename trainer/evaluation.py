@@ -1,5 +1,6 @@
 """Measuring a model on labelled faces."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ class Evaluation:
     scheme: Scheme
     labels: tuple[LabelledFace, ...]
     fits: tuple[Face, ...]
+    whole: "Evaluation | None" = None  # all the labels, when the model reports only some points: they set the scale
 
     @functools.cached_property
     def truth(self) -> np.ndarray:
@@ -33,12 +35,18 @@ class Evaluation:
 
     @functools.cached_property
     def widths(self) -> np.ndarray:
-        return np.nanmax(self.truth.real, axis=1) - np.nanmin(self.truth.real, axis=1)
+        xs = (self.whole or self).truth.real
+        return np.nanmax(xs, axis=1) - np.nanmin(xs, axis=1)
+
+    @functools.cached_property
+    def _pupil_distances(self) -> np.ndarray | None:
+        labelled = self.whole or self
+        return shapes.pupil_distances(labelled.truth, labelled.scheme)
 
     @functools.cached_property
     def point_errors(self) -> np.ndarray:
         """(F, n) against the distance between the pupils or, where that is not labelled, its stand-in."""
-        pupils = shapes.pupil_distances(self.truth, self.scheme)
+        pupils = self._pupil_distances
         stand_in = shapes.PUPILS_IN_FACE_UNITS * np.maximum(self.widths, 1)
         return 100 * self.distances / (stand_in if pupils is None else np.where(pupils > 0, pupils, stand_in))[:, None]
 
@@ -50,10 +58,7 @@ class Evaluation:
     def figures(self) -> dict[str, Any]:
         """What the model or the labels cannot supply is None."""
         scheme, errors = self.scheme, self.errors
-        has_eyes = shapes.pupil_distances(self.truth, scheme) is not None
-        parts: dict[str, set[int]] = {}
-        for name, outline in zip(scheme.parts, scheme.outlines, strict=True):
-            parts.setdefault(name, set()).update(outline)
+        has_eyes = self._pupil_distances is not None
         return {
             "faces": len(errors),
             "error": float(errors.mean()),
@@ -62,7 +67,9 @@ class Evaluation:
             "median_error": float(np.median(errors)),
             "failure_rate": metrics.failure_rate(errors),
             "auc": metrics.area_under_error_curve(errors),
-            "error_by_part": {name: _mean(self.point_errors[:, sorted(points)]) for name, points in parts.items()},
+            "error_by_part": {
+                name: _mean(self.point_errors[:, points]) for name, points in scheme.points_by_part().items()
+            },
             "occlusion": self._occlusion_figures(),
             "calibration": self._calibration_figures(),
         }
@@ -105,10 +112,24 @@ class Evaluation:
 
 
 def evaluate(model: Model, dataset: Dataset, starts: int | None = None) -> Evaluation:
-    """Fit each face from its box. One without a box gets the packaged model's `detect` box, or else its labels' bounds."""
+    """Fit each face from its box or, without one, from the packaged model's `detect` box or its labels' bounds."""
+    kept = model.data.reported
+    if kept is not None and dataset.scheme.points == model.data.scheme.points:
+        faces = (
+            dataclasses.replace(
+                face, points=face.points[kept], hidden=None if face.hidden is None else face.hidden[kept]
+            )
+            for face in dataset.faces
+        )
+        whole = Evaluation(model.data.scheme, dataset.faces, ())
+        return dataclasses.replace(_fit_all(model, tuple(faces), starts), whole=whole)
     if dataset.scheme.points != model.scheme.points:
         raise FernmarkError(f"the model has {model.scheme.points} points, but the data has {dataset.scheme.points}")
-    packaged = load_model(backend=model.backend) if any(face.box is None for face in dataset.faces) else model
+    return _fit_all(model, dataset.faces, starts)
+
+
+def _fit_all(model: Model, faces: tuple[LabelledFace, ...], starts: int | None) -> Evaluation:
+    packaged = load_model(backend=model.backend) if any(face.box is None for face in faces) else model
 
     def fit(face: LabelledFace) -> Face | str:
         try:
@@ -119,10 +140,10 @@ def evaluate(model: Model, dataset: Dataset, starts: int | None = None) -> Evalu
         except ValueError as error:
             return f"{face.origin}: {error}"
 
-    fits = run_all(fit, dataset.faces)
+    fits = run_all(fit, faces)
     if faults := [fit for fit in fits if isinstance(fit, str)]:
         raise DatasetError(*dict.fromkeys(faults))
-    return Evaluation(model.scheme, dataset.faces, tuple(fit for fit in fits if isinstance(fit, Face)))
+    return Evaluation(model.scheme, faces, tuple(fit for fit in fits if isinstance(fit, Face)))
 
 
 def _detected_box(packaged: Model, gray: np.ndarray, face: LabelledFace) -> Box:

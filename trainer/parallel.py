@@ -1,5 +1,6 @@
 """Using every core. Work is cut the same way on any machine, so the result does not depend on their number."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _SPANS = 8
 
 
@@ -23,4 +25,4 @@ def run_all(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> lis
 def spans(count: int, longest: int | None = None) -> list[slice]:
     """Cut `range(count)` into a few even slices."""
     edges = np.linspace(0, count, max(_SPANS, -(-count // (longest or count or 1))) + 1).astype(int).tolist()
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False) if stop > start]  # noqa: RUF007
+    return [slice(start, stop) for start, stop in itertools.pairwise(edges) if stop > start]

@@ -2,37 +2,40 @@
 
 import dataclasses
 import functools
-from pathlib import Path
-from typing import Any, NamedTuple
+import hashlib
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edgeruntime import FernmarkError, Model, __version__
+from edgeruntime import Model, __version__
 from edgeruntime.inference import cascade_numba
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.model.arrays import Detector, ModelData, Stage
 from edgeruntime.model.fmk import from_bytes, read_model, to_bytes
 from edgeruntime.model.scales import UNIT
-from edgeruntime.sources.pictures import list_pictures, read_picture
 from trainer import cascade, placement, shapes
 from trainer.augmentation.canvases import Canvases, Renderer
 from trainer.augmentation.materials import collect_materials
 from trainer.augmentation.non_faces import render_non_faces
 from trainer.calibration import Fits, calibrate
+from trainer.checkpoints import Checkpoints
 from trainer.config import TrainingConfig
-from trainer.datasets import Dataset, DatasetError
+from trainer.datasets import Dataset
 from trainer.detection.boosting import learn_detector
 from trainer.learning.clusters import cluster_landmarks
 from trainer.learning.probes import smoothing_kernels
-from trainer.learning.readout import READOUT_BITS, learn_readout
+from trainer.learning.readout import learn_readout
 from trainer.learning.samples import Samples, random_starts
-from trainer.parallel import run_all
+from trainer.licensing import borrowed_detector_note
+from trainer.plan import plan_stages
 from trainer.progress import Progress, log
-from trainer.quantise import quantise_stage
-from trainer.survey import survey
+from trainer.quantise import READOUT_BITS, quantise_stage
+from trainer.survey import check_negatives, survey
 
+_Part = TypeVar("_Part")
 _GAMMA, _CONTRAST = 0.7, 40
 _MOST_COPIES = 200  # of one face; more would only take longer
 _CALIBRATION_PICTURES = 3000
@@ -43,22 +46,24 @@ class Trained(NamedTuple):
     float_model: ModelData  # the same, with its stages as they were before quantisation
 
 
-def run(dataset: Dataset, config: TrainingConfig) -> Trained:
+def run(dataset: Dataset, config: TrainingConfig, checkpoints: Checkpoints | None = None) -> Trained:
     # Our own threads use the cores. One thread in the libraries also keeps their sums in one order.
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
         with threadpool_limits(1):
-            return _Training(dataset, config).run()
+            return _Training(dataset, config, checkpoints or Checkpoints()).run()
     finally:
         cv2.setNumThreads(threads)
 
 
 class _Training:
-    def __init__(self, dataset: Dataset, config: TrainingConfig) -> None:
-        self.config = config
-        negatives = _checked_negatives(config.negatives)
+    def __init__(self, dataset: Dataset, config: TrainingConfig, checkpoints: Checkpoints) -> None:
+        self.config, self.checkpoints = config, checkpoints
+        negatives, negatives_digest = check_negatives(config.negatives)
         self.survey = survey(dataset, config.validation, config.seed)
+        essence = (__version__, config.describe(), self.survey.digest, negatives_digest)
+        checkpoints.begin(hashlib.sha256(repr(essence).encode()).hexdigest())
         self.validation_negatives = negatives[::10]
         self.negatives = [path for index, path in enumerate(negatives) if index % 10] or negatives
         self.renderer = Renderer(
@@ -68,7 +73,7 @@ class _Training:
         )
         self.faces = len(self.survey.training)
         self.pictures = min(config.pictures, _MOST_COPIES * self.faces)
-        self.plans = cascade.plan_stages(config)
+        self.plans = plan_stages(config)
         log.info(
             "%d training and %d validation faces of %d points",
             self.faces,
@@ -87,7 +92,9 @@ class _Training:
         self._render(self.survey.training, canvases, 2, "drawing altered copies")
         model = dataclasses.replace(model, detector=self._detector(canvases))
         model, floats = self._learn_cascade(model, canvases)
-        floats.append(self._learn_readout(model, canvases))
+        floats.append(
+            self._part("read-out", "read-out", 1, Stage, functools.partial(self._learn_readout, model, canvases))
+        )
         model = dataclasses.replace(
             model, stages=(*model.stages, quantise_stage(floats[-1], max(config.bits, READOUT_BITS)))
         )
@@ -144,6 +151,11 @@ class _Training:
             samples.advance(stage)
         return samples
 
+    def _part(self, name: str, task: str, share: float, kind: type[_Part], learn: Callable[[], _Part]) -> _Part:
+        if self.checkpoints.has(name):
+            self.progress.skip(task, share)
+        return self.checkpoints.get(name, kind, learn)
+
     def _detector(self, canvases: Canvases) -> Detector:
         if not self.negatives:
             packaged = self.packaged()
@@ -151,7 +163,12 @@ class _Training:
                 packaged.finder.detector, placement=placement.window_placement(self.survey, packaged)
             )
         advance = functools.partial(self.progress.advance, "detector", 1 / self.config.detector_trees)
-        return learn_detector(canvases, self.survey.mean, self.negatives, self.config, advance)
+        held_out = self.renderer.empty(min(_CALIBRATION_PICTURES, 30 * len(self.survey.validation)))
+        self._render(self.survey.validation, held_out, 17)
+        learn = functools.partial(
+            learn_detector, canvases, held_out, self.survey.mean, self.negatives, self.config, advance
+        )
+        return self._part("detector", "detector", 1, Detector, learn)
 
     def _learn_cascade(self, model: ModelData, canvases: Canvases) -> tuple[ModelData, list[Stage]]:
         config = self.config
@@ -167,31 +184,37 @@ class _Training:
 
         floats, stages = [], []
         for plan in self.plans:
-            floats.append(cascade.learn_stage(training, plan, config, self.faces))
+            kept = self.checkpoints.has(f"stage-{plan.index}")
+            learn = functools.partial(cascade.learn_stage, training, plan, config, self.faces)
+            floats.append(self._part(f"stage-{plan.index}", "stages", 1 / len(self.plans), Stage, learn))
             stages.append(quantise_stage(floats[-1], config.bits))  # before the next, which then absorbs the loss
             training.advance(stages[-1])
             validation.advance(stages[-1])
-            news = f"stage {plan.index + 1}/{len(self.plans)}, {plan.kind}: validation error {cascade.mean_error(validation):.2f}"
-            self.progress.advance("stages", 1 / len(self.plans), news)
+            error = cascade.mean_error(validation)
+            news = f"stage {plan.index + 1}/{len(self.plans)}, {plan.kind}: validation error {error:.2f}"
+            self.progress.advance("stages", 0 if kept else 1 / len(self.plans), news + " (kept)" * kept)
         return dataclasses.replace(model, stages=tuple(stages)), floats
 
     def _learn_readout(self, model: ModelData, canvases: Canvases) -> Stage:
         """On pictures drawn anew: the cascade does too well on those that it learned from."""
-        split = 3 * self.pictures // 4
-        faces, others = canvases.part(slice(split)), canvases.part(slice(split, None))
-        self._render(self.survey.training, faces, 6, "read-out", occluded=0.6)
-        assert model.detector is not None
-        render_non_faces(self.renderer, others, self.negatives, model.detector, [self.config.seed, 7])
-        starts = min(self.config.starts, 3)
-        sets = self._samples(model, faces, starts, 8, looseness=1.15), self._samples(model, others, starts, 9)
-        stage = learn_readout(*sets, self.config, np.random.default_rng([self.config.seed, 12]))
+        config, detector = self.config, model.detector
+        assert detector is not None
+        self._render(self.survey.training, canvases, 6, "read-out", occluded=0.6)
+        faces = self._samples(model, canvases, min(config.starts, 3), 8, looseness=1.15)
+
+        def others() -> Samples:
+            part = canvases.part(slice(2 * self.pictures // 3))
+            render_non_faces(self.renderer, part, self.negatives, detector, [config.seed, 7])
+            return self._samples(model, part, min(config.starts, 3), 9)
+
+        stage = learn_readout(faces, others, config, np.random.default_rng([config.seed, 12]))
         self.progress.advance("read-out", 0.5, "read-out learned")
         return stage
 
     def _calibrated(self, model: ModelData) -> ModelData:
         count = min(_CALIBRATION_PICTURES, 100 * len(self.survey.validation))
         faces, others = self.renderer.empty(count), self.renderer.empty(count // 2)
-        self._render(self.survey.validation, faces, 13, occluded=0.3, warped=0.4)
+        self._render(self.survey.validation, faces, 13, occluded=0.45, warped=0.4)
         assert model.detector is not None
         render_non_faces(self.renderer, others, self.validation_negatives, model.detector, [self.config.seed, 14])
         fitter = Fitter(model, cascade_numba)
@@ -219,29 +242,6 @@ class _Training:
         if not self.negatives:
             metadata["detector"] = borrowed_detector_note(self.packaged().data)
         return metadata
-
-
-def borrowed_detector_note(packaged: ModelData) -> dict[str, str]:
-    return {"origin": "borrowed from fernmark's packaged model", "license": packaged.metadata["license"]}
-
-
-def _checked_negatives(folder: Path | None) -> list[Path]:
-    if folder is None:
-        return []
-    paths = list_pictures(Path(folder))
-    if not paths:
-        raise DatasetError(f"{folder}: {'no pictures in this folder' if Path(folder).is_dir() else 'no such folder'}")
-
-    def fault(path: Path) -> str:
-        try:
-            read_picture(path)
-        except (FernmarkError, OSError) as error:
-            return str(error)
-        return ""
-
-    if faults := list(filter(None, run_all(fault, paths))):
-        raise DatasetError(*faults)
-    return paths
 
 
 def _fixed(values: np.ndarray) -> np.ndarray:

@@ -8,9 +8,11 @@ import dataclasses
 
 import numpy as np
 
+from edgeruntime.errors import ModelFormatError
 from edgeruntime.model.arrays import Stage
 from edgeruntime.model.scales import FULL_WEIGHT, UNIT
 
+READOUT_BITS = 5  # at least; its leaves differ more in size than those of other stages
 _LARGEST_BASIS_VALUE = 1023
 _HEADROOM = 2.0**30  # for 8 standard deviations of the int32 product, were a stage's leaves independent
 
@@ -36,6 +38,7 @@ def quantise_stage(stage: Stage, bits: int) -> Stage:
     steps = np.take_along_axis(np.array(trials), np.argmin(losses, axis=0)[None], 0)[0]
     leaves = np.clip(np.rint(stage.leaves / steps), low, high).astype(np.int8)
 
+    stage = dataclasses.replace(stage, weight_shift=0 if stage.variances is None else bits - 2)
     full_weight = _full_weight(stage)
     basis = stage.basis * steps[:, None] * (UNIT / full_weight)
     sums = full_weight * np.sqrt((leaves.astype(np.float32) ** 2).mean(axis=1).sum(axis=0))
@@ -49,7 +52,17 @@ def quantise_stage(stage: Stage, bits: int) -> Stage:
 
 def dequantise_stage(stage: Stage) -> Stage:
     basis = stage.basis * (_full_weight(stage) / UNIT / 2.0**stage.shift)
-    return dataclasses.replace(stage, leaves=stage.leaves.astype(np.float32), basis=basis, shift=0)
+    return dataclasses.replace(stage, leaves=stage.leaves.astype(np.float32), basis=basis, shift=0, weight_shift=0)
+
+
+def shaped_like_integers(stage: Stage) -> Stage:
+    """A stand-in that lets a stage from a file be validated even if it is float. Raises ModelFormatError."""
+    arrays = stage.leaves, stage.basis
+    if not all(isinstance(array, np.ndarray) for array in arrays) or not is_float(stage):
+        return stage
+    if stage.basis.dtype.kind != "f" or not all((np.abs(array) < 1e6).all() for array in arrays):
+        raise ModelFormatError("the leaves and basis of a float stage must all be finite floats")
+    return dataclasses.replace(stage, leaves=np.zeros_like(arrays[0], np.int8), basis=np.zeros_like(arrays[1], np.int8))
 
 
 def leaf_weights(stage: Stage) -> np.ndarray:
@@ -65,4 +78,4 @@ def without_unused_probes(stage: Stage) -> Stage:
 
 
 def _full_weight(stage: Stage) -> int:
-    return 1 if stage.variances is None and stage.zones is None else FULL_WEIGHT
+    return 1 if stage.variances is None and stage.zones is None else FULL_WEIGHT >> stage.weight_shift

@@ -3,6 +3,8 @@
 import numpy as np
 
 from edgeruntime.errors import FernmarkError
+from edgeruntime.model.arrays import ModelData, Probes
+from edgeruntime.model.scales import UNIT
 from edgeruntime.model.scheme import Scheme
 
 PUPILS_IN_FACE_UNITS = 0.45  # stands in for the distance between the pupils in a scheme without eyes
@@ -16,6 +18,17 @@ def as_complex(points: np.ndarray) -> np.ndarray:
 def as_rows(shape: np.ndarray) -> np.ndarray:
     """(n,) to (2, n)."""
     return np.array([shape.real, shape.imag])
+
+
+def of_model(model: ModelData) -> np.ndarray:
+    """(n,) its mean shape in face units."""
+    return (model.mean_shape[0] + 1j * model.mean_shape[1]) / UNIT
+
+
+def probe_places(shape: np.ndarray, probes: Probes) -> np.ndarray:
+    """(P,) where the probes lie on a shape in face units."""
+    first, second = shape[probes.anchors.T]
+    return first + (probes.blends * (second - first) + as_complex(probes.offsets)) / UNIT
 
 
 def fit_similarity(mean: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

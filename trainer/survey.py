@@ -1,7 +1,9 @@
 """A first pass over the data: check every picture, learn the shapes' statistics, and hold out validation faces."""
 
 import dataclasses
+import hashlib
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scheme import Scheme
+from edgeruntime.sources.pictures import list_pictures, read_picture
 from trainer import shapes
 from trainer.datasets import Dataset, DatasetError, LabelledFace
 from trainer.datasets.scheme_choice import INFERRED
@@ -32,6 +35,7 @@ class Survey:
     portrait: np.ndarray  # (PORTRAIT_SIDE, PORTRAIT_SIDE) uint8
     training: np.ndarray  # indices of faces
     validation: np.ndarray
+    digest: str  # changes when the labels or the faces' pixels do
 
 
 def survey(dataset: Dataset, validation_share: float, seed: int) -> Survey:
@@ -53,6 +57,7 @@ def survey(dataset: Dataset, validation_share: float, seed: int) -> Survey:
             scheme, mirror=()
         )  # the points are symmetric but the face is not, as round one eye
     normalised = shapes.with_mirrors(shapes.normalise(mean, labels[~held_out]), scheme)
+    extras = scheme, [(face.box, None if face.hidden is None else face.hidden.tobytes()) for face in dataset.faces]
     return Survey(
         dataset.faces,
         scheme,
@@ -63,7 +68,28 @@ def survey(dataset: Dataset, validation_share: float, seed: int) -> Survey:
         cv2.normalize(average + average[:, ::-1], None, 30, 220, cv2.NORM_MINMAX, cv2.CV_8U),
         np.flatnonzero(~held_out),
         np.flatnonzero(held_out),
+        hashlib.sha256(b"".join([labels.tobytes(), aligned.tobytes(), repr(extras).encode()])).hexdigest(),
     )
+
+
+def check_negatives(folder: Path | None) -> tuple[list[Path], list[int]]:
+    """The photographs in a folder, and their checksums. Raises DatasetError, naming all that cannot be read."""
+    if folder is None:
+        return [], []
+    paths = list_pictures(Path(folder))
+    if not paths:
+        raise DatasetError(f"{folder}: {'no pictures in this folder' if Path(folder).is_dir() else 'no such folder'}")
+
+    def checksum(path: Path) -> int | str:
+        try:
+            return zlib.crc32(read_picture(path).data)
+        except (FernmarkError, OSError) as error:
+            return str(error)
+
+    results = run_all(checksum, paths)
+    if faults := [result for result in results if isinstance(result, str)]:
+        raise DatasetError(*faults)
+    return paths, [int(result) for result in results]
 
 
 def _aligned(face: LabelledFace, shape: np.ndarray, mean: np.ndarray) -> np.ndarray | str:

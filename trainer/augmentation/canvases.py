@@ -10,14 +10,14 @@ from edgeruntime.inference import cascade_numba
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE
 from trainer import shapes
 from trainer.augmentation import lighting, warps
+from trainer.augmentation.looks import restyle
 from trainer.augmentation.occluders import Materials, occlude
 from trainer.parallel import run_all
 from trainer.survey import Survey
 
 CANVAS_SIDE, CANVAS_FACE = 192, 108  # pixels, and pixels to a face unit
 _LARGEST_SOURCE_FACE = 220  # a larger face is reduced first, as sampling it directly would alias
-OCCLUDED = 0.35
-WARPED = 0.85
+OCCLUDED, WARPED = 0.5, 0.8  # shares of the copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +109,8 @@ class Renderer:
             for eye in [eye for eye in (scheme.left_eye, scheme.right_eye) if len(eye) >= 4]:
                 if not (wink and rng.random() < 0.5):
                     warps.close_eye(canvas, truth, eye, amount)
+        if warped:
+            restyle(canvas, truth, unit, scheme, rng)
         if rng.random() < occluded:
             for _ in range(1 + (rng.random() < 0.15)):
                 hidden = hidden | occlude(canvas, truth, unit, scheme, self.materials, rng)

@@ -24,8 +24,9 @@ def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         lit *= cv2.resize(np.exp(shade - 0.5 * max(shade.max(), 0), dtype=np.float32), (side, side))
     gain = np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.12 else np.exp(rng.normal(0, 0.12))
     lit *= np.float32(gain)
-    if rng.random() < 0.2:
-        lit += np.float32(rng.uniform(0, 40) * gain)
+    if rng.random() < 0.25:
+        haze = np.float32(rng.uniform(0, 0.5))
+        lit = lit * (1 - haze) + haze * np.float32(rng.uniform(60, 220) * gain)
     if rng.random() < 0.3:
         grain = rng.integers(-127, 128, (side, side), np.int8)
         lit += grain * np.float32(rng.uniform(0, 6) * np.sqrt(gain) / 73)
@@ -35,8 +36,8 @@ def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def degrade(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Sometimes a small face, whose pixels the probes see as blocks, or one out of focus or in motion."""
     side, kind = len(canvas), rng.random()
-    if kind < 0.15:
-        small = int(side * rng.uniform(0.3, 0.8))
+    if kind < 0.17:
+        small = int(side * rng.uniform(0.27, 0.8))
         reduced = cv2.resize(canvas, (small, small), interpolation=cv2.INTER_AREA)
         return cv2.resize(reduced, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
     if kind < 0.25:

@@ -31,7 +31,7 @@ def _patches(survey: Survey, face: int) -> tuple[np.ndarray, np.ndarray]:
     """A piece of cheek, and the widest margin of the picture beside the face."""
     gray, shape = survey.faces[face].read(), survey.shapes[face]
     scale, centre = shapes.fit_similarity(survey.mean, shape)
-    cheek, size = centre + scale * (0.25 if face % 2 else -0.25), max(2, round(0.16 * abs(scale)))
+    cheek, size = centre + scale * (0.25 if face % 2 else -0.25), max(2, int(0.16 * abs(scale)))
     left, top = (max(0, int(axis.min())) for axis in (shape.real, shape.imag))
     margins = (
         gray[:top],

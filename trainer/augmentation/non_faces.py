@@ -15,7 +15,7 @@ from trainer.augmentation.occluders import texture
 from trainer.detection.examples import varied_negative
 from trainer.parallel import run_all
 
-_PER_PHOTOGRAPH = 3
+_PER_PHOTOGRAPH = 4
 
 
 def render_non_faces(

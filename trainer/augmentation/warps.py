@@ -8,18 +8,19 @@ from trainer.survey import Survey
 
 _GRID = 24  # the warp is computed on a coarse grid and interpolated
 _REACH = 0.2  # face units over which a landmark's displacement spreads
-YAW, PITCH, MIX, STRETCH = 0.25, 0.18, 0.35, 0.05
+_YAW, _PITCH = 0.22, 0.16  # standard deviations, in radians
+_MIX, _STRETCH = 0.3, 0.05
 
 
 def altered_shape(shape: np.ndarray, survey: Survey, rng: np.random.Generator) -> np.ndarray:
     """A plausible neighbour of an upright (n,) shape in face units."""
     other = survey.normalised[rng.integers(len(survey.normalised))]
-    altered = shape + rng.normal(0, MIX) * (other - survey.mean)
+    altered = shape + rng.normal(0, _MIX) * (other - survey.mean)
     if survey.depths is not None:
-        yaw, pitch = np.clip(rng.normal(size=2), -2, 2) * (YAW, PITCH)
+        yaw, pitch = np.clip(rng.normal(size=2), -2, 2) * (_YAW, _PITCH)
         altered = altered.real * np.cos(yaw) + 1j * altered.imag * np.cos(pitch)
         altered += survey.depths * (np.sin(yaw) + 1j * np.sin(pitch))
-    return altered + altered.conj() * complex(*rng.normal(0, STRETCH / 2, 2))
+    return altered + altered.conj() * complex(*rng.normal(0, _STRETCH / 2, 2))
 
 
 def smooth_warp(source: np.ndarray, target: np.ndarray, side: int, unit: float) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,7 @@ class Context:
 
     @contextlib.contextmanager
     def reading(self, origin: object) -> Iterator[None]:
-        """Note a fault and go on, so that the user hears of all of them at once. A ValueError gets `origin` before it."""
+        """Note a fault and go on, so that the user hears of all at once. A ValueError gets `origin` before it."""
         try:
             yield
         except MissingExtraError:

@@ -86,9 +86,9 @@ class Miner:
         """(at most `wanted`, WINDOW**2) uint8, from at most `searches` photographs and the surroundings of faces."""
         finder, found = Finder(detector, scan_numba), []
         batch = min(max(searches // 12, 1), 400)
+        keep = max(wanted // batch // 2, 1)
         for first in range(0, searches, batch):
-            keep = max(wanted // batch // 2, 1)
-            found += run_all(lambda at, keep=keep: self._search(finder, keep, [*seed, at]), range(first, first + batch))
+            found += run_all(lambda at: self._search(finder, keep, [*seed, at]), range(first, first + batch))
             if sum(map(len, found)) >= wanted:
                 break
         return np.concatenate(found)[:wanted]

@@ -6,12 +6,11 @@ import numpy as np
 
 from trainer.parallel import run_all, spans
 
-_BASIS_SAMPLES = 30000
+BASIS_SAMPLES = 30000  # enough to find the main components
 
 
 def main_components(rows: np.ndarray, rank: int) -> np.ndarray:
     """(rank, W) orthonormal directions that keep most of the energy of (any, W) `rows`. Fewer if W is smaller."""
-    rows = rows[:_BASIS_SAMPLES]
     return np.ascontiguousarray(np.linalg.eigh((rows.T @ rows).astype(float))[1][:, ::-1][:, :rank].T)
 
 

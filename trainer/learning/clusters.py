@@ -9,7 +9,7 @@ CLUSTER_COUNTS = range(2, 9)
 
 
 def distance_histograms(normalised: np.ndarray) -> np.ndarray:
-    """(n, BINS), each row summing to 1: a landmark's distances to all others, pooled over (F, n) shapes in face units."""
+    """(n, BINS) shares of each landmark's distances to the others, pooled over (F, n) shapes in face units."""
     some = normalised[:: -(-len(normalised) // _MAX_SHAPES)]
     limit = np.abs(some.mean(axis=0)[:, None] - some.mean(axis=0)).max() * 1.1
     counts = np.array(

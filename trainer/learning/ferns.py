@@ -8,10 +8,11 @@ from edgeruntime.model.scales import FULL_WEIGHT, MIN_ZONE_VISIBILITY, UNIT, ZON
 from trainer import shapes
 from trainer.config import TrainingConfig
 from trainer.learning import probes as patterns
-from trainer.learning.bases import main_components, to_coefficients
+from trainer.learning.bases import BASIS_SAMPLES, main_components, to_coefficients
 from trainer.learning.fern_kernels import fern_leaves, leaf_sums, subtract_votes
 from trainer.learning.samples import Samples
 from trainer.parallel import run_all
+from trainer.plan import CLUSTERED_FERNS, StagePlan
 
 CLUSTER_RANK = 16
 SHRINKAGE = 0.004  # beta, as a share of the samples
@@ -22,29 +23,23 @@ _ZONE_PROBES = 48
 _MIN_ZONE_PROBES = 8
 
 
-def learn_fern_stage(
-    samples: Samples,
-    config: TrainingConfig,
-    scale: float,
-    clustered: bool,
-    measures_light: bool,
-    rng: np.random.Generator,
-) -> Stage:
+def learn_fern_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, rng: np.random.Generator) -> Stage:
     """A stage with float leaves that moves the points and updates their occlusion."""
+    clustered = plan.kind == CLUSTERED_FERNS
     owners = samples.model.clusters if clustered else np.zeros(samples.points, int)
     groups = [np.flatnonzero(owners == cluster) for cluster in range(owners.max() + 1)]
     counts = [max(round(config.fern_probes * len(members) / samples.points), 24) for members in groups]
     pools = [
-        patterns.fern_probes(samples.mean, members, count, config.interpolated, scale, rng)
+        patterns.fern_probes(samples.mean, members, count, config.interpolated, plan.scale, rng)
         for members, count in zip(groups, counts, strict=True)
     ]
     probes = patterns.join(pools)
-    values = samples.read(probes, measures_light)
-    probe_zones = shapes.grid_zones(samples.mean, patterns.places_on(samples.mean, probes))
+    values = samples.read(probes, plan.measures_light)
+    probe_zones = shapes.grid_zones(samples.mean, shapes.probe_places(samples.mean, probes))
     visibility = zone_visibility(samples)
 
-    rank = CLUSTER_RANK if clustered else config.rank
-    bases, units = _bases(samples.residuals(True, slice(30000)), groups, rank)
+    rank = CLUSTER_RANK if clustered else plan.rank + 1
+    bases, units = _bases(samples.residuals(True, slice(BASIS_SAMPLES)), groups, rank)
     coefficients = to_coefficients(
         lambda span: samples.residuals(True, span), len(samples), np.concatenate(bases) / units
     )
@@ -70,7 +65,7 @@ def learn_fern_stage(
         zones=zones,
         votes=config.votes,
         clustered=clustered,
-        measures_light=measures_light,
+        measures_light=plan.measures_light,
     )
 
 
@@ -107,7 +102,7 @@ def _learn_ferns(
     config: TrainingConfig,
     seed: int,
 ) -> tuple[np.ndarray, ...]:
-    """Pairs, thresholds, leaves and zones of one cluster's ferns. Each step's ferns are fitted to the same residuals."""
+    """Pairs, thresholds, leaves and zones of one cluster's ferns. A step's ferns all fit the same residuals."""
     rng = np.random.default_rng(seed)
     sizes = np.bincount(probe_zones, minlength=ZONES)
     usable = np.flatnonzero(sizes >= min(_MIN_ZONE_PROBES, sizes.max()))
@@ -130,7 +125,7 @@ def _learn_ferns(
 
 
 def _best_step(leaves: np.ndarray, weights: np.ndarray, outputs: np.ndarray, residuals: np.ndarray) -> float:
-    """Ferns of different zones know different things, so their average falls short; this is the factor that mends it."""
+    """Ferns of different zones know different things, so their average falls short by this factor."""
     some = slice(_SELECTION_SAMPLES)
     votes = sum(
         output[own[some]] * weight[some, None] for own, weight, output in zip(leaves, weights, outputs, strict=True)

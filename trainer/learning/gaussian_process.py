@@ -29,7 +29,7 @@ def fit_forest(leaves: Array, leaf_count: int, residuals: Array, ratios: Array =
     The two hyperparameters maximise the marginal likelihood: the scale in closed form, their ratio among `ratios`.
     """
     parts = run_all(lambda span: _moments(leaves, leaf_count, residuals, span.start, span.stop), spans(len(residuals)))
-    upper, sums, energy = (sum(np.asarray(part[index], float) for part in parts) for index in range(3))
+    upper, sums, energy = (np.sum(own, axis=0, dtype=float) for own in zip(*parts, strict=True))
     spectrum, axes = np.linalg.eigh(upper, "U")
     spectrum, projected = np.maximum(spectrum, 0), axes.T @ sums
     count, outputs = residuals.shape

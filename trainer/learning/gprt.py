@@ -7,23 +7,18 @@ from scipy.linalg import block_diag
 
 from edgeruntime.model.arrays import Stage
 from edgeruntime.model.scales import FULL_WEIGHT
+from trainer import shapes
 from trainer.config import TrainingConfig
 from trainer.learning import probes as patterns
-from trainer.learning.bases import main_components, to_coefficients
+from trainer.learning.bases import BASIS_SAMPLES, main_components, to_coefficients
 from trainer.learning.gaussian_process import fit_forest, subtract_leaves
 from trainer.learning.samples import Samples
 from trainer.learning.trees import Tree, find_leaves, grow_tree
 from trainer.parallel import run_all
+from trainer.plan import StagePlan
 
-TREE_SAMPLES = 48000
-CANDIDATES = 100
-NEAR = 24
-DROP = 0
-OCCLUSION_TREES = 0.25
-OCCLUSION_RANK = 0.25
-COPIES = 1.0
-BLUR = 0.0
-WIDE = 0.0
+CANDIDATES = 200  # pairs tried at each node
+_OCCLUSION_SHARE = 0.2  # of the trees and the coefficients, in a stage that also estimates occlusion
 
 
 class Job(NamedTuple):
@@ -35,54 +30,38 @@ class Job(NamedTuple):
 
 
 def learn_gprt_stage(
-    samples: Samples,
-    config: TrainingConfig,
-    scale: float,
-    with_occlusion: bool,
-    measures_light: bool,
-    faces: int,
-    rng: np.random.Generator,
+    samples: Samples, plan: StagePlan, config: TrainingConfig, faces: int, rng: np.random.Generator
 ) -> Stage:
-    """A stage with float leaves. `scale` is the retinal pattern's; `faces` counts the distinct ones in `samples`."""
+    """A stage with float leaves. Each tree serves one landmark. `faces` counts the distinct ones in `samples`."""
     mean, points = samples.mean, samples.points
-    probes = patterns.retinal_probes(mean, config.probes_per_point, scale, config.smoothing, rng)
     count = config.forests * config.trees
     served = np.concatenate([rng.permutation(points) for _ in range(-(-count // points))])[:count]
-    if config.probes_per_point == len(patterns.RETINA):
+    probes = patterns.retinal_probes(mean, plan.probes_per_point, plan.scale, config.smoothing, rng)
+    if plan.probes_per_point >= len(patterns.RETINA):
         probes = probes.select(np.isin(probes.anchors[:, 0], served))
         choices = [np.flatnonzero(probes.anchors[:, 0] == point) for point in served]
     else:
-        choices = [nearest_probes(patterns.places_on(mean, probes), mean[point], NEAR, rng) for point in served]
-    if DROP:
-        sizes = np.abs(samples.misses()).mean(1)
-    values = samples.read(probes, measures_light)
+        places, nearby = shapes.probe_places(mean, probes), round(8 + 2.4 * plan.probes_per_point)
+        choices = [nearest_probes(places, mean[point], nearby) for point in served]
+    values = samples.read(probes, plan.measures_light)
 
-    residuals = samples.residuals(with_occlusion, slice(30000))
-    occlusion_rank = round(OCCLUSION_RANK * config.rank) * with_occlusion
-    basis = main_components(residuals[:, : 2 * points], config.rank - occlusion_rank)
-    units = np.ones(residuals.shape[1])
-    if with_occlusion:
-        basis = block_diag(basis, main_components(residuals[:, 2 * points :], occlusion_rank))
-        units[2 * points :] = (residuals[:, 2 * points :].std() + 1e-6) / residuals[:, : 2 * points].std()
-    coefficients = to_coefficients(lambda span: samples.residuals(with_occlusion, span), len(samples), basis / units)
-
-    if DROP:
-        kept = rng.random(len(sizes)) < np.minimum(1, DROP * np.median(sizes) / sizes)
-        values, coefficients = np.ascontiguousarray(values[:, kept]), coefficients[kept]
+    basis, units = _basis(samples.residuals(plan.with_occlusion, slice(BASIS_SAMPLES)), points, plan.rank)
+    coefficients = to_coefficients(
+        lambda span: samples.residuals(plan.with_occlusion, span), len(samples), basis / units
+    )
     jobs = []
     for point, rows in zip(served, choices, strict=True):
-        for_occlusion = with_occlusion and rng.random() < OCCLUSION_TREES
-        around = np.exp(-0.5 * (np.abs(mean - mean[point]) / (BLUR * scale + 1e-6)) ** 2)
-        blocks = basis.reshape(len(basis), -1, points) @ around
-        jobs.append(Job(rows, blocks[:, 2:] if for_occlusion else blocks[:, :2], int(rng.integers(2**32))))
+        own = basis[:, point::points]  # its x, y and perhaps occlusion
+        for_occlusion = plan.with_occlusion and rng.random() < _OCCLUSION_SHARE
+        jobs.append(Job(rows, own[:, 2:] if for_occlusion else own[:, :2], int(rng.integers(2**32))))
     forests = [
-        _learn_forest(values, coefficients, jobs[first : first + config.trees], config, COPIES * len(samples) / faces)
+        _learn_forest(values, coefficients, jobs[first : first + config.trees], config, len(samples) / faces)
         for first in range(0, count, config.trees)
     ]
     pairs, thresholds, leaves, variances = (np.concatenate(parts) for parts in zip(*forests, strict=True))
     return Stage(
         "trees",
-        "shape+occlusion" if with_occlusion else "shape",
+        "shape+occlusion" if plan.with_occlusion else "shape",
         probes,
         pairs,
         thresholds,
@@ -90,22 +69,32 @@ def learn_gprt_stage(
         basis * units,
         shift=0,
         variances=variances if config.gaussian_process else None,
-        measures_light=measures_light,
+        measures_light=plan.measures_light,
     )
 
 
-def nearest_probes(places: np.ndarray, centre: complex, count: int, rng: np.random.Generator) -> np.ndarray:
-    return np.argsort(np.abs(places - centre) * np.exp(rng.normal(0, WIDE, len(places))), kind="stable")[:count]
+def nearest_probes(places: np.ndarray, centre: complex, count: int) -> np.ndarray:
+    return np.argsort(np.abs(places - centre), kind="stable")[:count]
 
 
-def grow_for(job: Job, values: np.ndarray, coefficients: np.ndarray, depth: int) -> tuple[Tree, np.ndarray]:
-    """A tree grown on a random run of the samples, and the leaf of every column of `values`."""
+def grow_for(job: Job, values: np.ndarray, coefficients: np.ndarray, depth: int, size: int) -> tuple[Tree, np.ndarray]:
+    """A tree grown on a random run of `size` samples, and the leaf of every column of `values`."""
     rng = np.random.default_rng(job.seed)
-    size = min(TREE_SAMPLES, len(coefficients))
+    size = min(size, len(coefficients))
     first = int(rng.integers(len(coefficients) - size + 1))
     targets = (coefficients[first : first + size] @ job.directions.astype(np.float32)).T
     tree = grow_tree(values, job.rows, first + np.arange(size), targets, depth, CANDIDATES, rng)
     return tree, find_leaves(values, *tree)
+
+
+def _basis(residuals: np.ndarray, points: int, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """(rank, W) directions, and the (W,) unit of each residual, in which moves and occlusion spread alike."""
+    moves, hides, units = residuals[:, : 2 * points], residuals[:, 2 * points :], np.ones(residuals.shape[1])
+    if not hides.size:
+        return main_components(moves, rank), units
+    units[2 * points :] = (hides.std() + 1e-6) / (moves.std() + 1e-9)
+    occlusion_rank = round(_OCCLUSION_SHARE * rank)
+    return block_diag(main_components(moves, rank - occlusion_rank), main_components(hides, occlusion_rank)), units
 
 
 def _learn_forest(
@@ -115,7 +104,9 @@ def _learn_forest(
     leaf_count = 1 << config.depth
     if not config.gaussian_process:
         return _boost(values, coefficients, jobs, config)
-    trees, leaves = zip(*run_all(lambda job: grow_for(job, values, coefficients, config.depth), jobs), strict=True)
+    trees, leaves = zip(
+        *run_all(lambda job: grow_for(job, values, coefficients, config.depth, config.tree_samples), jobs), strict=True
+    )
     posterior = fit_forest(np.array(leaves), leaf_count, coefficients)
     # A leaf's mean is weighted by its precision against the noise that later forests will explain. The process takes
     # the augmented copies of a face for independent, which they are not, so its variance is scaled by their number.
@@ -135,7 +126,7 @@ def _boost(
     """Plain gradient boosting: each tree in turn takes a shrunken share of its leaves' mean residuals."""
     grown = []
     for job in jobs:
-        tree, leaves = grow_for(job, values, coefficients, config.depth)
+        tree, leaves = grow_for(job, values, coefficients, config.depth, config.tree_samples)
         means = fit_forest(leaves[None], 1 << config.depth, coefficients, np.ones(1)).means * (config.learning_rate / 3)
         subtract_leaves(coefficients, leaves[None], means)
         grown.append((*tree, means[0].astype(np.float32), np.zeros(means.shape[1], np.uint8)))

@@ -11,12 +11,12 @@ RING_RADII = np.array([24, 18, 13, 9, 6, 4, 3, 0]) / 36 * 0.4 * PUPILS_IN_FACE_U
 _RINGS = np.append(np.repeat(np.arange(7), 6), 7)
 RETINA = RING_RADII[_RINGS] * np.exp(1j * np.pi / 3 * (np.arange(43) + _RINGS % 2 / 2))
 RETINA_LEVELS = 7 - _RINGS  # level 0 is unsmoothed
-SIGMA_SHARE = 0.5
+_SCATTER_TRIES = 6
 
 
 def smoothing_kernels() -> np.ndarray:
     """(8, taps) Q8 Gaussians, with a sigma of half of each ring's radius."""
-    sigmas = np.maximum(RING_RADII[::-1] * SIGMA_SHARE * CROP_FACE, 1e-3)
+    sigmas = np.maximum(RING_RADII[::-1] / 2 * CROP_FACE, 1e-3)
     reach = int(2.5 * sigmas.max())
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigmas[:, None]) ** 2)
     kernels = np.rint(weights / weights.sum(axis=1, keepdims=True) * (1 << TAP_BITS)).astype(np.int16)
@@ -24,24 +24,23 @@ def smoothing_kernels() -> np.ndarray:
     return kernels
 
 
-def retinal_probes(mean: np.ndarray, per_point: int, scale: float, smoothed: bool, rng: np.random.Generator) -> Probes:
+def retinal_probes(
+    mean: np.ndarray, per_point: float, scale: float, smoothed: bool, rng: np.random.Generator
+) -> Probes:
     """The pattern round every landmark or, as each probe costs time, an even scatter of `per_point` in 43 of them."""
     anchors, spots = np.divmod(np.arange(len(mean) * len(RETINA)), len(RETINA))
     if per_point < len(RETINA):
         # A scheme with few points still needs enough probes to see the face.
-        chosen = _scatter(mean[anchors] + scale * RETINA[spots], per_point * max(len(mean), 48), rng)
+        chosen = _scatter(mean[anchors] + scale * RETINA[spots], round(per_point * max(len(mean), 48)), rng)
         anchors, spots = anchors[chosen], spots[chosen]
     return _probes(anchors, anchors, 0, scale * RETINA[spots], RETINA_LEVELS[spots] * smoothed)
-
-
-SCATTER_TRIES = 4
 
 
 def _scatter(places: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Indices of `count` places, each the loneliest of a few random ones: crowded landmarks share their probes."""
     gaps, chosen = np.full(len(places), np.inf), []
     for _ in range(min(count, len(places))):
-        tries = rng.integers(len(places), size=SCATTER_TRIES)
+        tries = rng.integers(len(places), size=_SCATTER_TRIES)
         chosen.append(tries[gaps[tries].argmax()])
         gaps = np.minimum(gaps, np.abs(places - places[chosen[-1]]))
     return np.unique(chosen)
@@ -64,12 +63,6 @@ def fern_probes(
 
 def join(parts: list[Probes]) -> Probes:
     return Probes(*(np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])))
-
-
-def places_on(mean: np.ndarray, probes: Probes) -> np.ndarray:
-    """(P,) complex: where the probes lie on a shape in face units."""
-    first, second = mean[probes.anchors.T]
-    return first + (probes.blends * (second - first) + probes.offsets[:, 0] + 1j * probes.offsets[:, 1]) / UNIT
 
 
 def _probes(

@@ -1,5 +1,7 @@
 """The last stage, which looks at the finished fit and says what is hidden, how far off it is, and if it is a face."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -9,20 +11,19 @@ from trainer import shapes
 from trainer.config import TrainingConfig
 from trainer.learning import logistic
 from trainer.learning import probes as patterns
-from trainer.learning.bases import main_components, to_coefficients
+from trainer.learning.bases import BASIS_SAMPLES, main_components
 from trainer.learning.gaussian_process import fit_forest, subtract_leaves
 from trainer.learning.gprt import CANDIDATES, Job, grow_for, nearest_probes
 from trainer.learning.samples import Samples
 from trainer.learning.trees import Tree, find_leaves, grow_tree
-from trainer.parallel import run_all
+from trainer.parallel import run_all, spans
 
-READOUT_BITS = 5
-DEPTH = 5
-OCCLUSION_RANK, SIGMA_RANK = 18, 12
 GOOD_FIT = 0.1  # the visible points' mean error, over the distance between the pupils
 LOST_FIT = 0.35  # beyond this, what lies under the points does not count as a face
-RATE, FACE_RATE, SCALE = 0.35, 0.35, 0.7
-JOBS = ("occlusion", "sigma", "face", "occlusion", "fit", "occlusion", "sigma", "face", "occlusion", "sigma")
+DEPTH, OCCLUSION_RANK, SIGMA_RANK = 5, 20, 10
+RATE, FACE_RATE, OCCLUSION_RATE, SCALE, PER_POINT = 0.35, 0.35, 0.4, 0.7, 8
+JOBS = ("occlusion", "sigma", "face", "occlusion", "fit", "occlusion", "face", "sigma", "occlusion", "face")
+_STEEPNESS = 8  # from an occlusion state, about its half-way point, to a logit
 _ERROR_FLOOR = 0.004  # face units; keeps the logarithm of a lucky hit from dominating
 
 
@@ -32,64 +33,96 @@ def visible_errors(fitted: np.ndarray, truth: np.ndarray, hidden: np.ndarray, un
     return (np.abs(fitted - truth) * visible).sum(axis=1) / visible.sum(axis=1) / units
 
 
-def learn_readout(faces: Samples, others: Samples, config: TrainingConfig, rng: np.random.Generator) -> Stage:
-    """A stage with float leaves, from finished fits to faces, good and bad, and to other things."""
-    mean, points, canvases = faces.mean, faces.points, faces.canvases
-    probes = patterns.retinal_probes(mean, min(config.probes_per_point, 10), SCALE, config.smoothing, rng)
-    places = patterns.places_on(mean, probes)
-    values = np.hstack([faces.read(probes, False), others.read(probes, False)])
-    units = shapes.error_units(canvases.truth, mean, faces.model.scheme)[faces.pictures]
-    errors = visible_errors(faces.shapes(), canvases.truth[faces.pictures], canvases.hidden[faces.pictures], units)
-    is_face = np.concatenate([errors < max(LOST_FIT, np.median(errors)), np.zeros(len(others), bool)])
+def learn_readout(
+    faces: Samples, others: Callable[[], Samples], config: TrainingConfig, rng: np.random.Generator
+) -> Stage:
+    """A stage with float leaves, from finished fits to faces, good and bad, and to other things.
 
-    def targets(span: slice) -> np.ndarray:
-        sigmas = np.log(np.minimum(np.abs(faces.misses(span)), 0.25) + _ERROR_FLOOR)
-        fits = -np.log(np.clip(errors[span], GOOD_FIT / 4, 3 * GOOD_FIT) / GOOD_FIT)
-        estimates = faces.states[span, 2 * points : 3 * points] / np.float32(UNIT)
-        occlusions = canvases.hidden[faces.pictures[span]] - np.clip(estimates, -0.1, 1.1)
-        return np.column_stack([occlusions, sigmas, fits]).astype(np.float32)
-
-    some = targets(slice(30000))
-    centre = np.zeros(some.shape[1], np.float32)
-    centre[points:-1] = some[:, points:-1].mean(axis=0)  # of log sigma; the calibration restores it
-    some -= centre
-    blocks = main_components(some[:, :points], OCCLUSION_RANK), main_components(some[:, points:-1], SIGMA_RANK), [[1]]
-    basis = block_diag(*blocks)
-    spreads = (
-        np.repeat([some[:, :points].std(), some[:, points:-1].std(), some[:, -1].std()], [points, points, 1]) + 1e-6
-    )
-    coefficients = to_coefficients(lambda span: targets(span) - centre, len(faces), basis / spreads)
+    Every leaf has every output, and the outputs take turns to choose the tests. `others` is called only after
+    `faces` has been read, so its pictures may reuse their memory.
+    """
+    probes = patterns.retinal_probes(faces.mean, PER_POINT, SCALE, config.smoothing, rng)
+    values, targets = faces.read(probes, False), _Targets(faces)
+    values = np.hstack([values, others().read(probes, False)])
+    mean, places, count = faces.mean, shapes.probe_places(faces.mean, probes), len(faces)
+    is_face = np.concatenate([targets.found, np.zeros(values.shape[1] - count, bool)])
 
     def plan(kind: str) -> Job:
-        centre_point = mean[rng.integers(points)]
-        around = np.exp(-0.5 * (np.abs(mean - centre_point) / 0.06) ** 2)
-        column = {"occlusion": [around, 0 * around, [0]], "sigma": [0 * around, around, [0]]}.get(
-            kind, [0 * around] * 2 + [[1]]
-        )
-        rows = nearest_probes(places, centre_point, 36 if kind in ("occlusion", "sigma") else 64, rng)
-        return Job(rows, basis @ np.concatenate(column)[:, None], int(rng.integers(2**32)))
+        centre = mean[rng.integers(len(mean))]
+        rows = nearest_probes(places, centre, 40 if kind in ("occlusion", "sigma") else 72)
+        around = np.exp(-0.5 * (np.abs(mean - centre) / 0.06) ** 2)
+        return Job(rows, targets.direction(kind, around), int(rng.integers(2**32)))
 
     def grow(kind: str, job: Job) -> tuple[Tree, np.ndarray]:
         if kind != "face":
-            return grow_for(job, values, coefficients, DEPTH)
+            return grow_for(job, values, targets.coefficients, DEPTH, config.tree_samples)
         own = np.random.default_rng(job.seed)
-        chosen = logistic.resample(logistic.balanced_weights(logits, is_face), 24000, own)
-        tree = grow_tree(values, job.rows, chosen, is_face[chosen][None] * 2.0 - 1, DEPTH, 2 * CANDIDATES, own)
+        chosen = logistic.resample(logistic.balanced_weights(logits, is_face), min(40000, len(logits)), own)
+        tree = grow_tree(values, job.rows, chosen, is_face[chosen][None] * 2.0 - 1, DEPTH, 3 * CANDIDATES, own)
         return tree, find_leaves(values, *tree)
 
     logits, learned = np.zeros(len(is_face)), []
     for _ in range(config.readout_forests):
         grown = run_all(lambda task: grow(*task), [(kind, plan(kind)) for kind in JOBS])
-        on_faces = np.array([leaves[: len(faces)] for _, leaves in grown])
-        means = RATE * fit_forest(on_faces, 1 << DEPTH, coefficients).means
-        subtract_leaves(coefficients, on_faces, means)
+        means = targets.fit(np.array([leaves[:count] for _, leaves in grown]))
         for (tree, leaves), outputs in zip(grown, means, strict=True):
-            scores = FACE_RATE * logistic.leaf_scores(
-                leaves, len(outputs), logistic.balanced_weights(logits, is_face), is_face
-            )
-            logits += scores[leaves]
+            weights = logistic.balanced_weights(logits, is_face)
+            scores = FACE_RATE * logistic.leaf_scores(leaves, len(outputs), weights, is_face)
+            logits += 2 * scores[leaves]
             learned.append((*tree, np.column_stack([outputs, scores]).astype(np.float32)))
 
     pairs, thresholds, all_leaves = map(np.array, zip(*learned, strict=True))
-    in_state_order = block_diag(basis * spreads, [[1]])[:, [*range(2 * points), -1, -2]]
+    # The sigmas are a second opinion on the whole fit, and the two together are better than either.
+    targets.basis[:, -1] = 0.6 * targets.basis[:, -1] - 0.5 * targets.basis[:, len(mean) : -1].mean(axis=1)
+    in_state_order = block_diag(targets.basis, [[1]])[:, [*range(2 * len(mean)), -1, -2]]
     return Stage("trees", "readout", probes, pairs, thresholds, all_leaves, in_state_order, shift=0)
+
+
+class _Targets:
+    """What remains to be learned on the faces, as coefficients of like spread: occlusion, log sigma, fit score."""
+
+    def __init__(self, faces: Samples) -> None:
+        points, canvases = faces.points, faces.canvases
+        self._hidden = canvases.hidden[faces.pictures]
+        self._occlusion = faces.states[:, 2 * points : 3 * points].astype(np.float32) / UNIT
+        units = shapes.error_units(canvases.truth, faces.mean, faces.model.scheme)[faces.pictures]
+        errors = visible_errors(faces.shapes(), canvases.truth[faces.pictures], self._hidden, units)
+        self.found = errors < max(LOST_FIT, np.median(errors))
+
+        sigmas = np.log(np.minimum(np.abs(faces.misses()), 0.25) + np.float32(_ERROR_FLOOR))
+        sigmas -= sigmas.mean(axis=0)  # the calibration restores it
+        fits = -np.log(np.clip(errors, GOOD_FIT / 4, 3 * GOOD_FIT) / GOOD_FIT)
+        some = slice(BASIS_SAMPLES)
+        self._occlusion_axes = main_components(self._hidden[some].astype(np.float32), OCCLUSION_RANK).astype(np.float32)
+        sigma_axes, spreads = main_components(sigmas[some], SIGMA_RANK), (sigmas.std() + 1e-6, fits.std() + 1e-6)
+        self.basis = block_diag(self._occlusion_axes, sigma_axes * spreads[0], [[spreads[1]]])
+        self._own = slice(len(self._occlusion_axes))
+        columns = np.zeros((len(fits), self._own.stop)), sigmas @ sigma_axes.T / spreads[0], fits / spreads[1]
+        self.coefficients = np.column_stack(columns).astype(np.float32)
+        self._step = self._renew_occlusion()
+
+    def direction(self, kind: str, around: np.ndarray) -> np.ndarray:
+        """(R, 1) from coefficients to a tree's target. `around` weights the landmarks."""
+        outputs = np.concatenate([around * (kind == "occlusion"), around * (kind == "sigma"), [kind == "fit"]])
+        return self.basis @ outputs[:, None]
+
+    def fit(self, leaves: np.ndarray) -> np.ndarray:
+        """(trees, leaves, R) outputs for a forest, which are then taken from what remains."""
+        means = RATE * fit_forest(leaves, 1 << DEPTH, self.coefficients).means
+        means[..., self._own] *= self._step / RATE
+        self.coefficients[:, self._own] = 0
+        subtract_leaves(self.coefficients, leaves, means)
+        self._occlusion -= self.coefficients[:, self._own] @ self._occlusion_axes
+        self._step = self._renew_occlusion()
+        return means
+
+    def _renew_occlusion(self) -> float:
+        """Occlusion has a logistic loss, so its residuals change after each forest. Returns a Newton step's factor."""
+
+        def renew(span: slice) -> float:
+            chances = 0.5 + 0.5 * np.tanh(_STEEPNESS / 2 * (self._occlusion[span] - 0.5))
+            self.coefficients[span, self._own] = 4 * (self._hidden[span] - chances) @ self._occlusion_axes.T
+            return float((chances * (1 - chances)).sum())
+
+        curvature = sum(run_all(renew, spans(len(self._hidden), 8192))) / self._hidden.size
+        return OCCLUSION_RATE / (4 * _STEEPNESS * max(curvature, 0.03))

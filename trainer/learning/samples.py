@@ -16,14 +16,15 @@ from trainer.augmentation.canvases import Canvases
 from trainer.parallel import run_all, spans
 
 Array = np.ndarray
-SHIFT, SCALE, ROLL = 0.055, 0.07, 0.15
+_SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.15  # standard deviations: face units, logarithm, radians
+_FACE_CAP = 4  # times the median fit's residual
 
 
 def random_starts(count: int, rng: np.random.Generator, looseness: float = 1.0) -> tuple[Array, Array]:
     """Complex shifts in face units and complex scales: how the usual detectors' boxes, sloppy ones too, miss a face."""
     spread = np.where(rng.random(count) < 0.25, 1.6, 1.0)
     across, down, size, roll = np.clip(rng.normal(size=(4, count)), -2.3, 2.3) * spread
-    return looseness * SHIFT * (across + 1j * down), np.exp(SCALE * size + 1j * ROLL * roll)
+    return looseness * _SHIFT * (across + 1j * down), np.exp(_SCALE * size + 1j * _ROLL * roll)
 
 
 class Samples:
@@ -32,12 +33,12 @@ class Samples:
     def __init__(self, model: ModelData, canvases: Canvases, shifts: Array, scales: Array) -> None:
         self.model, self.canvases = model, canvases
         self.points = model.scheme.points
-        self.mean = (model.mean_shape[0] + 1j * model.mean_shape[1]) / UNIT
+        self.mean = shapes.of_model(model)
         self.pictures = np.arange(len(shifts)) % len(canvases.truth)
         true_scales, centroids = shapes.fit_similarity(self.mean, canvases.truth)
         # On a turned head a box stays with the outline, while a tracked face's frame follows the features.
         outlines = shapes.middle(canvases.truth) - true_scales * shapes.middle(self.mean)
-        blends = np.random.default_rng(len(shifts)).uniform(*BLEND, len(shifts))
+        blends = np.random.default_rng(len(shifts)).uniform(0.2, 1.2, len(shifts))
         centres = centroids[self.pictures] + blends * (outlines - centroids)[self.pictures]
         true_scales = true_scales[self.pictures]
         frames = np.stack([centres + shifts * true_scales, scales * true_scales], axis=1).astype(complex)
@@ -82,22 +83,20 @@ class Samples:
         return self.canvases.hidden[self.pictures[span]] - np.clip(estimates, 0, 1)
 
     def residuals(self, with_occlusion: bool, span: slice = slice(None)) -> Array:
-        """(N, 2n or 3n) float32: x, y and perhaps occlusion. Lost fits are capped, so that they do not dominate."""
+        """(N, 2n or 3n) float32: x, y and perhaps occlusion.
+
+        Error is measured as a distance, not its square, so lost fits are capped and far points count for less.
+        """
         misses = self.misses(span)
         sizes = np.abs(misses).mean(axis=1, keepdims=True)
-        misses *= np.minimum(1, CAP * np.median(sizes) / (sizes + 1e-9))
-        if POWER:
-            lengths = np.abs(misses)
-            misses *= (1 + (lengths / (POWER_AT * lengths.mean())) ** 2) ** (-POWER / 2)
+        misses *= np.minimum(1, _FACE_CAP * np.median(sizes) / (sizes + 1e-9))
+        lengths = np.abs(misses)
+        misses /= (1 + (lengths / (2 * lengths.mean() + 1e-9)) ** 2) ** 0.25
         return np.hstack([misses.real, misses.imag] + ([self.occlusion_residuals(span)] if with_occlusion else []))
 
     def _for_pictures(self, function: Any, *arguments: Any) -> None:
         pictures = self.canvases.pictures
         run_all(lambda span: function(pictures, self.states, span.start, span.stop, *arguments), spans(len(pictures)))
-
-
-BLEND = (0.2, 1.2)
-CAP, POWER, POWER_AT = 100.0, 0.0, 2.0
 
 
 @kernel()
@@ -122,7 +121,7 @@ def _read_all(
     measures_light: bool,
 ) -> None:
     count, points, starts = len(values), landmarks.shape[1], len(states) // len(pictures)
-    places, tones = np.empty((2, count), np.int32), np.empty(256, np.uint8)
+    places, tones = np.empty((3, count), np.int32), np.empty(256, np.uint8)
     block = np.empty((starts, 64, count), np.uint8)  # transposed a cache line at a time
     for top in range(first, last, 64):
         height = min(64, last - top)

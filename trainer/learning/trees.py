@@ -9,7 +9,7 @@ from edgeruntime.inference.jit import inner, kernel
 
 Array = np.ndarray
 _FINALISTS = 6  # candidates whose threshold is then optimised
-NODE_SAMPLES = 10000
+NODE_SAMPLES = 24000
 
 
 class Tree(NamedTuple):
@@ -112,7 +112,7 @@ def _grow(
                 gains[candidate] = _gain(count, size, sums, totals)
             best = -1.0
             for _ in range(_FINALISTS):
-                candidate = gains.argmax()
+                candidate = int(gains.argmax())
                 gains[candidate] = -1
                 a, b = pairs[node, candidate, 0], pairs[node, candidate, 1]
                 gain, threshold = _best_threshold(block[a, :size], block[b, :size], goals, totals)

@@ -1,0 +1,198 @@
+import dataclasses
+import json
+import logging
+
+import cv2
+import numpy as np
+import pytest
+
+from edgeruntime import FernmarkError, Model, load_model
+from edgeruntime.inference.face import overlap
+from edgeruntime.model.fmk import to_bytes
+from tests.support import faces
+from tests.support.processes import FERNMARK, fernmark, refusal, results, running, succeeded
+from trainer import Dataset, TrainingConfig, load_dataset, shapes, train
+from trainer.augmentation import occluders, warps
+from trainer.augmentation.canvases import _cut_off
+from trainer.config import read_recipe
+from trainer.evaluation import evaluate
+from trainer.schemes import IBUG_68
+from trainer.survey import survey
+
+
+def tiny(preset="hybrid", **changes):
+    return TrainingConfig.preset(preset, **faces.TINY_RECIPE | changes)
+
+
+@pytest.fixture(scope="module")
+def unseen(tmp_path_factory):
+    return load_dataset(faces.write_pts(tmp_path_factory.mktemp("unseen"), faces.synthetic_faces(12, seed=1)))
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [
+        ("hybrid", {}),
+        ("gprt-fast", {"pictures": 300}),
+        ("ferns", {"gprt_stages": 0, "fern_stages": 6, "whole_face_stages": 4, "fern_steps": 12}),
+        ("hybrid", {"gaussian_process": False, "interpolated": False, "votes": 1}),
+    ],
+)
+def test_each_method_learns_from_30_faces(pts_folder, unseen, preset, changes):
+    model = train(load_dataset(pts_folder), tiny(preset, **changes))
+    untrained = tuple(dataclasses.replace(stage, leaves=0 * stage.leaves) for stage in model.data.stages)
+    fitted = evaluate(model, unseen)
+    assert (
+        fitted.errors.mean()
+        < 0.75 * evaluate(Model(dataclasses.replace(model.data, stages=untrained)), unseen).errors.mean()
+    )
+    assert evaluate(Model(model.data, "numpy"), unseen).figures() == fitted.figures()
+    assert (model.data.smoothing is not None) == (preset == "gprt-fast")
+
+
+def test_the_papers_presets():
+    shapes_of = {
+        name: (c.gprt_stages, c.forests, c.trees, c.depth, c.smoothing)
+        for name in ("gprt", "gprt-fast")
+        for c in [TrainingConfig.preset(name)]
+    }
+    assert shapes_of == {"gprt": (100, 5, 10, 5, True), "gprt-fast": (10, 10, 10, 5, True)}
+
+
+def test_a_killed_run_resumes_to_the_same_bytes_and_another_seed_differs(pts_folder, tmp_path):
+    out, recipe = tmp_path / "m.fmk", faces.write_recipe(tmp_path / "r.toml", gprt_stages=8)
+    words = "train", pts_folder, "--recipe", recipe, "--out", out, "--license", "CC0"
+    with running(*FERNMARK, *words) as trainer:
+        assert any(b"stage 2/" in line and b"validation error" in line and b"left" in line for line in trainer.stderr)
+    assert "--resume" in refusal(fernmark(*words))
+    assert "another recipe" in refusal(fernmark(*words, "--resume", "--seed", 1))
+    assert "(kept)" in succeeded(fernmark(*words, "--resume")).stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.fmk", "r.toml"]
+    assert "--force" in refusal(fernmark(*words))
+
+    unbroken, other = (
+        train(load_dataset(pts_folder), tiny(gprt_stages=8, license="CC0", seed=seed)) for seed in (0, 1)
+    )
+    assert out.read_bytes() == to_bytes(unbroken.data)
+    assert not np.array_equal(unbroken.data.stages[0].leaves, other.data.stages[0].leaves)
+    metadata = load_model(out).data.metadata
+    assert (metadata["license"], "research" in metadata["detector"]["license"].lower()) == ("CC0", True)
+
+
+def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):
+    rng = np.random.default_rng(0)
+    for index in range(12):
+        cv2.imwrite(
+            str(tmp_path / f"{index}.png"), cv2.resize(rng.integers(0, 256, (9 + 3 * index,) * 2, np.uint8), (300, 200))
+        )
+    model = train(load_dataset(pts_folder), tiny(negatives=tmp_path, detector_trees=24))
+    assert "detector" not in model.data.metadata
+    found = [model.candidates(face.read(), 48)[:1] for face in unseen.faces]
+    assert (
+        sum(overlap(best[0].box, face.box) > 0.5 for best, face in zip(found, unseen.faces, strict=True) if best) >= 10
+    )
+
+
+def test_29_points_with_occlusion_go_from_a_cofw_file_to_track(data, tmp_path):
+    rng = np.random.default_rng(0)
+    samples = []
+    for face in load_dataset(data / "faces/train").faces[::8]:
+        gray, points = face.read(), face.points[faces.COFW_FROM_IBUG]
+        corner = rng.choice(points).astype(int).clip(25) - 25
+        gray[corner[1] : corner[1] + 50, corner[0] : corner[0] + 50] = rng.integers(256)
+        samples.append(faces.Sample(gray, points, face.box, ((points >= corner) & (points < corner + 50)).all(axis=1)))
+    labels = faces.write_cofw(tmp_path, samples)
+    recipe = faces.write_recipe(tmp_path / "r.toml", pictures=4000, gprt_stages=7, forests=8, readout_forests=10)
+    succeeded(fernmark("train", labels, "--recipe", recipe, "--out", tmp_path / "m.fmk"))
+    lines = results(fernmark("track", "--source", data / "video/sign-help.mkv", "--model", tmp_path / "m.fmk"))
+    assert np.mean([[len(face["occlusion"]) for face in line["faces"]] == [29] for line in lines]) > 0.9
+    figures = json.loads(succeeded(fernmark("evaluate", labels, "--model", tmp_path / "m.fmk", "--json")).stdout)
+    assert figures["occlusion"]["precision"] > 0.5
+
+
+def test_five_points_without_boxes_or_a_scheme_fit_our_detectors_boxes(tmp_path, model):
+    chosen = [36, 45, 30, 48, 54]
+    dataset = load_dataset(faces.write_pts(tmp_path, faces.synthetic_faces(30, points=chosen), boxes=False))
+    assert dataset.scheme.mirror == (1, 0, 2, 4, 3)
+    trained, sample = (
+        train(dataset, tiny(gprt_stages=6, clusters=0)),
+        faces.synthetic_faces(1, seed=5, points=chosen)[0],
+    )
+    for face in (trained.locate(sample.gray, model.detect(sample.gray)[0].box), trained.detect(sample.gray)[0]):
+        assert np.abs(face.points - sample.points).mean() < 3
+        assert face.pose is face.eyes_open is None
+
+
+def test_unusable_pictures_are_all_named_before_training(tmp_path, caplog):
+    faces.write_pts(tmp_path, faces.synthetic_faces(10))
+    (tmp_path / "face1.png").write_text("not a picture")
+    cv2.imwrite(str(tmp_path / "face2.png"), np.zeros((20, 20), np.uint8))
+    with (
+        caplog.at_level(logging.INFO),
+        pytest.raises(FernmarkError, match=r"(?s)face1\.png: not a picture.*face2\.pts: the points lie outside"),
+    ):
+        train(load_dataset(tmp_path))
+    assert caplog.text == ""
+
+
+def test_faces_of_one_photograph_stay_on_one_side_of_the_split(data):
+    some = load_dataset(data / "faces/train").faces[:300]
+    copies = tuple(dataclasses.replace(face, picture=face.read) for face in some)
+    held_out = set(survey(Dataset(some + copies, IBUG_68), 0.2, 0).validation.tolist())
+    assert held_out == {index % 300 for index in held_out} | {index % 300 + 300 for index in held_out}
+    photographs = [face.picture.stem.rpartition("_")[0] for face in some]
+    assert all(
+        (photographs[index] == photographs[index + 1]) <= ((index in held_out) == (index + 1 in held_out))
+        for index in range(299)
+    )
+
+
+def test_labels_move_with_the_pixels_of_a_warp(model):
+    source = 96 + 96j + 108 * shapes.of_model(model.data)
+    places, landed = warps.smooth_warp(source, source + 25 * model.data.shape_3d[2] / 4096, 192, 108)
+    shown = cv2.remap(
+        places.view(np.float32).reshape(192, 192, 2), landed.view(np.float32).reshape(1, -1, 2), None, cv2.INTER_LINEAR
+    )
+    assert np.abs(shapes.as_complex(shown[0]) - source).max() < 0.15
+    assert np.abs(landed - source).max() > 5
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_points_beyond_a_cut_are_the_hidden_ones(model, seed):
+    shape = 96 + 96j + 108 * shapes.of_model(model.data)
+    canvas = np.random.default_rng(0).integers(0, 256, (192, 192), np.uint8)
+    before = canvas.copy()
+    hidden = _cut_off(canvas, shape, 108, np.random.default_rng(seed))
+    columns, rows = np.rint(shapes.as_rows(shape)).astype(int)
+    assert ((canvas != before)[rows, columns] != hidden).sum() <= 1
+
+
+def test_occluders_label_the_points_that_they_paint_over(model):
+    shape, materials = (
+        96 + 96j + 108 * shapes.of_model(model.data),
+        occluders.Materials([], [np.full((9, 9), 150, np.uint8)]),
+    )
+    columns, rows = np.rint(shapes.as_rows(shape)).astype(int)
+    stripes = np.tile(np.array([[0], [255]], np.uint8), (96, 192))
+    painted, hidden = [], []
+    for seed in range(60):
+        canvas = stripes.copy()
+        hidden.append(occluders.occlude(canvas, shape, 108, IBUG_68, materials, np.random.default_rng(seed)))
+        painted.append(np.abs(canvas[rows, columns].astype(int) - canvas[rows + 1, columns]) < 110)
+    assert 0.1 < np.mean(hidden) < 0.4
+    assert np.equal(painted, hidden).mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("stages = 3", "did you mean"),
+        ("bits = 9", "from 2 to 8"),
+        ('preset = "best"', "no preset"),
+        ("smoothing = 1", "true or false"),
+    ],
+)
+def test_a_bad_recipe_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(FernmarkError, match=rf"r\.toml: .*{cause}"):
+        read_recipe(tmp_path / "r.toml")
