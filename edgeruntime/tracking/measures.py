@@ -38,7 +38,8 @@ class Measures:
         if len(scheme.mouth) >= 4:
             width = np.ptp(mean[list(scheme.mouth)].real)
             self.mouth = _Opening(_gap(scheme.mouth, scheme.points), _MOUTH_SHUT * width, _MOUTH_OPEN * width)
-        self._projector, self._unit_cm = None, 0.0
+        self._projector: np.ndarray | None = None
+        self._unit_cm = 0.0
         if model.shape_3d is not None and scheme.left_eye and scheme.right_eye:
             self._prepare_pose(model.shape_3d / UNIT, model)
 

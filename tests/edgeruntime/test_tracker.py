@@ -1,0 +1,133 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from edgeruntime import Model, Tracker
+from edgeruntime.model.scheme import Scheme
+from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
+from tests.support.faces import HOPPER_BOX
+from tools.benchmarks import scenes, tracking
+from tools.benchmarks.figures import Bench
+from trainer import shapes
+
+EMPTY = np.full((480, 640), 90, np.uint8)
+
+
+@pytest.fixture(scope="module")
+def scene(model, hopper):
+    """A frame with a head at each (centre, width, roll)."""
+    points, head = model.locate(hopper, HOPPER_BOX).points, np.zeros_like(hopper)
+    head[60:370, 140:390] = np.maximum(hopper[60:370, 140:390], 1)
+
+    def draw(*heads):
+        frame = EMPTY
+        for place in heads:
+            layer = scenes.placed(head, points, *place)[0]
+            frame = np.where(layer > 0, layer, frame)
+        return frame
+
+    return draw
+
+
+def ids(results):
+    return [[face.id for face in faces] for faces in results]
+
+
+def test_two_people_keep_their_ids_as_they_pass(model, scene):
+    frames = (scene((complex(100 + 7 * at, 130), 90), (complex(540 - 7 * at, 350), 110)) for at in range(60))
+    results = tracking.follow(model, frames)
+    assert ids(results) == [[1, 2]] * 60
+    assert len({face.box[1] < 240 for faces in results for face in faces if face.id == 1}) == 1
+
+
+def test_backends_track_alike(model, numpy_model, scene):
+    frames = [EMPTY] * 3 + [scene((complex(200 + 5 * at, 240), 100, at)) for at in range(25)]
+    first, second = (
+        [face.to_json() for faces in tracking.follow(each, frames) for face in faces] for each in (model, numpy_model)
+    )
+    assert first == second != []
+
+
+@pytest.mark.parametrize("fps", [2, 12, 30, 120])
+def test_a_new_face_is_found_within_half_a_second_at_any_rate(model, scene, fps):
+    tracker, shown = Tracker(model), scene((500 + 380j, 64))
+    assert not any(tracker.update(EMPTY, at / fps) for at in range(7))
+    assert any(tracker.update(shown, at / fps) for at in range(7, 8 + fps // 2))
+
+
+def test_a_face_keeps_its_id_through_a_short_absence_only(model, scene):
+    shown = scene((320 + 240j, 120))
+    results = ids(tracking.follow(model, [shown] * 3 + [EMPTY] * 15 + [shown] * 15 + [EMPTY] * 90 + [shown] * 15))
+    assert results[3:18] == [[]] * 15
+    assert (results[32], results[-1]) == ([1], [2])
+
+
+def test_a_frame_of_another_size_or_an_earlier_time_begins_anew(model, scene):
+    tracker, shown = Tracker(model), scene((320 + 240j, 120))
+    assert ids([tracker.update(shown, 5), tracker.update(shown[50:], 6), tracker.update(shown[50:], 0)]) == [
+        [1],
+        [2],
+        [3],
+    ]
+    with pytest.raises(ValueError, match="time"):
+        tracker.update(shown, np.nan)
+
+
+def test_max_faces_takes_the_nearest(model, scene):
+    tracker, shown = Tracker(model, max_faces=1), scene((120 + 200j, 70), (420 + 240j, 150))
+    assert [[face.box[0] > 300 for face in tracker.update(shown, at / 30)] for at in range(20)] == [[True]] * 20
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_a_slow_roll_is_followed_and_measured(model, scene, direction):
+    angles = direction * np.arange(61)
+    results = tracking.follow(model, (scene((320 + 240j, 150, angle)) for angle in angles))
+    assert ids(results) == [[1]] * 61
+    rolls = np.array([faces[0].pose["roll"] for faces in results])
+    assert np.abs(rolls - rolls[0] - angles).max() < 3
+
+
+def test_a_still_face_is_steady_and_a_jump_is_followed_at_once(model, scene):
+    rng = np.random.default_rng(0)
+    frames = [scenes.noisy(scene((320 + 15 * (at >= 70) + 240j, 150)), rng) for at in range(100)]
+    points = np.array([faces[0].points for faces in tracking.follow(model, frames)])
+    raw = Tracker(model, smooth=False)
+    unsmoothed = np.array([raw.update(gray, at / 30)[0].points for at, gray in enumerate(frames[:70])])
+    assert scenes.jitter(points[30:70], (36, 45)) < scenes.jitter(unsmoothed[30:], (36, 45)) / 3
+    assert np.linalg.norm(points[72] - points[-1], axis=1).mean() < 0.02 * np.linalg.norm(
+        points[-1, 36] - points[-1, 45]
+    )
+
+
+def test_a_blink_of_three_frames_survives_smoothing(model, hopper):
+    face, smoother = model.locate(hopper, HOPPER_BOX), Smoother(ShapeFilter(model.data))
+    shut = face.points.copy()
+    shut[[37, 38, 43, 44]] = shut[[41, 40, 47, 46]] - (0, 2.5)
+    frames = [face.points] * 40 + [shut] * 3 + [face.points] * 5
+    openness = [face.gauge.eyes_open(smoother.update(points, face.sigma, 180, 1 / 30))[0] for points in frames]
+    assert openness[42] < 0.25 < 0.6 < min(openness[39], openness[-1])
+
+
+@pytest.mark.parametrize(("yaw", "pitch", "roll"), [(25, 0, 0), (0, 20, 0), (-30, -15, 50)])
+def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
+    x, y, z = model.data.shape_3d / 4096
+    a, b, c = np.radians([yaw, pitch, roll])
+    # The nose points along -z. Looking up lifts it; a positive yaw takes it to the right; then the picture turns.
+    y, z = y * np.cos(b) + z * np.sin(b), z * np.cos(b) - y * np.sin(b)
+    shape = (x * np.cos(a) - z * np.sin(a) + 1j * y) * np.exp(1j * c) * 100
+    shape += 419.5 + 239.5j - shape[[36, 45]].mean()
+    pose = model.measures.pose(shapes.as_rows(shape).T, 480, 640, 90)
+    cm_per_pixel = 9 / (100 * (x[45] - x[36]))
+    np.testing.assert_allclose(
+        list(pose.values()), [yaw, pitch, roll, 100 * cm_per_pixel, 0, 320 * cm_per_pixel], atol=0.1
+    )
+
+
+def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
+    face = Model(dataclasses.replace(model.data, scheme=Scheme("plain", 68))).detect(hopper)[0].to_dict()
+    assert (face["pose"], face["eyes_open"], face["mouth_open"]) == (None, None, None)
+
+
+def test_real_clips_have_one_id_a_person(data):
+    assert [figure for figure in tracking.real_clips(Bench(data=data)) if not figure.met] == []
