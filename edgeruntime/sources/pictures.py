@@ -24,6 +24,13 @@ def opencv(purpose: str) -> Any:
     return require("cv2", "video", purpose)
 
 
+def ffmpeg_name(path: Path) -> str:
+    """Absolute, or FFmpeg takes the `12:` of `12:30.mp4` for a protocol. OpenCV crashes on one that is not UTF-8."""
+    if re.search("[\ud800-\udfff]", name := str(path.absolute())):
+        raise FernmarkError(f"{path}: a video's path must be valid UTF-8: rename it")
+    return name
+
+
 def read_picture(path: str | os.PathLike[str], colour: bool = False, upright: bool = True) -> np.ndarray:
     """(H, W) grey or (H, W, 3) BGR uint8; `upright` turns it as its EXIF data says. Alpha is dropped."""
     cv2 = opencv("reading pictures")

@@ -1,0 +1,62 @@
+"""What every source of frames has in common."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from edgeruntime.errors import FernmarkError
+
+DEFAULT_SIZE = (640, 480)
+DEFAULT_FPS = 30.0
+
+
+class Frame(NamedTuple):
+    gray: np.ndarray  # (H, W) uint8; the source never writes to it again
+    time: float  # seconds
+    unix_time: float | None = None  # of live frames only
+
+
+Frames = Generator[Frame, None, None]
+
+
+@dataclass(frozen=True)
+class Capture:
+    """What the user asked of a source. None leaves the choice to it."""
+
+    size: tuple[int, int] | None = None  # width and height, before any rotation
+    fps: float | None = None
+
+
+class SourceLostError(FernmarkError):
+    """A camera or stream is absent, busy, stalled or unplugged. It may come back."""
+
+
+class Source(Protocol):
+    live: bool
+    dropped: int  # frames that a newer one replaced
+
+    @property
+    def responsive(self) -> bool:
+        """False when a driver has stopped answering at all."""
+
+    def read(self) -> Frame | None:
+        """The next frame, or None if a short wait brought none. Raises StopIteration at the end."""
+
+    def close(self) -> None: ...
+
+
+class Recording:
+    """Gives every frame."""
+
+    live, dropped, responsive = False, 0, True
+
+    def __init__(self, frames: Frames) -> None:
+        self._frames = frames
+
+    def read(self) -> Frame | None:
+        return next(self._frames)
+
+    def close(self) -> None:
+        self._frames.close()

@@ -1,0 +1,110 @@
+"""The Pi's own cameras, through picamera2."""
+
+import contextlib
+import os
+import time
+from typing import Any
+
+import numpy as np
+
+from edgeruntime.errors import FernmarkError
+from edgeruntime.sources.base import DEFAULT_FPS, DEFAULT_SIZE, Capture, Frame, Frames, SourceLostError
+
+FIRST_FRAME_SECONDS, FRAME_SECONDS = 6.0, 2.0
+
+
+def import_picamera2() -> Any:
+    """The module, or an error that names the cure."""
+    os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
+    try:
+        import picamera2
+    except ImportError as error:
+        raise FernmarkError(
+            f"picamera2 is missing ({error}): run sudo apt install --no-install-recommends python3-picamera2, "
+            "and make the venv with --system-site-packages"
+        ) from error
+    except ValueError as error:  # its compiled parts were built for the system's numpy
+        raise FernmarkError(
+            f"picamera2 clashes with numpy {np.__version__}: run pip uninstall numpy in the venv, to use the system's"
+        ) from error
+    return picamera2
+
+
+def list_picameras() -> list[dict[str, Any]]:
+    return import_picamera2().Picamera2.global_camera_info()
+
+
+def picamera_frames(number: int, capture: Capture) -> Frames:
+    picamera2, name = import_picamera2(), f"picamera:{number}"
+    if number >= len(list_picameras()):  # a failed open would leak a descriptor at each retry
+        raise SourceLostError(f"{name}: no such camera (check the cable with rpicam-hello --list-cameras)")
+    try:
+        camera = picamera2.Picamera2(number)
+    except (RuntimeError, IndexError, OSError) as error:
+        raise SourceLostError(f"{name}: cannot be opened: {error.__cause__ or error}") from error
+    try:
+        _start(camera, capture)
+        stream = camera.camera_configuration()["main"]  # libcamera may have adjusted the request
+        patience = FIRST_FRAME_SECONDS
+        while True:
+            request = camera.capture_request(wait=patience + 4 / (capture.fps or DEFAULT_FPS))
+            try:
+                with picamera2.MappedArray(request, "main", write=False) as mapped:
+                    gray = _brightness(mapped.array, stream, name)
+                taken = request.get_metadata().get("SensorTimestamp", time.monotonic_ns()) / 1e9
+            finally:
+                request.release()
+            yield Frame(gray, taken, time.time() - min(max(time.monotonic() - taken, 0), 1))
+            patience = FRAME_SECONDS
+    except TimeoutError as error:
+        raise SourceLostError(f"{name}: stalled or unplugged") from error
+    except (RuntimeError, OSError) as error:
+        raise SourceLostError(f"{name}: {error}") from error
+    finally:
+        # A capture that timed out stays queued, and stop() would wait behind it for ever.
+        for step in (camera.cancel_all_and_flush, camera.stop, camera.close):
+            with contextlib.suppress(RuntimeError, OSError):
+                step()
+
+
+def _start(camera: Any, capture: Capture) -> None:
+    import libcamera
+
+    size, fps = capture.size or DEFAULT_SIZE, capture.fps or DEFAULT_FPS
+    controls: dict[str, Any] = {}
+    if "FrameDurationLimits" in camera.camera_controls:
+        controls["FrameDurationLimits"] = (round(1e6 / fps),) * 2
+    if "AfMode" in camera.camera_controls:
+        controls["AfMode"] = libcamera.controls.AfModeEnum.Continuous
+    mode = widest_mode(camera.sensor_modes, size, fps)
+    camera.configure(
+        camera.create_video_configuration(
+            main={"format": "YUV420", "size": size},
+            colour_space=libcamera.ColorSpace.Sycc(),  # brightness from 0 to 255, not 16 to 235
+            buffer_count=4,
+            controls=controls,
+            sensor={"output_size": mode["size"], "bit_depth": mode["bit_depth"]} if mode else {},
+        )
+    )
+    camera.start()
+
+
+def widest_mode(modes: list[dict[str, Any]], size: tuple[int, int], fps: float) -> dict[str, Any] | None:
+    """The smallest sensor mode with the widest view at this rate. Left alone, picamera2 may pick a narrow crop."""
+    modes = [mode for mode in modes if "crop_limits" in mode]
+    if not modes:
+        return None
+    fast = [mode for mode in modes if mode["fps"] >= min(fps, max(other["fps"] for other in modes)) - 0.5]
+    widest = max(mode["crop_limits"][2] * mode["crop_limits"][3] for mode in fast)
+    wide = [mode for mode in fast if mode["crop_limits"][2] * mode["crop_limits"][3] >= 0.95 * widest]
+    return min(wide, key=lambda mode: (max(size[0] - mode["size"][0], 0), mode["size"][0], -mode["bit_depth"]))
+
+
+def _brightness(buffer: np.ndarray, stream: dict[str, Any], name: str) -> np.ndarray:
+    """A copy of the Y samples, without the padding of the rows."""
+    width, height = stream["size"]
+    if stream["format"] in ("YUV420", "YVU420"):
+        return buffer[:height, :width].copy()
+    if stream["format"] == "YUYV":
+        return buffer[:height, :width, 0].copy()
+    raise FernmarkError(f"{name} delivers {stream['format']}, not YUV420: for a USB camera use --source /dev/video0")
