@@ -1,0 +1,1 @@
+"""The preview page, the event stream, and health and metrics."""

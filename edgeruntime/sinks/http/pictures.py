@@ -1,0 +1,54 @@
+"""The preview's pictures, encoded only when someone asks."""
+
+import importlib.util
+import struct
+import threading
+import time
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+
+from edgeruntime.drawing import encode
+from edgeruntime.sinks.base import Report
+
+_WIDEST = 960
+_SHORTEST_INTERVAL = 1 / 20
+_TIME_SHARE = 0.2  # of one core, however many people watch
+
+
+class Preview:
+    def __init__(self, latest: Callable[[], Report | None]) -> None:
+        self.encoded = 0
+        self.kind = "image/jpeg" if importlib.util.find_spec("cv2") else "image/png"
+        self._latest, self._lock, self._due = latest, threading.Lock(), 0.0
+        self._shown: tuple[Report, bytes] | None = None
+
+    def picture(self) -> tuple[Report, bytes] | None:
+        """A recent frame, and the report that belongs to it."""
+        with self._lock:
+            report = self._latest()
+            if report and (self._shown is None or (report is not self._shown[0] and time.monotonic() >= self._due)):
+                assert report.gray is not None
+                began, step = time.thread_time(), -(-max(report.gray.shape) // _WIDEST)
+                small = report.gray[::step, ::step]
+                self._shown = report, encode(small, ".jpg") if self.kind == "image/jpeg" else grey_png(small)
+                self._due = time.monotonic() + max(_SHORTEST_INTERVAL, (time.thread_time() - began) / _TIME_SHARE)
+                self.encoded += 1
+            return self._shown
+
+
+def grey_png(gray: np.ndarray) -> bytes:
+    """For a device with numpy alone, such as a 32-bit Pi."""
+
+    def chunk(body: bytes) -> bytes:
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = struct.pack(">IIBBBBB", gray.shape[1], gray.shape[0], 8, 0, 0, 0, 0)
+    rows = np.pad(gray, ((0, 0), (1, 0)))  # each begins with filter type 0
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR" + header)
+        + chunk(b"IDAT" + zlib.compress(rows.tobytes(), 1))
+        + chunk(b"IEND")
+    )

@@ -1,0 +1,69 @@
+"""How the daemon is doing, for /healthz, /metrics and the preview page."""
+
+import collections
+import time
+from typing import Any
+
+from edgeruntime.inference.model import Model
+from edgeruntime.sinks.base import Sink
+from edgeruntime.sources.base import Source
+from edgeruntime.sources.live import STALL_SECONDS
+
+
+class Status:
+    """The daemon's thread writes; others only read."""
+
+    def __init__(self, model: Model, source: Source) -> None:
+        self.model, self.source = model, source
+        self.sinks: list[Sink] = []
+        self.frames = self.faces = 0
+        self._busy_seconds = self._recent_seconds = 0.0
+        self._arrivals: collections.deque[float] = collections.deque(maxlen=31)
+
+    def count(self, faces: int, seconds: float) -> None:
+        """Note a frame that took `seconds` to track."""
+        self.frames, self.faces = self.frames + 1, faces
+        self._busy_seconds += seconds
+        self._recent_seconds += (seconds - self._recent_seconds) / min(self.frames, 30)
+        self._arrivals.append(time.monotonic())
+
+    @property
+    def healthy(self) -> bool:
+        return self.frames > 0 and time.monotonic() - self._arrivals[-1] < max(STALL_SECONDS, 3 * self._interval())
+
+    def _interval(self) -> float:
+        count = len(self._arrivals)
+        return (self._arrivals[-1] - self._arrivals[0]) / (count - 1) if count > 1 else 0.0
+
+    def summary(self) -> dict[str, Any]:
+        fps = 1 / self._interval() if self.healthy and self._interval() else 0.0
+        return {
+            "fps": fps,
+            "milliseconds": 1e3 * self._recent_seconds,
+            "dropped": self.source.dropped,
+            "backend": self.model.backend,
+        }
+
+    def metrics(self, pictures: int) -> str:
+        """In Prometheus's text format."""
+        families: list[tuple[str, str, dict[str, float]]] = [
+            ("frames_total", "Frames tracked.", {"": self.frames}),
+            ("dropped_frames_total", "Frames that a newer one replaced.", {"": self.source.dropped}),
+            (
+                "missed_total",
+                "Results that a consumer did not get.",
+                {f'{{output="{sink.name}"}}': sink.missed for sink in self.sinks},
+            ),
+            ("tracking_seconds_total", "Time spent tracking.", {"": self._busy_seconds}),
+            ("pictures_total", "Preview pictures encoded.", {"": pictures}),
+            ("faces", "Faces in the latest frame.", {"": self.faces}),
+            ("frames_per_second", "Over the last 30 frames.", {"": self.summary()["fps"]}),
+            ("source_up", "1 while frames arrive.", {"": int(self.healthy)}),
+            ("backend", "The kernels in use.", {f'{{name="{self.model.backend}"}}': 1}),
+        ]
+        lines = []
+        for name, meaning, values in families:
+            kind = "counter" if name.endswith("_total") else "gauge"
+            lines += [f"# HELP fernmark_{name} {meaning}", f"# TYPE fernmark_{name} {kind}"]
+            lines += [f"fernmark_{name}{labels} {value}" for labels, value in values.items()]
+        return "\n".join([*lines, ""])

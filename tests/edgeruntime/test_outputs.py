@@ -1,0 +1,149 @@
+import signal
+import socket
+import struct
+import subprocess
+import threading
+
+import cv2
+import numpy as np
+import pytest
+from pythonosc.dispatcher import Dispatcher
+from pythonosc.osc_server import BlockingOSCUDPServer
+
+from edgeruntime import Face
+from edgeruntime.sinks.addresses import host_and_port
+from edgeruntime.sinks.base import Background, Report, Sink
+from edgeruntime.sinks.one_face import OneFace
+from edgeruntime.sinks.opentrack import Opentrack
+from tests.support.processes import fernmark, free_port, results, tracking, wait_until, y4m
+
+
+def test_osc_and_opentrack_at_once(hopper):
+    messages, dispatcher = [], Dispatcher()
+    dispatcher.set_default_handler(lambda address, *values: messages.append((address, values)))
+    with (
+        BlockingOSCUDPServer(("127.0.0.1", 0), dispatcher) as server,
+        socket.socket(type=socket.SOCK_DGRAM) as opentrack,
+    ):
+        opentrack.bind(("127.0.0.1", 0))
+        opentrack.settimeout(5)
+        server.timeout = 5
+        outputs = (
+            "--osc",
+            f"localhost:{server.server_address[1]}",
+            "--opentrack",
+            f"127.0.0.1:{opentrack.getsockname()[1]}",
+        )
+        done = fernmark(
+            "track", "--source", "-", *outputs, "--opentrack-invert", "Yaw, x", input=y4m([hopper, 0 * hopper])
+        )
+        server.handle_request()
+        server.handle_request()
+        packet = opentrack.recv(99)
+    face = results(done)[0]["faces"][0]
+    yaw, pitch, roll, x, y, z = face["pose"].values()
+    np.testing.assert_allclose(struct.unpack("<6d", packet), [-x, y, z, -yaw, pitch, roll], atol=0.006)
+
+    assert (messages[0], messages[-1]) == (("/found", (1,)), ("/found", (0,)))
+    sent = dict(messages)
+    np.testing.assert_allclose(sent["/raw"], np.delete(face["points"], [60, 64], axis=0).ravel(), atol=0.006)
+    np.testing.assert_allclose(np.degrees(sent["/pose/orientation"]), [pitch, yaw, roll], atol=0.006)
+    mouth_width = np.linalg.norm(np.subtract(face["points"][48], face["points"][54]))
+    assert sent["/gesture/mouth/width"][0] * sent["/pose/scale"][0] == pytest.approx(mouth_width, abs=0.02)
+    assert sum(address.startswith("/gesture/") for address in sent) == 8
+
+
+def test_datagrams_that_nobody_takes_are_counted(model, hopper):
+    sink, faces = Opentrack(f"127.0.0.1:{free_port()}"), model.detect(hopper)
+    for index in range(20):
+        sink.send(Report(index, index, 1, 1, faces))
+    sink.close()
+    assert sink.missed >= 18
+
+
+def test_one_face_is_followed_steadily():
+    small, large = (Face(np.array([[0.0, 0], [size, size]]), id=size) for size in (50, 90))
+    scenes = [
+        (0, [small]),
+        (0.1, [small, large]),
+        (0.2, [large]),
+        (0.3, [large, small]),
+        (2, [large]),
+        (2.1, [small, large]),
+    ]
+    one = OneFace()
+    assert [one.choose(Report(0, time, 1, 1, faces)) for time, faces in scenes] == [
+        small,
+        small,
+        None,
+        small,
+        large,
+        large,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("9000", ("127.0.0.1", 9000)),
+        ("pc.local", ("pc.local", 42)),
+        ("udp://pc:7/", ("pc", 7)),
+        ("[::1]:7", ("::1", 7)),
+        (":7", ("127.0.0.1", 7)),
+    ],
+)
+def test_addresses_as_people_type_them(written, expected):
+    assert host_and_port(written, "--osc", 42) == expected
+
+
+def test_a_stuck_sink_misses_the_oldest_reports():
+    class Stuck(Sink):
+        def send(self, report):
+            got.append(report.frame)
+            freed.wait()
+
+    got, freed = [], threading.Event()
+    sink = Background(Stuck(), 3)
+    for index in range(100):
+        sink.send(Report(index, 0, 1, 1, []))
+        wait_until(lambda: got)
+    freed.set()
+    sink.close()
+    assert (got, sink.missed) == ([0, 97, 98, 99], 96)
+
+
+def played(path):
+    video = cv2.VideoCapture(str(path))
+    frames = []
+    while (frame := video.read()[1]) is not None:
+        frames.append(frame)
+    return frames, video.get(cv2.CAP_PROP_FPS)
+
+
+@pytest.mark.parametrize("name", ["out.mp4", "out.MKV", "out.avi"])
+def test_a_recording_plays_after_ctrl_c(tmp_path, name):
+    with tracking("--source", "demo", "--replay", "--record", tmp_path / name, stdout=subprocess.PIPE) as daemon:
+        for _ in range(20):
+            daemon.stdout.readline()
+        daemon.send_signal(signal.SIGINT)
+        assert daemon.wait(10) == 0
+    frames, _ = played(tmp_path / name)
+    assert len(frames) >= 18
+    assert (frames[-1][..., 1].astype(int) - frames[-1][..., 2] > 40).sum() > 100  # the green points
+
+
+def test_a_recording_keeps_the_clips_rate_and_replaces_nothing(tmp_path, hopper):
+    (tmp_path / "out.mp4").write_text("precious")
+    results(
+        fernmark(
+            "track",
+            "--source",
+            "-",
+            "--every-frame",
+            "--record",
+            tmp_path / "out.mp4",
+            input=y4m([hopper[1:, 1:]] * 9, 12),
+        )
+    )
+    frames, fps = played(tmp_path / "out-2.mp4")
+    assert (len(frames), fps, (tmp_path / "out.mp4").read_text()) == (9, 12, "precious")
