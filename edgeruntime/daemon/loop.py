@@ -1,0 +1,114 @@
+"""The daemon: read a frame, track, report, until the source ends or a signal comes."""
+
+import contextlib
+import logging
+import signal
+import time
+from typing import Any
+
+import numpy as np
+
+from edgeruntime.daemon import warm_up
+from edgeruntime.daemon.notify import Notifier
+from edgeruntime.daemon.outputs import check_outputs, open_sinks
+from edgeruntime.daemon.settings import Settings
+from edgeruntime.inference.model import Model
+from edgeruntime.sinks.base import Report, Sink
+from edgeruntime.sinks.status import Status
+from edgeruntime.sources.base import Capture, Source
+from edgeruntime.sources.opening import first_camera, open_source
+from edgeruntime.tracking.tracker import Tracker
+
+log = logging.getLogger("fernmark")
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Daemon:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._sinks: list[Sink] = []
+        self._stopping = False
+
+    def run(self) -> None:
+        """Call from the main thread, which receives the signals."""
+        settings, notifier = self._settings, Notifier()
+        with contextlib.ExitStack() as stack:
+            self._handle_signals(stack, _abandon_start)
+            check_outputs(settings)
+            model = warm_up.first_model(settings)
+            search = settings.min_size, settings.max_faces, settings.min_confidence
+            tracker = Tracker(model, *search, settings.fov, settings.smooth)
+            status = Status(model, self._open_source(model))
+            stack.callback(status.source.close)
+            self._sinks = status.sinks
+            open_sinks(settings, status, stack)
+            self._handle_signals(stack, self._stop)
+            notifier.send("READY=1")
+            stack.callback(notifier.send, "STOPPING=1")
+
+            began = time.monotonic()
+            while not self._stopping and status.frames != settings.max_frames and self._step(tracker, status):
+                if status.source.responsive:  # otherwise let the watchdog restart us: nothing else frees a hung driver
+                    notifier.alive()
+        missed = "".join(f", {sink.missed} missed by {sink.name}" for sink in self._sinks if sink.missed)
+        seconds = time.monotonic() - began
+        log.info(
+            "%d frames in %.1f s on %s, %d dropped%s",
+            status.frames,
+            seconds,
+            model.backend,
+            status.source.dropped,
+            missed,
+        )
+
+    def _open_source(self, model: Model) -> Source:
+        settings = self._settings
+        name = settings.source or first_camera()
+        # Whoever sends the demo to another program wants to watch it there.
+        watched = name.lower() == "demo" and any((settings.http, settings.mqtt, settings.osc, settings.opentrack))
+        replay = watched if settings.replay is None else settings.replay
+        return open_source(
+            name, Capture(settings.size, settings.fps), model.data.portrait, replay, settings.every_frame
+        )
+
+    def _step(self, tracker: Tracker, status: Status) -> bool:
+        """Track a frame, if one comes soon. False at the source's end."""
+        try:
+            frame = status.source.read()
+        except StopIteration:
+            return False
+        if frame is None:
+            for sink in self._sinks:
+                sink.idle()
+            return True
+        began = time.perf_counter()
+        gray = oriented(frame.gray, self._settings.rotate, self._settings.mirror)
+        faces = tracker.update(gray, frame.time)
+        report = Report(status.frames, frame.time, gray.shape[1], gray.shape[0], faces, frame.unix_time, gray=gray)
+        status.count(len(faces), time.perf_counter() - began)
+        for sink in self._sinks:
+            sink.send(report)
+        if status.frames == 1:  # not before: the first result should not wait for the compiler
+            warm_up.move_to_best_backend(status.model, self._settings)
+        return True
+
+    def _stop(self, *_: Any) -> None:
+        self._stopping = True
+        for sink in self._sinks:
+            sink.interrupt()
+
+    @staticmethod
+    def _handle_signals(stack: contextlib.ExitStack, handler: Any) -> None:
+        for number in STOP_SIGNALS:
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+
+
+def _abandon_start(*_: Any) -> None:
+    raise SystemExit(0)
+
+
+def oriented(gray: np.ndarray, rotate: int, mirror: bool) -> np.ndarray:
+    """Turned clockwise and then mirrored. A copy, as the numpy kernels read contiguous frames faster."""
+    if not rotate and not mirror:
+        return gray
+    return np.ascontiguousarray(np.rot90(gray, -rotate // 90)[:, :: -1 if mirror else 1])

@@ -1,0 +1,97 @@
+"""Opening the outputs that the settings ask for. Each is imported only when asked for, to keep the start quick."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgeruntime.daemon.notify import stdout_is_journal
+from edgeruntime.daemon.settings import HTTP_TOKEN_VARIABLE, MQTT_PASSWORD_VARIABLE, Settings
+from edgeruntime.errors import FernmarkError
+from edgeruntime.files import read_text
+from edgeruntime.sinks import addresses, opentrack, osc, record
+from edgeruntime.sinks.base import Background, Sink
+from edgeruntime.sinks.jsonl import JsonLines, JsonLinesFile
+from edgeruntime.sinks.status import Status
+from edgeruntime.sources.base import DEFAULT_FPS
+
+if TYPE_CHECKING:
+    from edgeruntime.sinks.mqtt import MqttOptions
+
+LIVE_JSONL_MB = 100
+_JSONL_BACKLOG, _RECORD_BACKLOG = 32, 8  # they ride out an SD card's pauses
+
+
+def check_outputs(settings: Settings) -> None:
+    """Raise for what is wrong as typed, without opening anything."""
+    if settings.mqtt:
+        _mqtt_options(settings, settings.mqtt)
+    for name, port in (("osc", osc.PORT), ("opentrack", opentrack.PORT)):
+        if written := getattr(settings, name):
+            addresses.host_and_port(written, f"--{name}", port)
+    if settings.http:
+        from edgeruntime.sinks.http.sink import checked_address
+
+        checked_address(settings.http, _secret(settings.http_token_file, HTTP_TOKEN_VARIABLE))
+    if settings.record:
+        record.check_ending(settings.record)
+
+
+def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) -> None:
+    """Add them to `status`; `stack` closes them. A recording waits for its outputs, and a live source does not."""
+    model, live = status.model, status.source.live
+
+    def add(sink: Sink, backlog: int = 0) -> None:
+        status.sinks.append(Background(sink, backlog) if live and backlog else sink)
+        stack.callback(status.sinks[-1].close)
+
+    if settings.osc:
+        add(osc.Osc(settings.osc, model))
+    if settings.opentrack:
+        if not model.measures.has_pose:
+            raise FernmarkError("--opentrack needs head pose, which this model cannot give")
+        add(opentrack.Opentrack(settings.opentrack, settings.opentrack_invert or ()))
+    if settings.http:
+        from edgeruntime.sinks.http.sink import Http
+
+        add(Http(settings.http, _secret(settings.http_token_file, HTTP_TOKEN_VARIABLE), model.scheme, status))
+    if settings.mqtt:
+        from edgeruntime.sinks.mqtt import Mqtt
+
+        add(Mqtt(_mqtt_options(settings, settings.mqtt), model.measures, live))
+    if settings.record:
+        add(
+            record.Recorder(settings.record, model.scheme, settings.fps or (DEFAULT_FPS if live else None)),
+            _RECORD_BACKLOG,
+        )
+    to_file = settings.jsonl is not None and settings.jsonl.name != "-"
+    if settings.jsonl and to_file:
+        megabytes = settings.jsonl_max_mb or (LIVE_JSONL_MB if live else None)
+        add(JsonLinesFile(settings.jsonl, round(megabytes * 1e6) if megabytes else None, not live), _JSONL_BACKLOG)
+    if settings.stdout or (settings.stdout is None and not to_file and not stdout_is_journal()):
+        add(JsonLines(1, "standard output", not live), _JSONL_BACKLOG)
+        status.sinks[-1].name = "stdout"
+
+
+def _mqtt_options(settings: Settings, url: str) -> "MqttOptions":
+    from edgeruntime.sinks.broker import checked_topic, default_device_name, parse_broker
+    from edgeruntime.sinks.mqtt import MqttOptions
+
+    broker = parse_broker(url, _secret(settings.mqtt_password_file, MQTT_PASSWORD_VARIABLE))
+    if settings.mqtt_ca_file and not broker.tls:
+        raise FernmarkError("--mqtt-ca-file is for TLS: begin the address with mqtts://")
+    prefix = (
+        checked_topic(settings.mqtt_discovery_prefix, "--mqtt-discovery-prefix") if settings.mqtt_discovery else None
+    )
+    device = settings.mqtt_device or default_device_name()
+    return MqttOptions(broker, device, settings.mqtt_rate, settings.mqtt_frames, prefix, settings.mqtt_ca_file)
+
+
+def _secret(file: Path | None, variable: str) -> str | None:
+    """From the file, without the white space that editors and `echo` put round it, or else from the environment."""
+    if file is None:
+        return os.environ.get(variable) or None
+    secret = read_text(file, 1 << 20).strip()
+    if not secret or "\n" in secret or len(secret) > 4096:
+        raise FernmarkError(f"{file}: must hold the secret alone, on one line")
+    return secret

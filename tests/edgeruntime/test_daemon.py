@@ -1,0 +1,245 @@
+import json
+import os
+import resource
+import signal
+import socket
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from edgeruntime import FernmarkError
+from edgeruntime.daemon.settings import read_config
+from edgeruntime.sinks.base import Report
+from edgeruntime.sinks.jsonl import JsonLinesFile
+from tests.support.processes import (
+    FERNMARK,
+    ROOT,
+    fernmark,
+    numpy_alone,
+    refusal,
+    results,
+    running,
+    tracking,
+    wait_until,
+    y4m,
+)
+
+FACE_FIELDS = ["id", "box", "confidence", "points", "sigma", "occlusion", "pose", "eyes_open", "mouth_open"]
+
+
+def test_the_demo_gives_the_documented_json_on_numpy_alone(tmp_path):
+    lines = results(fernmark("track", "--source", "demo", env=numpy_alone(tmp_path)))
+    assert [line["frame"] for line in lines] == list(range(180))
+    assert [[face["id"] for face in line["faces"]] for line in lines] == [[1]] * 180
+    assert list(lines[12]) == ["frame", "time", "width", "height", "faces"]
+    face = lines[12]["faces"][0]
+    assert (lines[12]["time"], list(face), list(face["pose"])) == (
+        0.4,
+        FACE_FIELDS,
+        ["yaw", "pitch", "roll", "x", "y", "z"],
+    )
+    assert [np.shape(face[name]) for name in ("points", "sigma", "occlusion", "eyes_open")] == [
+        (68, 2),
+        (68,),
+        (68,),
+        (2,),
+    ]
+    assert face["box"] == [*np.min(face["points"], axis=0), *np.max(face["points"], axis=0)]
+
+
+def test_a_redirected_file_and_a_quick_pipe_give_every_frame(tmp_path, hopper):
+    (tmp_path / "clip.y4m").write_bytes(y4m([hopper] * 40, fps=5))
+    with (tmp_path / "clip.y4m").open("rb") as file:
+        redirected = results(fernmark("track", "--source", "-", stdin=file, env=numpy_alone(tmp_path)))
+    piped = results(fernmark("track", "--source", "-", "--backend", "numpy", input=y4m([hopper] * 40, fps=5)))
+    assert [line["faces"] for line in redirected] == [line["faces"] for line in piped]
+    assert (len(piped), "unix_time" in piped[0], "unix_time" in redirected[0]) == (40, True, False)
+
+
+def test_a_pipe_that_outruns_the_tracker_drops_and_counts(hopper):
+    clip = y4m([hopper[100:400, 100:400]] * 3000, fps=100_000)
+    done = fernmark("track", "--source", "-", "--backend", "numpy", input=clip)
+    kept = len(results(done))
+    assert kept < 3000
+    assert f"{3000 - kept} dropped" in done.stderr
+    assert len(results(fernmark("track", "--source", "-", "--every-frame", input=clip))) == 3000
+
+
+def test_coordinates_are_those_of_the_turned_and_mirrored_frame(hopper):
+    upright = results(fernmark("track", "--source", "-", input=y4m([hopper[:, ::-1]])))
+    turned = results(fernmark("track", "--source", "-", "--rotate", "90", "--mirror", input=y4m([np.rot90(hopper)])))
+    assert (turned[0]["width"], turned[0]["faces"]) == (512, upright[0]["faces"])
+
+
+def test_it_moves_to_numba_by_itself(model):
+    with running(*FERNMARK, "track", "--source", "demo", "--replay") as daemon:
+        assert daemon.stderr.readline() == b"fernmark: now using numba\n"
+        daemon.terminate()
+        assert b"on numba" in daemon.stderr.read()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("pace", ["--replay", "--no-replay"])
+def test_a_signal_ends_it_on_a_whole_line_though_nobody_reads(number, pace, tmp_path, hopper):
+    (tmp_path / "crowd.y4m").write_bytes(y4m([np.tile(hopper[60:400:2, 100:420:2], (2, 3))] * 60))
+    with tracking("--source", tmp_path / "crowd.y4m", pace, stdout=subprocess.PIPE) as daemon:
+        first = daemon.stdout.readline()
+        time.sleep(0.7)
+        daemon.send_signal(number)
+        assert daemon.wait(10) == 0
+        rest = daemon.stdout.read()
+    assert len(first) > 4096
+    assert rest.endswith(b"\n")
+    assert all(json.loads(line)["faces"] for line in rest.splitlines())
+
+
+def test_a_signal_ends_it_while_the_pipe_is_silent(hopper):
+    with tracking("--source", "-", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as daemon:
+        daemon.stdin.write(y4m([hopper]))
+        daemon.stdin.flush()
+        daemon.stdout.readline()
+        assert b"no frame" in daemon.stderr.readline()
+        daemon.terminate()
+        assert daemon.wait(10) == 0
+
+
+@pytest.mark.parametrize("pace", ["--replay", "--no-replay"])
+def test_a_closed_pipe_ends_it_quietly(pace):
+    with tracking("--source", "demo", pace, stdout=subprocess.PIPE) as daemon:
+        daemon.stdout.readline()
+        daemon.stdout.close()
+        assert (daemon.wait(10), daemon.stderr.read()) == (0, b"")
+
+
+def test_an_absent_camera_is_retried_while_systemd_hears_from_us(tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0fernmark-test-{os.getpid()}")
+        systemd.settimeout(15)
+        variables = {"NOTIFY_SOCKET": f"@fernmark-test-{os.getpid()}", "WATCHDOG_USEC": 400_000}
+        with tracking("--source", "/dev/video99", env=variables) as daemon:
+            assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+            assert daemon.stderr.readline() == b"fernmark: /dev/video99: no such camera; retrying\n"
+
+
+def test_no_frames_go_to_the_journal(tmp_path):
+    with (tmp_path / "journal").open("wb") as journal:
+        status = os.fstat(journal.fileno())
+        with tracking(
+            "--source",
+            "demo",
+            "--max-frames",
+            3,
+            stdout=journal,
+            env={"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"},
+        ) as daemon:
+            assert daemon.wait(30) == 0
+    assert (tmp_path / "journal").read_bytes() == b""
+
+
+def test_the_file_rotates_at_its_cap(tmp_path):
+    assert (
+        results(fernmark("track", "--source", "demo", "--jsonl", tmp_path / "out.jsonl", "--jsonl-max-mb", "0.05"))
+        == []
+    )
+    files = sorted(tmp_path.iterdir(), reverse=True)
+    frames = [json.loads(line)["frame"] for file in files for line in file.read_text().splitlines()]
+    assert [file.name for file in files] == ["out.jsonl.2", "out.jsonl.1", "out.jsonl"]
+    assert max(file.stat().st_size for file in files) <= 50_000
+    assert frames == list(range(frames[0], 180))
+
+
+def test_a_full_disk_loses_lines_but_not_the_daemon(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, resource.RLIM_INFINITY))
+
+    out = tmp_path / "out.jsonl"
+    with tracking(
+        "--source", "demo", "--replay", "--jsonl", out, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": 1}
+    ) as daemon:
+        assert b"lines are lost" in daemon.stderr.readline()
+        resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        wait_until(lambda: out.stat().st_size > 20_000)
+        daemon.terminate()
+        assert daemon.wait(10) == 0
+    assert all(json.loads(line)["faces"] for line in out.read_text().splitlines())
+
+
+def test_the_file_is_appended_to_and_a_foreign_one_is_spared(tmp_path):
+    (tmp_path / "out").write_text('{"frame":0}\n{"fra')
+    sink = JsonLinesFile(tmp_path / "out", None)
+    sink.send(Report(7, 0, 1, 1, []))
+    sink.close()
+    assert (tmp_path / "out").read_text().splitlines() == [
+        '{"frame":0}',
+        '{"fra',
+        '{"frame":7,"time":0,"width":1,"height":1,"faces":[]}',
+    ]
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(FernmarkError, match="not JSON Lines"):
+        JsonLinesFile(tmp_path / "notes", None)
+
+
+def test_flags_override_the_config_file(tmp_path):
+    (tmp_path / "c.toml").write_text('source = "demo"\nsize = "320x240"\nmax_frames = 5\n')
+    lines = results(fernmark("track", "--config", tmp_path / "c.toml", "--max-frames", "2"))
+    assert [line["width"] for line in lines] == [320, 320]
+
+
+def test_a_config_file_as_people_type_it(tmp_path):
+    (tmp_path / "c.toml").write_bytes(
+        b'\xef\xbb\xbf# mine\r\n\r\nMin-Size = "60"\r\nsize = [320, 240]\r\nmirror = "Yes"\r\n'
+        b'model = "m.fmk"\r\nbackend = "NumPy"\r\nhttp = 8080'
+    )
+    expected = {
+        "min_size": 60,
+        "size": (320, 240),
+        "mirror": True,
+        "model": tmp_path / "m.fmk",
+        "backend": "numpy",
+        "http": "8080",
+    }
+    assert read_config(tmp_path / "c.toml") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("min_sise = 60", "'min_sise'; did you mean 'min_size'"),
+        ("rotate = 45", "rotate must be one of"),
+        ("source = demo", "line 1"),
+        ("fps = nan", "fps"),
+        ("[camera]\nfps = 5", "no sections"),
+    ],
+)
+def test_a_bad_config_file_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "c.toml").write_text(text)
+    assert cause in refusal(fernmark("track", "--config", tmp_path / "c.toml"))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--source absent.mp4", "absent.mp4: no such file"),
+        ("--source ftp://me:hunter2@127.0.0.1/a", "begins with rtsp"),
+        ("--source demo --model pyproject.toml", "not a fernmark model"),
+        ("--source demo --min-size 3", "--min-size"),
+        ("--source demo --jsonl /absent/out", "No such file"),
+        ("--sauce rtsp://me:hunter2@127.0.0.1/a", "--sauce"),
+        ("--source README.md", "'video' extra"),
+        ("--source demo --backend numba", "'fast' extra"),
+        ("--source demo --mqtt 127.0.0.1", "'mqtt' extra"),
+        ("--source demo --osc 127.0.0.1:8338", "'osc' extra"),
+        ("--source picamera", "apt install"),
+        ("--source demo --mqtt http://me:hunter2@127.0.0.1", "mqtt://"),
+        ("--source demo --mqtt mqtt://me:hunter2", "port"),
+        ("--source demo --opentrack 127.0.0.1:99999", "port"),
+        ("--source demo --http 0.0.0.0:8080", "token"),
+        ("--source demo --record out.txt", ".mp4"),
+    ],
+)
+def test_bad_input_gets_one_line_without_secrets(tmp_path, words, cause):
+    line = refusal(fernmark("track", *words.split(), env=numpy_alone(tmp_path), cwd=ROOT))
+    assert cause in line
+    assert "hunter2" not in line
