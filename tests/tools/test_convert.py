@@ -1,0 +1,158 @@
+import bz2
+import json
+
+import dlib
+import numpy as np
+import pytest
+
+from edgeruntime import ModelFormatError, Tracker, load_model
+from edgeruntime.model.container import stored_bits
+from edgeruntime.model.fmk import DEFAULT_MODEL
+from tests.support import faces
+from tests.support.processes import DLIB_MODEL, fernmark, numpy_alone, refusal, results, succeeded, without
+from tools.commands.convert import read_any_model
+from tools.convert.dlib_file import read_predictor
+
+
+def dlibs_points(predictor, gray, box):
+    return np.array([(point.x, point.y) for point in predictor(gray, dlib.rectangle(*map(int, box))).parts()])
+
+
+@pytest.fixture(scope="module")
+def five_points(tmp_path_factory):
+    """A small predictor that dlib itself trains."""
+    folder, options = tmp_path_factory.mktemp("dlib"), dlib.shape_predictor_training_options()
+    samples = [
+        sample._replace(points=sample.points.round())
+        for sample in faces.synthetic_faces(40, points=[45, 42, 36, 39, 33])
+    ]
+    options.cascade_depth, options.num_trees_per_cascade_level, options.tree_depth, options.oversampling_amount = (
+        6,
+        60,
+        3,
+        10,
+    )
+    dlib.train_shape_predictor(str(faces.write_imglab(folder, samples)), str(folder / "five.dat"), options)
+    return folder / "five.dat"
+
+
+def test_a_five_point_predictor_agrees_with_dlib_and_tracks(five_points, tmp_path):
+    (tmp_path / "five.DAT.bz2").write_bytes(bz2.compress(five_points.read_bytes()))
+    succeeded(
+        fernmark(
+            "convert",
+            tmp_path / "five.DAT.bz2",
+            tmp_path / "five.fmk",
+            env=without(tmp_path, "dlib", "numba", "cv2", "scipy"),
+        )
+    )
+    model, predictor = load_model(tmp_path / "five.fmk"), dlib.shape_predictor(str(five_points))
+    gaps = [
+        model.locate(sample.gray, sample.box).points - dlibs_points(predictor, sample.gray, sample.box)
+        for sample in faces.synthetic_faces(30, seed=1)
+    ]
+    assert np.linalg.norm(gaps, axis=2).mean() < 1
+    lines = results(fernmark("track", "--source", "demo", "--max-frames", 40, "--model", tmp_path / "five.fmk"))
+    assert [
+        [(face["id"], face["confidence"], face["sigma"], face["occlusion"], face["pose"]) for face in line["faces"]]
+        for line in lines
+    ] == [[(1, None, None, None, None)]] * 40
+
+
+def test_dlibs_68_points_convert_detect_and_lose_a_face_at_a_cut(tmp_path, hopper):
+    if not DLIB_MODEL.exists():
+        pytest.skip("libdlib-data is not installed")
+    succeeded(fernmark("convert", DLIB_MODEL, tmp_path / "dlib.fmk"))
+    assert (tmp_path / "dlib.fmk").stat().st_size <= 7e6
+    model, found = load_model(tmp_path / "dlib.fmk"), dlib.get_frontal_face_detector()(hopper)[0]
+    box = found.left(), found.top(), found.right(), found.bottom()
+    expected = dlibs_points(dlib.shape_predictor(str(DLIB_MODEL)), hopper, box)
+    assert np.linalg.norm(model.locate(hopper, box).points - expected, axis=1).mean() < 2
+    assert np.linalg.norm(model.detect(hopper)[0].points - expected, axis=1).mean() < 3
+    np.testing.assert_array_equal(
+        load_model(tmp_path / "dlib.fmk", "numpy").locate(hopper, box).points, model.locate(hopper, box).points
+    )
+    tracker, empty = Tracker(model), np.tile(hopper[400:], (3, 1))
+    counts = [len(tracker.update(gray, at / 30)) for at, gray in enumerate([hopper] * 10 + [empty] * 10)]
+    assert (counts[:10], counts[12:]) == ([1] * 10, [0] * 8)
+
+
+def test_a_damaged_predictor_is_refused(five_points, tmp_path):
+    content = five_points.read_bytes()
+    for damaged in (
+        b"",
+        b"hello",
+        content[:40],
+        content[: len(content) // 2],
+        content[:-1],
+        content[:3] + b"\xff" * 99,
+    ):
+        (tmp_path / "bad.dat").write_bytes(damaged)
+        with pytest.raises(ModelFormatError, match=r"bad\.dat: not a dlib"):
+            read_predictor(tmp_path / "bad.dat")
+
+
+def test_npz_and_back_is_lossless(tmp_path):
+    succeeded(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.npz", env=numpy_alone(tmp_path)))
+    succeeded(fernmark("convert", tmp_path / "m.npz", tmp_path / "m.fmk"))
+    assert (tmp_path / "m.fmk").read_bytes() == DEFAULT_MODEL.read_bytes()
+    arrays = dict(np.load(tmp_path / "m.npz"))
+    np.savez(tmp_path / "edited.npz", **arrays | {"stages.0.pairs": arrays["stages.0.pairs"] + 9999})
+    np.savez(tmp_path / "pickled.npz", model=np.array([{}]))
+    for name, cause in (("edited.npz", "stages.0.pairs"), ("pickled.npz", "not a fernmark")):
+        with pytest.raises(ModelFormatError, match=cause):
+            read_any_model(tmp_path / name)
+
+
+def test_the_trainers_float_model_quantises_to_its_model(pts_folder, tmp_path):
+    recipe = faces.write_recipe(tmp_path / "r.toml")
+    succeeded(
+        fernmark(
+            "train", pts_folder, "--recipe", recipe, "--out", tmp_path / "m.fmk", "--float-out", tmp_path / "m.npz"
+        )
+    )
+    assert np.load(tmp_path / "m.npz")["stages.0.leaves"].dtype == np.float32
+    succeeded(fernmark("convert", tmp_path / "m.npz", tmp_path / "again.fmk"))
+    assert (tmp_path / "again.fmk").read_bytes() == (tmp_path / "m.fmk").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "most_bytes"),
+    [("--bits 3", 1.75e6), ("--rank 20", 1.4e6), ("--max-size 1.1MB", 1.1e6), ("--max-size 900kB --bits 3", 9e5)],
+)
+def test_smaller_models_still_fit(tmp_path, model, hopper, words, most_bytes):
+    succeeded(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", *words.split()))
+    small = load_model(tmp_path / "m.fmk")
+    assert (tmp_path / "m.fmk").stat().st_size <= most_bytes < DEFAULT_MODEL.stat().st_size
+    assert ("bits" in words) <= (stored_bits(small.data.stages[0].leaves) == 3)
+    assert np.abs(small.detect(hopper)[0].points - model.detect(hopper)[0].points).mean() < 2.5
+
+
+def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
+    done = succeeded(
+        fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", "--points", "36 - 41, right_eye", "--check", pts_folder)
+    )
+    assert [line.split()[0] for line in done.stdout.splitlines()[:3]] == ["error", "before", "after"]
+    assert (tmp_path / "m.fmk").stat().st_size < DEFAULT_MODEL.stat().st_size
+    eyes = load_model(tmp_path / "m.fmk")
+    for face in (eyes.detect(hopper)[0], eyes.locate(hopper, faces.HOPPER_BOX), Tracker(eyes).update(hopper, 0)[0]):
+        assert np.abs(face.points - model.detect(hopper)[0].points[36:48]).mean() < 1.2
+        assert (face.sigma.shape, face.occlusion.shape, face.pose is None) == ((12,), (12,), False)
+    assert json.loads(succeeded(fernmark("inspect", tmp_path / "m.fmk", "--json")).stdout)["reported_points"] == list(
+        range(36, 48)
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("", "--force"),
+        ("--force --points 68", "0 to 67"),
+        ("--force --max-size 10kB", "smaller than"),
+        ("--force --max-size big", "1.5MB"),
+    ],
+)
+def test_a_refusal_leaves_the_existing_file(tmp_path, words, cause):
+    (tmp_path / "m.fmk").write_text("precious")
+    assert cause in refusal(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", *words.split()))
+    assert (tmp_path / "m.fmk").read_text() == "precious"

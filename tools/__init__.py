@@ -1,0 +1,1 @@
+"""The `fernmark` command: converters, reports and benchmarks."""

@@ -1,0 +1,133 @@
+"""`fernmark doctor`."""
+
+import argparse
+import importlib.util
+import logging
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from edgeruntime import FernmarkError, load_model
+from edgeruntime.daemon import settings
+from edgeruntime.daemon.command import describe, log
+from edgeruntime.inference import backends
+from edgeruntime.secrets import without_secrets
+from edgeruntime.sources.base import Capture
+from edgeruntime.sources.opening import first_camera, open_source
+from edgeruntime.sources.picamera import FIRST_FRAME_SECONDS, import_picamera2
+
+SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
+_EXTRAS = {"video": "cv2", "mqtt": "paho", "osc": "pythonosc", "train": "scipy"}
+# In a process of its own, as a compiler that does not know the processor can abort.
+_COMPARE_BACKENDS = """
+import numpy as np
+from edgeruntime import load_model
+gray = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
+plain, compiled = (load_model(backend=name).locate(gray, (40, 40, 160, 160)).points for name in ("numpy", "numba"))
+assert np.array_equal(plain, compiled), "its results differ from numpy's"
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="check this config file, and its source and model")
+    settings.add_flags(parser, ("source", "size", "fps", "model"))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    chosen = settings.from_arguments(arguments)
+    checks: dict[str, Callable[[], str]] = {
+        "numpy": _numpy,
+        "picamera2": _picamera2,
+        "model": lambda: _model(chosen),
+        "backend": _backend,
+        "extras": _extras,
+        "camera": lambda: _camera(chosen),
+    }
+    problems = 0
+    for name, check in checks.items():
+        try:
+            print(f"ok       {name:10} {check()}", flush=True)
+        except (FernmarkError, OSError) as error:
+            print(f"PROBLEM  {name:10} {describe(error)}", flush=True)
+            problems += 1
+    return min(problems, 1)
+
+
+def _numpy() -> str:
+    own = f"{np.__version__}, on {64 if sys.maxsize > 2**32 else 32}-bit Python {platform.python_version()}"
+    systems = [re.findall(r"numpy-(\d+)", path.name) for path in SYSTEM_PACKAGES.glob("numpy-*-info")]
+    if (SYSTEM_PACKAGES / "picamera2").is_dir() and systems and systems[0] != [np.__version__.partition(".")[0]]:
+        raise FernmarkError(
+            f"{own} hides the system's, which picamera2 needs: run {sys.executable} -m pip uninstall numpy"
+        )
+    return own
+
+
+def _picamera2() -> str:
+    if importlib.util.find_spec("picamera2"):
+        import_picamera2()
+        return "installed"
+    if (SYSTEM_PACKAGES / "picamera2").is_dir():
+        raise FernmarkError(
+            "installed, but this venv cannot see it: make it again with python3 -m venv --system-site-packages"
+        )
+    return "not installed; for a Pi camera run sudo apt install --no-install-recommends python3-picamera2"
+
+
+def _model(chosen: settings.Settings) -> str:
+    model = load_model(chosen.model, "numpy")
+    return f"{chosen.model or 'packaged'}: {model.scheme.points} points, {len(model.data.stages)} stages"
+
+
+def _backend() -> str:
+    if sys.maxsize < 2**32:
+        return "numpy; numba is for 64-bit systems"
+    if backends.resolve("auto") == "numpy":
+        return "numpy; for ten times the speed, install the 'fast' extra"
+    done = subprocess.run([sys.executable, "-c", _COMPARE_BACKENDS], capture_output=True, text=True, check=False)
+    if done.returncode:
+        cause = (done.stderr.strip().splitlines() or ["it crashed"])[-1]
+        raise FernmarkError(f"numba does not work ({cause}): reinstall the 'fast' extra, or use --backend numpy")
+    return "numba, equal to numpy"
+
+
+def _extras() -> str:
+    return ", ".join(
+        f"{extra} {'yes' if importlib.util.find_spec(module) else 'no'}" for extra, module in _EXTRAS.items()
+    )
+
+
+class _Complaints(logging.Filter):
+    """Takes a live source's warnings, which it would log before retrying."""
+
+    first = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.getMessage().endswith("; retrying"):
+            self.first = self.first or record.getMessage().removesuffix("; retrying")
+        return False
+
+
+def _camera(chosen: settings.Settings) -> str:
+    name, complaints = chosen.source or first_camera(), _Complaints()
+    log.addFilter(complaints)
+    try:
+        source = open_source(name, Capture(chosen.size, chosen.fps))
+        deadline, frame = time.monotonic() + 2 * FIRST_FRAME_SECONDS, None
+        try:
+            while frame is None and not complaints.first and time.monotonic() < deadline:
+                frame = source.read()
+        finally:
+            source.close()
+    finally:
+        log.removeFilter(complaints)
+    if frame is None:
+        cause = complaints.first or f"{without_secrets(name)} sends no frames"
+        raise FernmarkError(f"{cause}: check its cable, and stop whatever else uses it (sudo systemctl stop fernmark)")
+    return f"{without_secrets(name)}: {frame.gray.shape[1]}x{frame.gray.shape[0]}"

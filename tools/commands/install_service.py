@@ -1,0 +1,141 @@
+"""`fernmark install-service`."""
+
+import argparse
+import os
+import pwd
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+import edgeruntime
+from edgeruntime import FernmarkError, load_model
+from edgeruntime.daemon import settings
+from edgeruntime.daemon.command import log
+from edgeruntime.daemon.outputs import check_outputs
+from edgeruntime.daemon.unit import MARK, Service, environment_text, unit_text
+from edgeruntime.files import write_atomically
+from edgeruntime.secrets import without_secrets
+from edgeruntime.sources.opening import names_a_file
+
+SYSTEM_UNITS = Path("/etc/systemd/system")
+_OUTPUT_FILES = ("jsonl", "record")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", default="fernmark", help="the service's name (default: fernmark)")
+    parser.add_argument("--user", help="who it runs as (default: whoever ran sudo)")
+    parser.add_argument("--print", action="store_true", help="only print the unit")
+    parser.add_argument("--unit-dir", type=Path, metavar="DIR", help="only write the unit there; do not start it")
+    parser.add_argument("--uninstall", action="store_true", help="stop the service and remove it")
+    settings.add_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    name = arguments.name.removesuffix(".service")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", name):
+        raise FernmarkError("--name may hold only letters, digits, _ . and -")
+    folder = (arguments.unit_dir or SYSTEM_UNITS).absolute()
+    unit, secrets_file = folder / f"{name}.service", folder / f"{name}.env"
+    if not arguments.print:
+        _check_replaceable(unit, secrets_file)
+    manages = arguments.unit_dir is None and Path("/run/systemd/system").is_dir()
+    if arguments.uninstall:
+        _uninstall(unit, secrets_file, manages)
+        return
+
+    service, secrets = _describe_service(arguments, name)
+    service.secrets_file = secrets_file if secrets else None
+    text, hidden = unit_text(service), environment_text(secrets)
+    if arguments.print:
+        print(text, end="")
+        return
+    if secrets:
+        write_atomically(secrets_file, hidden.encode(), 0o600)
+    else:
+        secrets_file.unlink(missing_ok=True)
+    write_atomically(unit, text.encode())
+    if manages:
+        for step in (["daemon-reload"], ["enable", unit.name], ["restart", unit.name]):
+            _systemctl(*step)
+        log.info("%s runs as %s and starts at boot; see journalctl -u %s", unit.name, service.user, name)
+    else:
+        log.info("wrote %s; to start it: systemctl enable --now %s", unit, unit)
+
+
+def _check_replaceable(*files: Path) -> None:
+    if not os.access(files[0].parent, os.W_OK):
+        cure = f"run sudo {sys.argv[0]} install-service ..." if files[0].parent.is_dir() else "there is no such folder"
+        raise FernmarkError(f"cannot write to {files[0].parent}: {cure}")
+    for file in files:
+        if file.exists() and not file.read_bytes().startswith(MARK.encode()):
+            raise FernmarkError(f"{file} was not written by fernmark and is left alone: choose another --name")
+
+
+def _uninstall(unit: Path, secrets_file: Path, manages: bool) -> None:
+    if not unit.exists():
+        raise FernmarkError(f"{unit} is not installed")
+    if manages:
+        _systemctl("disable", "--now", unit.name)
+    unit.unlink()
+    secrets_file.unlink(missing_ok=True)
+    if manages:
+        _systemctl("daemon-reload")
+    log.info("removed %s", unit)
+
+
+def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service, dict[str, str]]:
+    """Also returns the environment that must not be in the unit, which anyone may read."""
+    chosen = settings.from_arguments(arguments)
+    load_model(chosen.model, "numpy")  # better to fail now than at every boot
+    check_outputs(chosen)
+    if chosen.source == "-":
+        raise FernmarkError("a service has no standard input: use a camera, a URL or a named pipe as its source")
+    secrets = {variable: os.environ[variable] for variable in settings.SECRET_VARIABLES if os.environ.get(variable)}
+    command = [sys.executable, "-m", "edgeruntime"] + (
+        [f"--config={arguments.config.absolute()}"] if arguments.config else []
+    )
+    for key, value in settings.given_flags(arguments).items():
+        if key in settings.URL_VARIABLES and "://" in value and without_secrets(value) != value:
+            secrets[settings.URL_VARIABLES[key]] = value
+        else:
+            command.append(_flag(key, value, getattr(arguments, key)))
+
+    package = Path(edgeruntime.__file__).absolute().parent.parent
+    installed = package in (Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib"))
+    files = [value.absolute() for value in (*vars(chosen).values(), arguments.config) if isinstance(value, Path)]
+    files += [Path(chosen.source).absolute()] if chosen.source and names_a_file(chosen.source) else []
+    writable = sorted({file.resolve().parent for key in _OUTPUT_FILES if (file := getattr(chosen, key, None))})
+    if missing := [folder for folder in writable if not folder.is_dir()]:
+        raise FernmarkError(f"{missing[0]}: no such folder")
+    used = [Path(sys.executable), package, *files]
+    service = Service(name, _user(arguments.user, used), command, {} if installed else {"PYTHONPATH": str(package)})
+    service.writable = writable
+    service.shares_tmp = any(path.is_relative_to(tmp) for path in used for tmp in ("/tmp", "/var/tmp"))
+    return service, secrets
+
+
+def _flag(key: str, value: Any, typed: Any) -> str:
+    if isinstance(value, bool):
+        return settings.flag(key if value else f"no_{key}")
+    is_path = isinstance(value, Path) or (key == "source" and names_a_file(value))
+    return f"{settings.flag(key)}={Path(value).absolute() if is_path else typed}"
+
+
+def _user(wanted: str | None, used: list[Path]) -> str:
+    """Home folders are closed to others, so the service runs as the person whose files it uses."""
+    homes = [Path(*path.parts[:3]) for path in used if path.is_relative_to("/home") and Path(*path.parts[:3]).exists()]
+    try:
+        if name := wanted or (None if homes else os.environ.get("SUDO_USER")):
+            return pwd.getpwnam(name).pw_name
+        return pwd.getpwuid(homes[0].stat().st_uid if homes else os.getuid()).pw_name
+    except KeyError:
+        raise FernmarkError("there is no such user: name one with --user") from None
+
+
+def _systemctl(*words: str) -> None:
+    done = subprocess.run(["systemctl", *words], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise FernmarkError(f"systemctl {' '.join(words)} failed: {' '.join(done.stderr.split())}")

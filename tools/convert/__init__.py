@@ -1,0 +1,1 @@
+"""Turning one model file into another."""

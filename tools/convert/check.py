@@ -1,0 +1,41 @@
+"""A model's error, size and speed before and after a conversion."""
+
+import dataclasses
+
+from edgeruntime import Model
+from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.fmk import to_bytes
+from tools.benchmarks.timing import interleaved, one_core, one_start
+from tools.convert.shrink import shrink
+from trainer import shapes
+from trainer.datasets import Dataset
+from trainer.evaluation import evaluate
+from trainer.quantise import is_float
+
+_TIMED_FACES = 50
+
+
+def print_comparison(before: ModelData, before_bytes: int, after: ModelData, data: Dataset) -> None:
+    """Both errors are on the points that `after` reports. A float model is run with 8-bit leaves at full rank."""
+    unquantised = any(map(is_float, before.stages))
+    first = dataclasses.replace(shrink(before, 8) if unquantised else before, reported=after.reported)
+    models = {"before": Model(first), "after": Model(shrink(after))}
+    figures = {name: evaluate(model, data).figures() for name, model in models.items()}
+    inputs = [
+        (face.read(), face.box or shapes.bounds(shapes.as_complex(face.points))) for face in data.faces[:_TIMED_FACES]
+    ]
+    with one_core():
+        times = interleaved({name: one_start(model) for name, model in models.items()}, inputs)
+    sizes = {"before": before_bytes, "after": len(to_bytes(models["after"].data))}
+
+    print(f"{'':8}{'error':>8}{'size, MB':>11}{'speed, ms':>11}{'within 2.146 sigma':>21}")
+    for name in models:
+        calibration = figures[name]["calibration"]
+        covered = f"{calibration['within_90_percent_circle']:.0%}" if calibration else "-"
+        print(f"{name:8}{figures[name]['error']:8.2f}{sizes[name] / 1e6:11.2f}{1e3 * times[name]:11.3f}{covered:>21}")
+    print(
+        f"Error is in % of {figures['after']['error_unit']} on {len(data)} faces; "
+        f"speed is one start on {models['after'].backend}."
+    )
+    if unquantised:
+        print("Before is the source at full rank with 8-bit leaves, run by fernmark.")
