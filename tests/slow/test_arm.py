@@ -1,0 +1,78 @@
+"""The runtime under qemu on Debian 12's numpy 1.24. This shows equal results; it says nothing about speed."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from edgeruntime import Model
+from tests.support.processes import ROOT, environment, y4m
+from tests.support.random_models import random_model
+
+pytestmark = pytest.mark.slow
+SYSTEMS = {
+    "arm64": ("aarch64", "aarch64-linux-gnu", ["-cpu", "cortex-a53"]),
+    "armhf": ("arm", "arm-linux-gnueabihf", []),
+}
+RESULTS = """
+import hashlib, pathlib, sys
+import numpy as np
+from edgeruntime import load_model
+gray = np.load("gray.npy")
+for path in (None, *sorted(pathlib.Path().glob("*.fmk"))):
+    model = load_model(path, sys.argv[1])
+    faces = [model.locate(gray, box) for box in ((85, 77, 177, 165), (-900, -700, 1100, 1300))]
+    for face in faces + (model.detect(gray[:, ::-1]) if path is None else []):
+        values = np.hstack([face.points.ravel(), face.sigma, face.occlusion])
+        print(hashlib.sha256(values.tobytes()).hexdigest(), round(face.confidence, 12))
+"""
+
+
+def emulated(roots, system, folder, *words, **options):
+    (processor, triplet, cpu), root = SYSTEMS[system], roots / system
+    libraries = f"{root}/usr/lib/{triplet}/blas:{root}/usr/lib/{triplet}/lapack"
+    qemu = [roots / f"qemu/usr/bin/qemu-{processor}-static", *cpu, "-L", root, "-E", f"LD_LIBRARY_PATH={libraries}"]
+    variables = {"PYTHONPATH": f"{ROOT}:{root}/site", "NUMBA_CACHE_DIR": str(folder / "cache")}
+    return subprocess.run(
+        [*qemu, root / "usr/bin/python3", *words],
+        cwd=folder,
+        env=variables,
+        stdout=subprocess.PIPE,
+        check=True,
+        **options,
+    ).stdout
+
+
+def native(folder, *words, **options):
+    return subprocess.run(
+        [sys.executable, *words], cwd=folder, env=environment(), stdout=subprocess.PIPE, check=True, **options
+    ).stdout
+
+
+@pytest.mark.parametrize(("system", "backend"), [("arm64", "numpy"), ("arm64", "numba"), ("armhf", "auto")])
+def test_arm_gives_the_same_bits(roots, tmp_path, hopper, system, backend):
+    np.save(tmp_path / "gray.npy", hopper[::2, ::2])
+    Model(random_model(1, smoothing=True), "numpy").save(tmp_path / "smoothing.fmk")
+    Model(random_model(2, zero_outside=True, box_frame=True), "numpy").save(tmp_path / "like-dlib.fmk")
+    expected = native(tmp_path, "-c", RESULTS, "numba")
+    assert len(expected.splitlines()) == 7
+    assert emulated(roots, system, tmp_path, "-c", RESULTS, backend) == expected
+
+
+@pytest.mark.parametrize(("system", "bits"), [("arm64", 64), ("armhf", 32)])
+def test_the_daemon_prints_the_same_lines_on_arm(roots, tmp_path, hopper, system, bits):
+    about = "import numpy; print(numpy.__version__, 8 * numpy.dtype(numpy.intp).itemsize)"
+    assert emulated(roots, system, tmp_path, "-c", about).decode().split() == ["1.24.2", str(bits)]
+    (tmp_path / "clip.y4m").write_bytes(y4m([np.roll(hopper[::2, ::2], at, axis=1) for at in range(15)]))
+    words = "-m", "edgeruntime", "--source", "clip.y4m", "--backend", "numpy"
+    assert emulated(roots, system, tmp_path, *words) == native(tmp_path, *words)
+
+
+def test_leaf_sums_are_vector_code_on_both_processors(roots, tmp_path):
+    listing = "from edgeruntime.inference.cascade_numba import run_stages as k; print(k.inspect_asm(k.signatures[0]))"
+    assert b"saddw\tv" in emulated(roots, "arm64", tmp_path, "-c", listing)
+    fresh = environment(NUMBA_CACHE_DIR=tmp_path / "native")
+    assert (
+        b"paddw" in subprocess.run([sys.executable, "-c", listing], env=fresh, capture_output=True, check=True).stdout
+    )

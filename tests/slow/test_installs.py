@@ -1,0 +1,67 @@
+"""Installing as users do, outside the checkout. These need a package index."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.processes import ROOT, program
+
+pytestmark = pytest.mark.slow
+
+
+def run(*command, cwd, **variables):
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return subprocess.run(command, cwd=cwd, env=clean | variables, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+@pytest.fixture
+def clone(tmp_path):
+    run(program("git"), "clone", "-q", ROOT, tmp_path / "fernmark", cwd=tmp_path)
+    return tmp_path / "fernmark"
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_with_numpy_alone_tracks(tmp_path, clone, origin):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    if origin == "wheel":
+        run("venv/bin/pip", "wheel", "-q", "--no-deps", clone, cwd=tmp_path)
+    run("venv/bin/pip", "install", "-q", next(tmp_path.glob("*.whl"), f"git+{clone.as_uri()}"), cwd=tmp_path)
+    installed = {
+        line.partition("==")[0] for line in run("venv/bin/pip", "list", "--format=freeze", cwd=tmp_path).split()
+    }
+    assert installed - {"pip", "setuptools"} == {"fernmark", "numpy"}
+    assert all(
+        json.loads(line)["faces"]
+        for line in run("venv/bin/fernmark", "track", "--source", "demo", cwd=tmp_path).splitlines()
+    )
+    assert list(tmp_path.glob("venv/lib/*/site-packages/edgeruntime/sinks/http/page.html"))
+
+
+def test_the_readmes_pi_install_leaves_the_systems_numpy(roots, tmp_path, clone):
+    root = roots / "bookworm"
+    libraries = ":".join(f"{root}/usr/lib/{platform.machine()}-linux-gnu/{name}" for name in ("", "blas", "lapack"))
+    variables = {
+        "PATH": f"{root}/usr/bin:{os.environ['PATH']}",
+        "LD_LIBRARY_PATH": libraries,
+        "HOME": os.environ["HOME"],
+    }
+    line = re.search(r"^python3 -m venv --system-site-packages .*$", (ROOT / "README.md").read_text(), re.M)[0]
+    run("bash", "-c", line, cwd=clone, **variables)
+    run(".venv/bin/pip", "install", "-q", ".[all]", cwd=clone, **variables)
+    about = run(
+        clone / ".venv/bin/python",
+        "-c",
+        "import numpy; print(numpy.__version__, numpy.__file__)",
+        cwd=tmp_path,
+        **variables,
+    )
+    assert about.split() == ["1.24.2", f"{root}/usr/lib/python3/dist-packages/numpy/__init__.py"]
+    output = run(
+        clone / ".venv/bin/fernmark", "track", "--source", "demo", "--backend", "numba", cwd=tmp_path, **variables
+    )
+    assert all(json.loads(line)["faces"] for line in output.splitlines())
