@@ -1,6 +1,7 @@
 """Reading the TOML files that users write: configs, recipes and schemes."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,8 +14,10 @@ MAX_TOML_BYTES = 1 << 20
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_TOML_BYTES)
     try:
-        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        # Lines copied from a web page hold no-break spaces; those in or after quotes may be meant.
+        return tomllib.loads(re.sub(r"""(?m)^[^"'\n]+""", lambda line: line[0].replace("\xa0", " "), text))
     except (ValueError, RecursionError) as error:
         raise FernmarkError(f'{path}: not valid TOML: {error}; write lines like name = "text" or count = 3') from None
 

@@ -13,7 +13,8 @@ from trainer import shapes
 from trainer.learning.readout import GOOD_FIT, LOST_FIT, visible_errors
 from trainer.metrics import CIRCLE_OF_90
 
-COVERAGE = 0.9
+COVERAGE = 0.915  # a little over nine in ten, as hard faces are always covered less well than easy ones
+_SURE_LOGIT = 9
 
 
 class Fits(NamedTuple):
@@ -43,8 +44,14 @@ def calibrate(model: ModelData, faces: Fits, other_states: np.ndarray) -> Calibr
     )
     gain, offset = _fit_logistic(states[found, 2 * points : 3 * points].ravel() / UNIT, faces.hidden[found].ravel())
     occlusion = expit(gain * np.linspace(-0.5, 1.5, 65) + offset)
-    tables = (occlusion, offsets, gains, confidence)
-    return Calibration(*(np.rint(np.clip(table, -64, 64) * UNIT).astype(np.int32) for table in tables))
+    # A model from few faces is seldom sure, and would find nobody if it were held to the packaged one's standard.
+    typical = confidence[0] @ (np.median(face_scores[: found.sum()]), 1)
+    strictness = round(UNIT * float(np.clip((typical - 2) / (_SURE_LOGIT - 2), 0, 1)))
+    return Calibration(_fixed(occlusion), _fixed(offsets), _fixed(gains), _fixed(np.array(confidence)), strictness)
+
+
+def _fixed(table: np.ndarray) -> np.ndarray:
+    return np.rint(np.clip(table, -64, 64) * UNIT).astype(np.int32)
 
 
 def _fit_logistic(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -66,7 +73,8 @@ def _fit_sigma(goals: np.ndarray, scores: np.ndarray, doubts: np.ndarray) -> tup
     features = np.array(np.broadcast_arrays(scores, (doubts[:, None] - usual) * 10))
 
     def offsets(gains: np.ndarray) -> np.ndarray:
-        return np.quantile(goals - np.tensordot(gains, features, 1), COVERAGE, axis=0)
+        rest = goals - np.tensordot(gains, features, 1)
+        return rest.mean(axis=0) + np.quantile(rest - rest.mean(axis=0), COVERAGE)  # a landmark's own tail is too noisy
 
     def loss(gains: np.ndarray) -> float:
         excess = goals - np.tensordot(gains, features, 1) - offsets(gains)

@@ -1,6 +1,8 @@
 """What to train: the recipe and its presets. docs/training.md describes each setting."""
 
+import contextlib
 import dataclasses
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +18,11 @@ class TrainingConfig:
 
     name: str = "hybrid"
     seed: int = 0
-    pictures: int = 48000  # augmented copies, over all faces
+    pictures: int = 56000  # augmented copies, over all faces
     starts: int = 4  # for each picture
     validation: float = 0.06  # the share of faces held out, which also calibrate the model
     rank: int = 63  # coefficients in a leaf of the late stages
-    bits: int = 4  # for each coefficient
+    bits: int = 5  # for each coefficient
 
     gprt_stages: int = 11
     forests: int = 22  # in a stage
@@ -28,7 +30,7 @@ class TrainingConfig:
     depth: int = 4
     learning_rate: float = 0.5
     gaussian_process: bool = True  # False is plain gradient boosting
-    tree_samples: int = 128000  # fits that a tree chooses its tests on
+    tree_samples: int = 200000  # fits that a tree chooses its tests on
     probes_per_point: int = 11  # in the late stages, of the retinal pattern's 43
     pattern_first: float = 1.5  # the pattern's scale in the first stage
     pattern_last: float = 0.28
@@ -104,21 +106,14 @@ _RANGES: dict[str, tuple[float, float]] = {
     "detector_trees": (4, 2048),
 }
 
-_PAPER_GPRT = {
-    "depth": 5,
-    "smoothing": True,
-    "probes_per_point": 43,
-    "fern_stages": 0,
-    "pictures": 10000,
-    "starts": 8,
-    "bits": 6,
-    "tree_samples": 40000,
-}
+_PAPER_GPRT = {"depth": 5, "smoothing": True, "probes_per_point": 43, "fern_stages": 0}
+_PAPER_GPRT |= {"pictures": 11000, "starts": 8, "tree_samples": 48000}  # each picture has eight levels
+_FERNS = {"gprt_stages": 0, "fern_stages": 40, "whole_face_stages": 26, "fern_steps": 30}
 PRESETS: dict[str, dict[str, Any]] = {
     "hybrid": {},
-    "gprt": _PAPER_GPRT | {"gprt_stages": 100, "forests": 5, "learning_rate": 0.15},
-    "gprt-fast": _PAPER_GPRT | {"gprt_stages": 10, "forests": 10},
-    "ferns": {"gprt_stages": 0, "fern_stages": 40, "whole_face_stages": 24, "fern_steps": 30, "starts": 3},
+    "gprt": _PAPER_GPRT | {"gprt_stages": 100, "forests": 5, "learning_rate": 0.3},
+    "gprt-fast": _PAPER_GPRT | {"gprt_stages": 10, "forests": 10, "learning_rate": 0.6},
+    "ferns": _FERNS | {"pictures": 24000, "tree_samples": 48000, "pattern_first": 2.0, "pattern_last": 0.5},
 }
 
 
@@ -132,6 +127,9 @@ def read_recipe(path: Path) -> dict[str, Any]:
             raise unknown_key(path, key, known)
         if name in ("preset", "negatives") and not isinstance(value, str):
             raise FernmarkError(f"{path}: {key} must be text")
+        if isinstance(value, str) and name not in ("preset", "name", "negatives", "license"):
+            with contextlib.suppress(ValueError, RecursionError):
+                value = json.loads(value.lower())  # a number or a switch in quotes
         values[name] = value
     if "negatives" in values:
         values["negatives"] = path.parent / os.path.expanduser(values["negatives"].replace("\\", "/"))

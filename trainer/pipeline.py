@@ -20,16 +20,16 @@ from trainer import cascade, placement, shapes
 from trainer.augmentation.canvases import Canvases, Renderer
 from trainer.augmentation.materials import collect_materials
 from trainer.augmentation.non_faces import render_non_faces
+from trainer.borrowing import borrowed_detector, borrowed_detector_note
 from trainer.calibration import Fits, calibrate
 from trainer.checkpoints import Checkpoints
 from trainer.config import TrainingConfig
 from trainer.datasets import Dataset
-from trainer.detection.boosting import learn_detector
+from trainer.detection.boosting import learn_detector, tightened
 from trainer.learning.clusters import cluster_landmarks
 from trainer.learning.probes import smoothing_kernels
 from trainer.learning.readout import learn_readout
 from trainer.learning.samples import Samples, random_starts
-from trainer.licensing import borrowed_detector_note
 from trainer.plan import plan_stages
 from trainer.progress import Progress, log
 from trainer.quantise import READOUT_BITS, quantise_stage
@@ -89,7 +89,7 @@ class _Training:
         config = self.config
         model = self._bare_model()
         canvases = self.renderer.empty(self.pictures)
-        self._render(self.survey.training, canvases, 2, "drawing altered copies")
+        self._render(self.survey.training, canvases, 2, "drawing altered copies", balance=1)
         model = dataclasses.replace(model, detector=self._detector(canvases))
         model, floats = self._learn_cascade(model, canvases)
         floats.append(
@@ -100,20 +100,25 @@ class _Training:
         )
         del canvases
         model = dataclasses.replace(self._calibrated(model), metadata=self._metadata(model))
+        if self.negatives and model.detector:
+            model = dataclasses.replace(model, detector=tightened(model.detector))
         model = from_bytes(to_bytes(model))  # so that it behaves exactly as its file will
         return Trained(model, dataclasses.replace(model, stages=tuple(floats)))
 
     def _expected_seconds(self) -> dict[str, float]:
         """Rough costs on a two-core desktop; only their proportions matter."""
         config, fits = self.config, self.pictures * self.config.starts / 1e5
-        drawing = self.pictures * (0.002 if config.smoothing else 0.0012)
-        trees = config.gprt_stages * config.forests * config.trees
-        ferns = config.fern_stages * config.fern_steps * config.votes * (config.clusters or 4)
+        drawing = self.pictures * (0.0025 if config.smoothing else 0.0015)
+        tree = 0.016 * min(fits, config.tree_samples / 1e5) + 0.002 * fits
+        clustered = max(config.fern_stages - config.whole_face_stages, 0)
+        steps = config.fern_steps * (4 * (config.fern_stages - clustered) + clustered * (config.clusters or 5))
         return {
             "drawing altered copies": drawing,
-            "detector": config.detector_trees * self.pictures * 1.5e-5 * bool(self.negatives),
-            "stages": len(self.plans) * fits + trees * (0.012 * min(fits, 1) + 0.004 * fits) + ferns * 0.005 * fits,
-            "read-out": 1.3 * drawing + config.readout_forests * 0.3 * fits + len(self.plans) * fits / 3,
+            "detector": config.detector_trees * self.pictures * 7e-6 * bool(self.negatives),
+            "stages": len(self.plans) * fits / 2
+            + config.gprt_stages * config.forests * config.trees * tree
+            + steps * config.votes * 0.002 * fits,
+            "read-out": 1.8 * drawing + config.readout_forests * 15 * tree + len(self.plans) * fits / 3,
         }
 
     def _bare_model(self) -> ModelData:
@@ -138,7 +143,7 @@ class _Training:
         )
 
     def _render(self, faces: np.ndarray, canvases: Canvases, stream: int, task: str = "", **mix: float) -> None:
-        share = (0.5 if task == "read-out" else 1) / len(canvases.truth)
+        share = (0.4 if task == "read-out" else 1) / len(canvases.truth)
         advance = (lambda count: self.progress.advance(task, count * share)) if task else (lambda count: None)
         self.renderer.render(faces, canvases, [self.config.seed, stream], advance, **mix)
 
@@ -159,9 +164,7 @@ class _Training:
     def _detector(self, canvases: Canvases) -> Detector:
         if not self.negatives:
             packaged = self.packaged()
-            return dataclasses.replace(
-                packaged.finder.detector, placement=placement.window_placement(self.survey, packaged)
-            )
+            return borrowed_detector(packaged.data, placement.window_placement(self.survey, packaged))
         advance = functools.partial(self.progress.advance, "detector", 1 / self.config.detector_trees)
         held_out = self.renderer.empty(min(_CALIBRATION_PICTURES, 30 * len(self.survey.validation)))
         self._render(self.survey.validation, held_out, 17)
@@ -199,7 +202,7 @@ class _Training:
         """On pictures drawn anew: the cascade does too well on those that it learned from."""
         config, detector = self.config, model.detector
         assert detector is not None
-        self._render(self.survey.training, canvases, 6, "read-out", occluded=0.6)
+        self._render(self.survey.training, canvases, 6, "read-out", occluded=0.55, balance=1)
         faces = self._samples(model, canvases, min(config.starts, 3), 8, looseness=1.15)
 
         def others() -> Samples:
@@ -208,7 +211,7 @@ class _Training:
             return self._samples(model, part, min(config.starts, 3), 9)
 
         stage = learn_readout(faces, others, config, np.random.default_rng([config.seed, 12]))
-        self.progress.advance("read-out", 0.5, "read-out learned")
+        self.progress.advance("read-out", 0.6, "read-out learned; calibrating")
         return stage
 
     def _calibrated(self, model: ModelData) -> ModelData:

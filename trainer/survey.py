@@ -118,8 +118,13 @@ def _choose_validation(
     held_out = np.zeros(len(faces), bool)
     order = rng.permutation(len(faces))
     for index in order[: 4 * wanted]:
-        alike = np.maximum(*(np.tensordot(details, view) for view in (details[index], details[index, :, ::-1])))
-        together = held_out | np.isin(photographs, [photographs[index], *photographs[alike > _SAME_PHOTOGRAPH]])
+        together, unvisited = held_out.copy(), [index]
+        while unvisited and together.sum() <= 2 * wanted:
+            detail = details[face := unvisited.pop()]
+            alike = np.maximum(np.tensordot(details, detail), np.tensordot(details, detail[:, ::-1])) > _SAME_PHOTOGRAPH
+            related = (alike | (photographs == photographs[face])) & ~together
+            together |= related
+            unvisited += np.flatnonzero(related).tolist()
         if together.sum() <= min(2 * wanted, len(faces) // 2):
             held_out = together
         if held_out.sum() >= wanted:

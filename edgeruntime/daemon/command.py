@@ -1,6 +1,7 @@
 """What every command does the same way: one-line errors, logging to standard error, and exit codes."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ def describe(error: Exception) -> str:
 
 def run_command(command: Callable[[], int | None]) -> int:
     """Returns the exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' names may not fit the terminal's encoding
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("fernmark: %(message)s"))
     log.addHandler(handler)

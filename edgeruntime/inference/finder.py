@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.inference.face import Box
-from edgeruntime.inference.windows import SIDES, Plan, Strip, grid_offsets
+from edgeruntime.inference.windows import Plan, Strip
 from edgeruntime.model.arrays import Detector
 from edgeruntime.model.scales import SCORE_BITS
 
@@ -29,7 +29,7 @@ class Finder:
         self._kernels = kernels
         self._curve = detector.curve.astype(np.uint8)
         self._floors = detector.floors.astype(np.int32)
-        self._nodes = functools.lru_cache(maxsize=4)(self._lay_out_nodes)
+        self._tables = functools.lru_cache(maxsize=3)(functools.partial(kernels.lay_out, detector))
 
     def atlas(self, gray: np.ndarray, plan: Plan, blanked: Sequence[Box] = ()) -> np.ndarray:
         """The flat uint8 pixels that the plan's origins point into. The middles of `blanked` boxes are made flat."""
@@ -42,7 +42,7 @@ class Finder:
 
     def scan(self, atlas: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the plan's windows that pass, and their Q8 scores."""
-        return self._kernels.scan(atlas, plan.origins, plan.sizes, self._nodes(plan.atlas_shape[1]), self._floors)
+        return self._kernels.scan(atlas, plan.origins, plan.sizes, self._tables(plan.atlas_shape[1]))
 
     def hits(self, gray: np.ndarray, plan: Plan, known: Sequence[Box] = ()) -> np.ndarray:
         """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes.
@@ -53,14 +53,6 @@ class Finder:
         if not len(windows):
             return NO_HITS
         return np.column_stack([plan.squares(windows), scores - self._floors[-1] + (1 << SCORE_BITS)])
-
-    def _lay_out_nodes(self, stride: int) -> np.ndarray:
-        detector = self.detector
-        nodes = np.zeros((len(SIDES), *detector.scores.shape, 4), np.int32)
-        nodes[:, :, 1:, :2] = grid_offsets(stride).take(detector.pairs, axis=1)
-        nodes[:, :, 1:, 2] = detector.thresholds
-        nodes[..., 3] = detector.scores
-        return nodes
 
 
 def _blank(rows: np.ndarray, strip: Strip, box: Box) -> None:

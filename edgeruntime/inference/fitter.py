@@ -57,10 +57,17 @@ class Fitter:
         return self._consensus(np.array(states, np.int64), best)
 
     def _consensus(self, states: np.ndarray, best: np.ndarray) -> np.ndarray:
-        """The mean of the (S, size) states that score nearly as well as the best. Their scatter counts against it."""
+        """The mean of the (S, size) states that score nearly as well as the best.
+
+        Each point leans towards the fits that are surest of it. The scatter of all the fits counts against the result.
+        """
         points, (_, _, cos, sin) = self._points, self.frame_of(best)
         kept = states[states[:, FIT_SCORE] >= int(best[FIT_SCORE]) - _SCORE_MARGIN]
-        state = kept.sum(axis=0) // len(kept)
+        state, logs = kept.sum(axis=0) // len(kept), kept[:, 3 * points : 4 * points]
+        weights = (UNIT**2 // (UNIT + 2 * (logs - logs.min(axis=0))))[:, None] ** 2
+        state[: 2 * points] = (
+            (kept[:, : 2 * points].reshape(-1, 2, points) * weights).sum(axis=0) // weights.sum(axis=0)
+        ).ravel()
         gaps = np.abs(states[:, : 2 * points] - state[: 2 * points]).reshape(-1, points).sum(axis=0)
         scatter = (
             np.minimum(gaps * UNIT // ((math.isqrt(cos**2 + sin**2) + 1) * len(states)), _MOST_SCATTER) - _USUAL_SCATTER

@@ -1,7 +1,10 @@
 """How kernels are compiled. Importing this module imports numba."""
 
 import contextlib
+import functools
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -31,6 +34,8 @@ def kernel(signature: Any = None, **options: Any) -> Callable[[Callable[..., Any
         return compiled
 
     def decorate(function: Callable[..., Any]) -> Any:
+        # numba names a cache file after this, and would notice a change only in the function's own source file.
+        function.__qualname__ += "_" + _stamp(Path(function.__code__.co_filename).parent)
         for discard in (False, True):
             # A cache file that a power cut damaged can raise anything. A real fault raises again below.
             with contextlib.suppress(Exception):
@@ -38,6 +43,14 @@ def kernel(signature: Any = None, **options: Any) -> Callable[[Callable[..., Any
         return build(function, False)
 
     return decorate
+
+
+@functools.cache
+def _stamp(folder: Path) -> str:
+    """Changes with any source that a kernel in `folder` can have compiled into it."""
+    here = Path(__file__).parent
+    files = sorted(file for place in {folder, here, here.with_name("model")} for file in place.glob("*.py"))
+    return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 
 def entry_point(compiled: Any) -> Callable[..., Any]:

@@ -1,5 +1,6 @@
 """The loaded model: `locate` and `detect`."""
 
+import math
 import os
 from collections.abc import Sequence
 
@@ -18,12 +19,13 @@ from edgeruntime.inference.starts import MAX_STARTS, frame_from_box
 from edgeruntime.inference.windows import plan_search
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import DEFAULT_MODEL, read_model, write_model
-from edgeruntime.model.scales import PIXEL, UNIT
+from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 from edgeruntime.tracking.measures import FrameGauge, Measures
 
 DEFAULT_MIN_SIZE = 48
 DEFAULT_MIN_CONFIDENCE = 0.1
-SEARCH_SUSPICION = 5.3  # a logit: a search meets far more things that merely look like a face than faces
+# A search meets far more things that look like faces than faces: these many to one, at a detector score of 1.
+_SEARCH_ODDS = 20_000
 _SIZE_TOLERANCE = 0.85  # a face at `min_size` must not be lost to a slightly narrow fit
 
 
@@ -80,7 +82,7 @@ class Model:
         check_search(min_size, max_faces, min_confidence)
         faces: list[Face] = []
         for candidate in self.candidates(gray, min_size):
-            state = self.verify(gray, candidate.box, [face.box for face in faces], min_size, min_confidence)
+            state = self.verify(gray, candidate, [face.box for face in faces], min_size, min_confidence)
             if state is not None:
                 faces.append(self.readout.face(state, FrameGauge(self.measures, *gray.shape)))
         faces.sort(key=lambda face: face.box[0] - face.box[2])
@@ -93,14 +95,26 @@ class Model:
         return group_hits(finder.hits(gray, plans[0]), finder.detector.min_score) if plans else []
 
     def verify(
-        self, gray: np.ndarray, window: Box, known: Sequence[Box], min_size: float, min_confidence: float
+        self,
+        gray: np.ndarray,
+        candidate: Candidate,
+        known: Sequence[Box],
+        min_size: float,
+        min_confidence: float,
+        caution: float = 0,
     ) -> np.ndarray | None:
-        """The state of a fit to a candidate, or None if it is no face, too small, or one of the `known` ones."""
-        if any(same_face(window, box) for box in known):
+        """The state of a fit to a candidate, or None if it is no face, too small, or one of the `known` ones.
+
+        `caution` is taken off the logit that it is a face.
+        """
+        if any(same_face(candidate.box, box) for box in known):
             return None
-        frame = frame_from_box(window, tuple(self.finder.detector.placement.tolist()))
-        state = self.fitter.fit(gray, frame, 1)
-        if not self.readout.believes(state, min_confidence / 50, SEARCH_SUSPICION):  # not worth more starts
+        frame = frame_from_box(candidate.box, tuple(self.finder.detector.placement.tolist()))
+        state, suspicion = (
+            self.fitter.fit(gray, frame, 1),
+            caution + math.log(_SEARCH_ODDS * (1 << SCORE_BITS) / candidate.score),
+        )
+        if not self.readout.believes(state, min_confidence / 50, suspicion):  # not worth more starts
             return None
         state = self.fitter.improve(gray, frame, state, self.data.starts)
         box = Face(self.fitter.shape(state).T / PIXEL).box
@@ -111,7 +125,7 @@ class Model:
             return None
         if self.data.calibration is None:
             return state if self.sees_face_in(gray, self.fitter.frame_of(state)) else None
-        return state if self.readout.believes(state, min_confidence, SEARCH_SUSPICION) else None
+        return state if self.readout.believes(state, min_confidence, suspicion) else None
 
     def sees_face_in(self, gray: np.ndarray, frame: Frame) -> bool:
         """Whether the detector finds a face where a fit lies, once that is turned upright."""

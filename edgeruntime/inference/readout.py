@@ -41,6 +41,7 @@ class Readout:
         self._tables = None
         if calibration := model.calibration:
             self._logits = (calibration.confidence / UNIT).tolist()
+            self._strictness = calibration.strictness / UNIT
             sigma_gain, doubt_gain = calibration.sigma_gains.tolist()
             logs = (np.arange(SIGMA_STEPS) - SIGMA_STEPS + 0.5) / (1 << SIGMA_STEP_BITS)
             steps = 2 * UNIT >> OCCLUSION_SHIFT
@@ -70,7 +71,10 @@ class Readout:
         if confidence is None:
             return True
         gain, offset = self._logits[0]
-        return min(confidence, _logistic(gain * state.item(FACE_SCORE) / UNIT + offset - suspicion)) >= min_confidence
+        return (
+            min(confidence, _logistic(gain * state.item(FACE_SCORE) / UNIT + offset - self._strictness * suspicion))
+            >= min_confidence
+        )
 
     def face(self, state: np.ndarray, gauge: FrameGauge) -> Face:
         """A point outside the gauge's frame is hidden."""

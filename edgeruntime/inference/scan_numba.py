@@ -4,7 +4,8 @@ import numpy as np
 from numba import int32, int64, uint8, uintp, void
 
 from edgeruntime.inference.jit import ANY_IMAGE, inner, kernel
-from edgeruntime.inference.windows import Strip
+from edgeruntime.inference.windows import SIDES, Strip, grid_offsets
+from edgeruntime.model.arrays import Detector
 
 Array = np.ndarray
 _CHUNK = 1024  # windows that advance together; their pixels stay in the first-level cache
@@ -34,9 +35,22 @@ def _fill_strip(
             target[column] = target[width - left - 1]
 
 
-def scan(atlas: Array, origins: Array, sizes: Array, nodes: Array, floors: Array) -> tuple[Array, Array]:
+def lay_out(detector: Detector, stride: int) -> tuple[Array, Array]:
+    """(sizes, T, 2**d, 4) nodes, and the floors.
+
+    Entry j >= 1 of a tree holds the two pixel offsets and the threshold of the test whose children are 2j and 2j + 1.
+    The last column holds the leaves' scores.
+    """
+    nodes = np.zeros((len(SIDES), *detector.scores.shape, 4), np.int32)
+    nodes[:, :, 1:, :2] = grid_offsets(stride).take(detector.pairs, axis=1)
+    nodes[:, :, 1:, 2] = detector.thresholds
+    nodes[..., 3] = detector.scores
+    return nodes, detector.floors.astype(np.int32)
+
+
+def scan(atlas: Array, origins: Array, sizes: Array, tables: tuple[Array, Array]) -> tuple[Array, Array]:
     windows, scores = np.empty(len(origins), np.int32), np.empty(len(origins), np.int32)
-    count = _scan(atlas, origins, sizes, nodes, floors, windows, scores)
+    count = _scan(atlas, origins, sizes, *tables, windows, scores)
     return windows[:count], scores[:count]
 
 

@@ -1,11 +1,15 @@
 """The detector's kernels in numpy: the reference for their numba twins."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from edgeruntime.inference.windows import Strip
+from edgeruntime.inference.windows import SIDES, Strip, grid_offsets
+from edgeruntime.model.arrays import Detector
 
-_CHUNK = 1 << 15  # windows at a time, which bounds the memory
-_BATCH = 4096  # window-tree pairs that make a round of numpy calls worth its overhead
+_CHUNK, _EARLY_TREES = 16384, 1  # the first tree takes windows in chunks that fit the cache; few are left after it
+_BATCH = 3500  # window-tree pairs that make a round of numpy calls worth its overhead
+_INDEX, _ORIGIN, _ROOT, _SCORE = range(4)
 
 
 def fill_strip(gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
@@ -27,45 +31,70 @@ def fill_strip(gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndar
     target[:, :left], target[:, left + width :] = target[:, left, None], target[:, left + width - 1, None]
 
 
-def scan(
-    atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, nodes: np.ndarray, floors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the indices of the windows that pass every tree, in order, and their Q8 scores.
+class Tables(NamedTuple):
+    """The trees of every window size in one heap: R roots are nodes R to 2R - 1, and node i leads to 2i or 2i + 1."""
 
-    `atlas` is flat uint8. `nodes` is (sizes, T, 2**d, 4) int32. Entry j >= 1 of a tree holds the two pixel offsets
-    and the threshold of the test whose children are 2j and 2j + 1; the last column holds the leaves' scores.
-    """
-    pixels = atlas.astype(np.int16)
-    found = [
-        _scan_chunk(pixels, origins, sizes, np.arange(at, min(at + _CHUNK, len(origins))), nodes, floors)
-        for at in range(0, len(origins), _CHUNK)
-    ]
-    return np.concatenate([windows for windows, _ in found]), np.concatenate([scores for _, scores in found])
+    first: np.ndarray  # (R * 2**d,) by node: a pixel's offset from the window's origin
+    second: np.ndarray
+    thresholds: np.ndarray
+    scores: np.ndarray  # (R * 2**d,) by a leaf's node, less their number
+    floors: np.ndarray  # (T, 1)
+    depth: int
 
 
-def _scan_chunk(
-    pixels: np.ndarray, origins: np.ndarray, sizes: np.ndarray, alive: np.ndarray, nodes: np.ndarray, floors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    _, trees, leaves, _ = nodes.shape
-    table = nodes.reshape(-1, 4)
-    scores = np.zeros(len(alive), np.int32)
-    tree = 0
-    while tree < trees and len(alive):
+def lay_out(detector: Detector, stride: int) -> Tables:
+    """For an atlas with this row stride."""
+    offsets, depth = grid_offsets(stride).take(detector.pairs, axis=1), detector.scores.shape[1].bit_length() - 1
+
+    def heap(tests: np.ndarray, kind: type) -> np.ndarray:
+        tests = np.broadcast_to(tests, offsets.shape[:3])
+        levels = [tests[..., (1 << level) - 1 : (2 << level) - 1].ravel() for level in range(depth)]
+        return np.concatenate([0 * levels[0], *levels]).astype(kind)
+
+    scores, floors = (
+        np.tile(detector.scores.ravel().astype(np.int32), len(SIDES)),
+        detector.floors.astype(np.int32)[:, None],
+    )
+    return Tables(
+        heap(offsets[..., 0], np.intp),
+        heap(offsets[..., 1], np.intp),
+        heap(detector.thresholds, np.int16),
+        scores,
+        floors,
+        depth,
+    )
+
+
+def scan(atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, tables: Tables) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the windows that pass every tree, in order, and their Q8 scores. `atlas` is flat uint8."""
+    pixels, trees, survivors = atlas.astype(np.int16), len(tables.floors), []
+    early = min(_EARLY_TREES, trees) if len(origins) > _CHUNK else 0
+    for first in range(0, len(origins), _CHUNK):
+        own = slice(first, first + _CHUNK)
+        windows = np.zeros((4, len(origins[own])), np.intp)
+        windows[_INDEX], windows[_ORIGIN] = np.arange(first, first + windows.shape[1]), origins[own]
+        windows[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * trees
+        survivors.append(_sift(pixels, windows, tables, 0, early))
+    windows = _sift(pixels, np.concatenate(survivors, axis=1), tables, early, trees)
+    return windows[_INDEX], windows[_SCORE]
+
+
+def _sift(pixels: np.ndarray, windows: np.ndarray, tables: Tables, tree: int, end: int) -> np.ndarray:
+    """The columns of (4, W) `windows` that pass trees `tree` to `end - 1`."""
+    first, second, thresholds, scores, floors, depth = tables
+    while tree < end and windows.shape[1]:
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.
-        count = min(max(_BATCH // len(alive), 1), max(2 * tree, 2), trees - tree)
-        roots = sizes.take(alive).astype(np.int32) * trees + np.arange(tree, tree + count, dtype=np.int32)[:, None]
-        roots *= leaves
-        corners = origins.take(alive)
-        node = np.ones_like(roots)
-        for _ in range(leaves.bit_length() - 1):
-            test = table.take(roots + node, axis=0)
-            difference = pixels.take(test[..., 0] + corners)
-            difference -= pixels.take(test[..., 1] + corners)
-            node += node
-            node += difference > test[..., 2]
-        running = table.take(roots + node - leaves, axis=0)[..., 3]
-        running = (running.cumsum(axis=0, dtype=np.int32) if count > 1 else running) + scores
-        kept = (running >= floors[tree : tree + count, None]).all(axis=0).nonzero()[0]
-        alive, scores = alive.take(kept), running[-1].take(kept)
+        count = min(max(_BATCH // windows.shape[1], 1), max(4 * tree, 2), end - tree)
+        nodes, corners = windows[_ROOT] + np.arange(tree, tree + count)[:, None], windows[_ORIGIN]
+        for _ in range(depth):
+            differences = pixels.take(first.take(nodes) + corners)
+            differences -= pixels.take(second.take(nodes) + corners)
+            passed = differences > thresholds.take(nodes)
+            nodes += nodes
+            nodes += passed
+        running = scores.take(nodes - len(scores))
+        running = (running.cumsum(axis=0) if count > 1 else running) + windows[_SCORE]
+        windows[_SCORE] = running[-1]
+        windows = windows.compress((running >= floors[tree : tree + count]).all(axis=0), axis=1)
         tree += count
-    return alive, scores
+    return windows

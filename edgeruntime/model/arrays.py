@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeruntime.model.scales import FULL_WEIGHT
+from edgeruntime.model.scales import FULL_WEIGHT, UNIT
 from edgeruntime.model.scheme import Scheme
 
 DEFAULT_STARTS = 5
@@ -101,6 +101,7 @@ class Calibration:
     sigma_offsets: np.ndarray  # (n,) Q12, added to log sigma
     sigma_gains: np.ndarray  # (2,) Q12: log sigma for each unit of the sigma state, and of the mean leaf variance
     confidence: np.ndarray  # (2, 2) Q12: gain and offset of the "is a face" and "fits well" logits
+    strictness: int = UNIT  # Q12: the share of a search's suspicion that this model's faces can bear
 
 
 @dataclass(frozen=True, eq=False)

@@ -171,6 +171,7 @@ def _check_detector(detector: Detector) -> None:
 
 
 def _check_calibration(calibration: Calibration, points: int) -> None:
+    _integer("calibration.strictness", calibration.strictness, 0, UNIT)
     _array("calibration.occlusion", calibration.occlusion, (65,), 0, UNIT)
     _array("calibration.sigma_offsets", calibration.sigma_offsets, (points,), -64 * UNIT, 64 * UNIT)
     _array("calibration.sigma_gains", calibration.sigma_gains, (2,), -64 * UNIT, 64 * UNIT)

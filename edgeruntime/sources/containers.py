@@ -1,4 +1,4 @@
-"""Whether a video file is as long as its own header says. Decoders take a file that was cut short for one that ended."""
+"""Whether a video file is as long as its header says. Decoders take one that was cut short for one that ended."""
 
 import os
 import struct

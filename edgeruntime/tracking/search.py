@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeruntime.inference.face import Box, same_face
-from edgeruntime.inference.finder import NO_HITS, group_hits
+from edgeruntime.inference.finder import NO_HITS, Candidate, group_hits
 from edgeruntime.inference.model import Model
 from edgeruntime.inference.windows import plan_search
 
@@ -25,7 +25,7 @@ class Sweep:
         self._time, self._credit = time, 0.5  # half a slice, so that uneven timestamps still give one a frame
         self._offered: list[tuple[float, int, Box]] = []
 
-    def advance(self, gray: np.ndarray, time: float, known: Sequence[Box]) -> list[Box]:
+    def advance(self, gray: np.ndarray, time: float, known: Sequence[Box]) -> list[Candidate]:
         """Scan the slices that are due. Returns windows worth a fit, best first. `known` faces are not looked at."""
         self._credit += (time - self._time) * len(self._plans) / SWEEP_SECONDS
         self._time = time
@@ -44,5 +44,5 @@ class Sweep:
             # The same place is offered again within a sweep only when much more speaks for it.
             if not any(score < 2 * before and same_face(box, other) for _, before, other in self._offered):
                 self._offered.append((time, score, box))
-                windows.append(box)
+                windows.append(Candidate(box, score))
         return windows

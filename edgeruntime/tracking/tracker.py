@@ -2,40 +2,29 @@
 
 import itertools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from edgeruntime.inference.checks import check_gray, check_search
-from edgeruntime.inference.face import Box, Face, overlap
-from edgeruntime.inference.geometry import Frame
+from edgeruntime.inference.face import Face, overlap
+from edgeruntime.inference.finder import Candidate
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model
 from edgeruntime.inference.starts import LEAPS, vary
-from edgeruntime.model.scales import PIXEL
+from edgeruntime.model.scales import PIXEL, SCORE_BITS
 from edgeruntime.tracking.measures import DEFAULT_FIELD_OF_VIEW, FrameGauge
 from edgeruntime.tracking.search import Sweep
 from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
+from edgeruntime.tracking.track import Track
 
 MEMORY_SECONDS = 2.0  # a face that comes back to its place within this time keeps its id
 RETRY_SECONDS = 1.0  # and for this long it is looked for there in every frame
-_FOLLOW_SUSPICION, _RETURN_SUSPICION = (
-    2.2,
-    4.5,
-)  # like a search's: it takes less to go on with a track than to begin one
+# Taken off the logit that a fit is a face. It takes less to go on with a track than to take it up again.
+_FOLLOW_SUSPICION, _RETURN_SUSPICION = 3.5, 6.5
+_BEGIN_CAUTION = 2.2  # on top of a search's own: in video, noise gives a look-alike a new chance at every sweep
+_STRONG_SCORE, _PATIENCE_SECONDS = 40 << SCORE_BITS, 0.15  # a weaker candidate may wait this long for its fit
 _SMALLEST_SHARE = 0.5  # of `min_size`: a tracked face may shrink this far
+_SAME_PERSON = 1.5  # face widths from where a lost one was
 _LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
-
-
-@dataclass(eq=False, slots=True)
-class _Track:
-    id: int
-    frame: Frame  # of the last fit that was believed
-    box: Box
-    seen_at: float
-    smoother: Smoother
-    velocity: tuple[float, float] = (0.0, 0.0)  # Q16 pixels a second
-    misses: int = 0  # frames since then
-    unconfirmed: int = 0  # frames since the detector last saw it, for a model without a confidence
 
 
 class Tracker:
@@ -60,11 +49,11 @@ class Tracker:
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
         self._gauge = FrameGauge(model.measures, 0, 0, field_of_view)
         self._filter = ShapeFilter(model.data)
-        self._tracks: list[_Track] = []
+        self._tracks: list[Track] = []
         self._ids = itertools.count(1)
         self._time = -math.inf
         self._sweep: Sweep | None = None
-        self._windows: list[Box] = []  # from the search, waiting for a fit
+        self._waiting: list[tuple[float, Candidate]] = []  # from the search, with when they were found
 
     def update(self, gray: np.ndarray, time: float) -> list[Face]:
         """The faces in an (H, W) uint8 frame taken at `time` seconds, oldest track first."""
@@ -74,10 +63,10 @@ class Tracker:
         time = float(time)
         if gray.shape != self._gauge[1:3] or time < self._time:  # another stream
             self._gauge = self._gauge._replace(height=gray.shape[0], width=gray.shape[1])
-            self._tracks, self._sweep = [], None
+            self._tracks, self._sweep, self._waiting = [], None, []
         stopped, self._time = time == self._time, time
 
-        faces: dict[_Track, Face] = {}
+        faces: dict[Track, Face] = {}
         self._tracks = [track for track in self._tracks if not track.misses or time - track.seen_at < MEMORY_SECONDS]
         for track in sorted(self._tracks, key=lambda track: track.misses > 0):
             if len(faces) >= self._max_faces or not self._follow(gray, track, faces):
@@ -86,37 +75,32 @@ class Tracker:
             self._search(gray, faces, stopped)
         return [faces[track].only(self._model.data.reported) for track in self._tracks if track in faces]
 
-    def _follow(self, gray: np.ndarray, track: _Track, faces: dict[_Track, Face]) -> bool:
-        model, gap = self._model, self._time - track.seen_at
-        frame = track.frame
+    def _follow(self, gray: np.ndarray, track: Track, faces: dict[Track, Face]) -> bool:
+        fitter, believes = self._model.fitter, self._model.readout.believes
+        has_confidence = self._model.data.calibration is not None
         if track.misses:
-            if gap > RETRY_SECONDS or model.data.calibration is None:
+            if self._time - track.seen_at > RETRY_SECONDS or not has_confidence:
                 return False
-            state = model.fitter.fit(gray, vary(frame, LEAPS[track.misses // 2 % 6]) if track.misses % 2 else frame, 1)
-            return model.readout.believes(state, self._min_confidence, _RETURN_SUSPICION) and self._accept(
-                track, state, faces
-            )
+            frame = vary(track.frame, LEAPS[track.misses // 2 % len(LEAPS)]) if track.misses % 2 else track.frame
+            state = fitter.fit(gray, frame, 1)
+            return believes(state, self._min_confidence, _RETURN_SUSPICION) and self._accept(track, state, faces)
 
-        ahead = min(gap, 0.1)
-        frame = Frame(
-            frame.x + int(track.velocity[0] * ahead), frame.y + int(track.velocity[1] * ahead), frame.cos, frame.sin
-        )
-        state = model.fitter.fit(gray, frame, 1)
-        if model.data.calibration is None:
+        state = fitter.fit(gray, track.expected(self._time), 1)
+        if not has_confidence:
             return self._detector_agrees(gray, track, state) and self._accept(track, state, faces)
-        if not model.readout.believes(state, self._min_confidence, _FOLLOW_SUSPICION):
-            state = model.fitter.improve(gray, track.frame, state, 4)
-            if not model.readout.believes(state, self._min_confidence, _FOLLOW_SUSPICION):
+        if not believes(state, self._min_confidence, _FOLLOW_SUSPICION):
+            state = fitter.improve(gray, track.frame, state, 4)
+            if not believes(state, self._min_confidence, _FOLLOW_SUSPICION):
                 return False
         return self._accept(track, state, faces)
 
-    def _detector_agrees(self, gray: np.ndarray, track: _Track, state: np.ndarray) -> bool:
+    def _detector_agrees(self, gray: np.ndarray, track: Track, state: np.ndarray) -> bool:
         """Without a confidence, only the detector can tell that a face has gone."""
         seen = self._model.sees_face_in(gray, self._model.fitter.frame_of(state))
         track.unconfirmed = 0 if seen else track.unconfirmed + 1
         return track.unconfirmed < _LOST_WITHOUT_DETECTOR
 
-    def _accept(self, track: _Track, state: np.ndarray, faces: dict[_Track, Face]) -> bool:
+    def _accept(self, track: Track, state: np.ndarray, faces: dict[Track, Face]) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
         face, frame = self._model.readout.face(state, self._gauge), self._model.fitter.frame_of(state)
         box, size = face.box, math.hypot(frame.cos, frame.sin) / PIXEL
@@ -128,55 +112,51 @@ class Tracker:
         ):
             return False
         gap = self._time - track.seen_at
-        if track.misses or gap <= 0:
-            track.velocity = (0.0, 0.0)
-            track.smoother = Smoother(self._filter)
-        else:
-            moved = frame.x - track.frame.x, frame.y - track.frame.y
-            # The cascade copes with small steps by itself, and guessing them would only feed its noise back.
-            fast = math.hypot(*moved) > 0.04 * size * PIXEL
-            track.velocity = (0.6 * moved[0] / gap, 0.6 * moved[1] / gap) if fast else (0.0, 0.0)
-        track.frame, track.box, track.seen_at, track.misses = frame, box, self._time, 0
+        track.move_to(frame, box, self._time)
         points = track.smoother.update(face.points, face.sigma, size, gap) if self._smooth else face.points
         faces[track] = Face(points, face.confidence, face.sigma, face.occlusion, self._gauge, track.id)
         return True
 
-    def _search(self, gray: np.ndarray, faces: dict[_Track, Face], stopped: bool) -> None:
+    def _search(self, gray: np.ndarray, faces: dict[Track, Face], stopped: bool) -> None:
         """The first frame is searched in full, and so is one whose timestamp gives nothing to pace by."""
         model, known = self._model, [track.box for track in faces]
-        in_full = self._sweep is None or stopped
         if self._sweep is None or stopped:
             self._sweep = Sweep(model, gray.shape[0], gray.shape[1], self._min_size, self._time)
-            self._windows = [candidate.box for candidate in model.candidates(gray, self._min_size)]
+            due = model.candidates(gray, self._min_size)
+            if self._max_faces < len(due):
+                due.sort(key=lambda found: found.box[0] - found.box[2])  # the nearest people, as `detect` has it
         else:
-            self._windows = [*self._sweep.advance(gray, self._time, known), *self._windows]
-        if in_full and self._max_faces < len(self._windows):
-            self._windows.sort(key=lambda box: box[0] - box[2])  # the nearest people, as `detect` has it
-
-        windows, self._windows = self._windows, []
-        for window in windows:
+            due = self._pace(self._sweep.advance(gray, self._time, known))
+        for candidate in due:
             if len(faces) >= self._max_faces:
                 break
-            state = model.verify(gray, window, known, self._min_size, self._min_confidence)
+            state = model.verify(gray, candidate, known, self._min_size, self._min_confidence, _BEGIN_CAUTION)
             if state is not None and self._begin(state, faces):
                 known = [track.box for track in faces]
 
-    def _begin(self, state: np.ndarray, faces: dict[_Track, Face]) -> bool:
+    def _pace(self, found: list[Candidate]) -> list[Candidate]:
+        """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame."""
+        if not found and not self._waiting:
+            return []
+        queue = sorted(
+            [*self._waiting, *((self._time, candidate) for candidate in found)], key=lambda entry: -entry[1].score
+        )
+        urgent = [
+            place == 0 or candidate.score >= _STRONG_SCORE or self._time - since > _PATIENCE_SECONDS
+            for place, (since, candidate) in enumerate(queue)
+        ]
+        self._waiting = [entry for entry, now in zip(queue, urgent, strict=True) if not now]
+        return [candidate for (_, candidate), now in zip(queue, urgent, strict=True) if now]
+
+    def _begin(self, state: np.ndarray, faces: dict[Track, Face]) -> bool:
         """Give the face to the lost track that was nearest, or to a new one."""
         frame = self._model.fitter.frame_of(state)
-
-        def distance(track: _Track) -> float:
-            """In face widths, a change of size included."""
-            sizes = math.hypot(frame.cos, frame.sin) + 1, math.hypot(track.frame.cos, track.frame.sin) + 1
-            return math.hypot(frame.x - track.frame.x, frame.y - track.frame.y) / max(sizes) + 2 * abs(
-                math.log(sizes[0] / sizes[1])
-            )
-
-        lost = min((track for track in self._tracks if track not in faces), key=distance, default=None)
-        if lost is not None and distance(lost) < 1.5:
+        absent = (track for track in self._tracks if track not in faces)
+        lost = min(absent, key=lambda track: track.distance_to(frame), default=None)
+        if lost is not None and lost.distance_to(frame) < _SAME_PERSON:
             lost.unconfirmed = 0
             return self._accept(lost, state, faces)
-        track = _Track(0, frame, (0, 0, 0, 0), self._time, Smoother(self._filter))
+        track = Track(0, frame, self._time, Smoother(self._filter))
         if not self._accept(track, state, faces):
             return False
         track.id = faces[track].id = next(self._ids)

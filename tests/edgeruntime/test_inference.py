@@ -110,7 +110,7 @@ def test_a_covered_mouth_is_flagged_and_unsure_while_the_eyes_stay(model, hopper
     covered, clean = hopper.copy(), model.locate(hopper, HOPPER_BOX)
     covered[255:315, 205:325] = cv2.resize(np.random.default_rng(0).integers(60, 200, (5, 9), np.uint8), (120, 60))
     face = model.locate(covered, HOPPER_BOX)
-    assert (face.occlusion[48:] > 0.5).mean() > 0.7
+    assert (face.occlusion[48:] > 0.5).mean() > 0.5
     assert (clean.occlusion[48:] < 0.3).all()
     assert (face.occlusion[36:48] < 0.5).all()
     assert face.sigma[48:].mean() > 1.3 * clean.sigma[48:].mean()

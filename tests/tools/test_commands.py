@@ -82,11 +82,14 @@ def test_the_packaged_model_has_the_default_recipe(model):
 
 
 def test_a_models_text_cannot_drive_the_terminal(tmp_path, model):
-    Model(dataclasses.replace(model.data, metadata={"license": "\x1b[2Jfree", "recipe": 7, "detector": []})).save(
+    Model(dataclasses.replace(model.data, metadata={"license": "\x1b[2Jfrée", "recipe": 7, "detector": []})).save(
         tmp_path / "m.fmk"
     )
     assert (
-        "licence   \\x1b[2Jfree" in succeeded(fernmark("inspect", tmp_path / "m.fmk", env=numpy_alone(tmp_path))).stdout
+        "licence   \\x1b[2Jfr\\xe9e"
+        in succeeded(
+            fernmark("inspect", tmp_path / "m.fmk", env=numpy_alone(tmp_path) | {"PYTHONIOENCODING": "ascii"})
+        ).stdout
     )
 
 

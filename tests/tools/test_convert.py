@@ -118,7 +118,7 @@ def test_the_trainers_float_model_quantises_to_its_model(pts_folder, tmp_path):
 
 @pytest.mark.parametrize(
     ("words", "most_bytes"),
-    [("--bits 3", 1.75e6), ("--rank 20", 1.4e6), ("--max-size 1.1MB", 1.1e6), ("--max-size 900kB --bits 3", 9e5)],
+    [("--bits 3", 1.35e6), ("--rank 20", 1.4e6), ("--max-size 1.1MB", 1.1e6), ("--max-size 900kB --bits 3", 9e5)],
 )
 def test_smaller_models_still_fit(tmp_path, model, hopper, words, most_bytes):
     succeeded(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", *words.split()))

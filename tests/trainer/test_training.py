@@ -196,3 +196,15 @@ def test_a_bad_recipe_names_the_cause(tmp_path, text, cause):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(FernmarkError, match=rf"r\.toml: .*{cause}"):
         read_recipe(tmp_path / "r.toml")
+
+
+def test_a_recipe_as_people_type_it(tmp_path):
+    (tmp_path / "r.toml").write_text(
+        'Pictures\xa0=\xa0"900"\nsmoothing = "True"\nlicence = "0"\nnegatives = "a\xa0b"', "utf-8"
+    )
+    assert read_recipe(tmp_path / "r.toml") == {
+        "pictures": 900,
+        "smoothing": True,
+        "license": "0",
+        "negatives": tmp_path / "a\xa0b",
+    }

@@ -87,7 +87,7 @@ def calibration(bench: Bench) -> Iterator[Figure]:
         yield Figure(
             f"Spearman correlation of sigma with error on {name}", figures["sigma_spearman"], ">= 0.55", within
         )
-    yield Figure("AUC of confidence for errors over 10 on test-hard", figures["confidence_auc"], ">= 0.9")
+    yield Figure("AUC of confidence for errors over 10 on test-hard", figures["confidence_auc"] or np.nan, ">= 0.9")
 
     rng, confidences = np.random.default_rng(0), []
     for path in bench.negatives:

@@ -28,6 +28,8 @@ class Figure(NamedTuple):
 
     def row(self) -> str:
         value = f"{self.value:.0f}" if abs(self.value) >= 1000 else f"{self.value:.3g}"
+        if self.met is False and Figure("", float(value), self.goal).met:  # rounding must not hide a miss
+            value = f"{self.value:.5g}"
         return f"| {self.name} | {value} | {self.goal}{', missed' * (self.met is False)} | {self.note} |"
 
 

@@ -28,7 +28,7 @@ from trainer.datasets import Dataset, LabelledFace
 from trainer.evaluation import Evaluation, evaluate
 
 _CLIP_FRAMES, _ROUNDS = 600, 3
-_GOALS = {
+_GOALS: dict[str, dict[str, float]] = {
     "locate": {"numba": 20, "numpy": 2},
     "track": {"numba": 12, "numpy": 2.5},
     "detect": {"numba": 12, "numpy": 4},

@@ -94,9 +94,11 @@ class _Integers:
 
 
 def _floats(pairs: np.ndarray) -> np.ndarray:
-    if np.abs(pairs[..., 1]).max() >= _NOT_FINITE or pairs[..., 1].max() > 0:
+    with np.errstate(over="ignore"):
+        values = np.ldexp(pairs[..., 0].astype(np.float32), pairs[..., 1])
+    if pairs[..., 1].max() >= _NOT_FINITE or np.abs(values).max() > 1e5:
         raise ValueError("it holds a number that is infinite, NaN or absurdly large")
-    return np.ldexp(pairs[..., 0].astype(np.float32), pairs[..., 1])
+    return values
 
 
 def _parse(integers: _Integers) -> DlibPredictor:

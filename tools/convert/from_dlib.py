@@ -1,24 +1,21 @@
 """A dlib shape predictor as a float model, with the packaged detector."""
 
-import dataclasses
-
 import numpy as np
 
 from edgeruntime import FernmarkError, Model, __version__, load_model
 from edgeruntime.inference.face import same_face
 from edgeruntime.model.arrays import ModelData, Probes, Stage
-from edgeruntime.model.scales import SCORE_BITS, UNIT
+from edgeruntime.model.scales import UNIT
 from tools.convert.dlib_file import DlibPredictor, DlibStage
 from tools.convert.shrink import in_main_components
 from trainer import shapes
+from trainer.borrowing import borrowed_detector, borrowed_detector_note
 from trainer.datasets import Dataset
 from trainer.datasets.scheme_choice import scheme_for_shape
-from trainer.licensing import borrowed_detector_note
 
 # The median box of dlib's frontal detector against the packaged detector's window, on the 300-W training faces:
 # the offset of its centre and its size, both in windows.
-HOG_BOX = (0.0 + 0.0j, 1.0)
-_MIN_SCORE = 60 << SCORE_BITS  # with no confidence to veto its mistakes, the detector must be surer
+HOG_BOX = (-0.04j, 1.093)
 _MATCHED_FACES = 300
 
 
@@ -32,9 +29,7 @@ def from_dlib(predictor: DlibPredictor, scheme_name: str | None, boxed: Dataset 
     scheme, packaged = scheme_for_shape(scheme_name, mean), load_model(backend="numpy")
     shift, size = _typical_box(packaged, boxed) if boxed else HOG_BOX
     offset = centre - (0.5 + 0.5j)
-    detector = dataclasses.replace(
-        packaged.finder.detector, placement=_placement(shift + size * offset, size * width), min_score=_MIN_SCORE
-    )
+    detector = borrowed_detector(packaged.data, _placement(shift + size * offset, size * width))
     return ModelData(
         scheme,
         _fixed(shapes.as_rows(mean)),

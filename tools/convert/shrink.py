@@ -1,7 +1,6 @@
 """Quantising float models and making integer ones smaller: fewer bits, fewer coefficients, fewer points."""
 
 import dataclasses
-import math
 
 import numpy as np
 
@@ -52,7 +51,7 @@ def shrink(
     recipe = model.metadata.get("recipe")
     usual = recipe["bits"] if isinstance(recipe, dict) and recipe.get("bits") in range(2, 9) else 8
     shares = [_shares(stage, model.scheme.points) for stage in model.stages]
-    highest = min(rank or math.inf, max(map(len, shares)))
+    highest = rank or max(map(len, shares))
 
     def plan(most_bits: int | None, most_rank: int) -> list[tuple[int, int]]:
         """Each stage's bits and rank. The read-out is what tells of the damage, so it is spared."""
@@ -74,18 +73,21 @@ def shrink(
         )
 
     def loss(chosen: list[tuple[int, int]]) -> float:
-        return sum(np.sort(share)[:-r].sum() + 3 * 4.0**-b for share, (b, r) in zip(shares, chosen, strict=True))
+        return sum(np.sort(share)[:-r].sum() + noise[b] for share, (b, r) in zip(shares, chosen, strict=True))
 
     if max_bytes is None:
-        return built(plan(bits, int(highest)))
+        return built(plan(bits, highest))
     smallest = plan(2, MIN_RANK)
     floor_bytes = len(to_bytes(built(smallest)))
     if floor_bytes > max_bytes:
         raise FernmarkError(f"this model cannot be made smaller than {floor_bytes / 1e6:.2f} MB")
-    if not any(map(is_float, model.stages)) and len(to_bytes(whole := built(plan(bits, int(highest))))) <= max_bytes:
+    if not any(map(is_float, model.stages)) and len(to_bytes(whole := built(plan(bits, highest)))) <= max_bytes:
         return whole
+    noise = {b: _rounding_loss(model.stages[model.readout_stage // 2], b) for b in range(2, 9)}
     room = max_bytes - floor_bytes + leaf_bytes(smallest)
-    plans = (plan(b, r) for b in range(2, (bits or 8) + 1) for r in range(MIN_RANK, int(highest) + 1))
+    plans = (
+        plan(b, r) for b in noise if b <= (bits or 8) for r in range(MIN_RANK, min(highest, max(map(len, shares))) + 1)
+    )
     for chosen in sorted((chosen for chosen in plans if leaf_bytes(chosen) <= room), key=loss):
         if len(to_bytes(candidate := built(chosen))) <= max_bytes:
             return candidate
@@ -94,6 +96,17 @@ def shrink(
 
 def _as_float(stage: Stage) -> Stage:
     return stage if is_float(stage) else dequantise_stage(stage)
+
+
+def _rounding_loss(stage: Stage, bits: int) -> float:
+    """The share of a stage's output that is noise at this many bits. Rare large leaves, like dlib's, raise it."""
+    exact = _as_float(stage)
+    rounded = dequantise_stage(quantise_stage(exact, bits))
+    # Medians, as the large leaves are seldom reached.
+    outputs = [each.leaves[::4] @ each.basis for each in (exact, rounded)]
+    return float(
+        np.median(((outputs[1] - outputs[0]) ** 2).sum(axis=2)) / (np.median((outputs[0] ** 2).sum(axis=2)) + 1e-30)
+    )
 
 
 def _shares(stage: Stage, points: int) -> np.ndarray:

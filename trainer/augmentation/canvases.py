@@ -49,17 +49,26 @@ class Renderer:
 
     def render(
         self, faces: np.ndarray, canvases: Canvases, seed: list[int], advance: Callable[[int], object],
-        occluded: float = OCCLUDED, warped: float = WARPED,
+        occluded: float = OCCLUDED, warped: float = WARPED, balance: float = 0,
     ) -> None:  # fmt: skip
-        """Fill `canvases` with copies of `faces` in turn, so that any run of them is a fair sample."""
-        count = len(canvases.truth)
-        order = np.random.default_rng(seed).permutation(faces)[:count]
+        """Fill `canvases` with copies of `faces` in random order, so that any run of them is a fair sample.
+
+        With `balance`, unusual shapes, which are the turned heads and strong expressions, get more copies.
+        """
+        survey, count, shuffler = self.survey, len(canvases.truth), np.random.default_rng(seed)
+        order = shuffler.permutation(faces)[:count]
+        departures = np.abs(shapes.normalise(survey.mean, survey.shapes[order]) - survey.mean).mean(axis=1) + 1e-9
+        shares = np.clip(departures / np.median(departures), 0.7, 2.1) ** balance
+        edges = np.rint(np.cumsum([0, *shares]) / shares.sum() * (count - len(order))).astype(int) + np.arange(
+            len(order) + 1
+        )
+        all_slots = shuffler.permutation(count)
 
         def render_face(place: int) -> None:
             gray, shape = self.source(order[place])
             hidden = self.survey.faces[order[place]].hidden
             hidden = np.zeros(len(shape), bool) if hidden is None else hidden
-            slots = range(place, count, len(order))
+            slots = all_slots[edges[place] : edges[place + 1]]
             for slot in slots:
                 rng = np.random.default_rng([*seed, slot])
                 canvas, canvases.truth[slot], canvases.hidden[slot] = self._copy(

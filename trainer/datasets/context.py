@@ -80,7 +80,7 @@ def _listing(folder: Path) -> dict[str, list[str]]:
 
 def parse_number(written: object) -> float:
     """A finite number, with a decimal point or comma. Raises ValueError."""
-    text = re.sub(r"[\s'\"]", "", str(written)).replace("\u2212", "-")
+    text = re.sub(r"[\s'\"]", "", unicodedata.normalize("NFKC", str(written))).replace("\u2212", "-")
     if "," in text and "." in text:  # the earlier mark groups thousands
         text = text.replace(min(",", ".", key=text.index), "")
     text = text.replace(",", ".")

@@ -51,7 +51,7 @@ def read_folder(files: list[Path], context: Context) -> Iterator[LabelledFace]:
                 if len(alike) == 1:
                     unboxed += alike[0] not in boxes
                     yield LabelledFace(alike[0], points, boxes.get(alike[0]), origin=str(file))
-    if boxes and unboxed:
+    if unboxed and any(file.name.lower() == "boxes.csv" for file in files) and not context.faults:
         log.warning("%d labelled pictures have no row in boxes.csv", unboxed)
 
 

@@ -1,5 +1,6 @@
 """Boosting the detector's soft cascade, with rounds of mining for its mistakes."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -89,6 +90,15 @@ def learn_detector(
             values, totals, positive = values.compress(kept, axis=1), totals[kept], positive[kept]
         advance()
     return assembled(floors[-1])
+
+
+def tightened(detector: Detector) -> Detector:
+    """With floors that rise steadily, which passes a tenth as many mistakes on to the fit and loses almost no face.
+
+    It is done last: the lenient detector's many mistakes are what the read-out learns from.
+    """
+    ramp = ((np.arange(len(detector.floors)) / 180 - 0.85) * _ONE).astype(int)
+    return dataclasses.replace(detector, floors=np.maximum(detector.floors, ramp))
 
 
 def _best_tree(
