@@ -32,8 +32,11 @@ class Finder:
         self._tables = functools.lru_cache(maxsize=3)(functools.partial(kernels.lay_out, detector))
 
     def atlas(self, gray: np.ndarray, plan: Plan, blanked: Sequence[Box] = ()) -> np.ndarray:
-        """The flat uint8 pixels that the plan's origins point into. The middles of `blanked` boxes are made flat."""
-        atlas = np.empty(plan.atlas_shape, np.uint8)
+        """The flat uint8 pixels that the plan's origins point into.
+
+        Windows on a face are the dearest, as they pass every tree, so known faces can be `blanked` out.
+        """
+        atlas = np.zeros(plan.atlas_shape, np.uint8)
         for strip in plan.strips:
             self._kernels.fill_strip(gray, self._curve, strip, atlas)
             for box in blanked:
@@ -44,12 +47,12 @@ class Finder:
         """The indices of the plan's windows that pass, and their Q8 scores."""
         return self._kernels.scan(atlas, plan.origins, plan.sizes, self._tables(plan.atlas_shape[1]))
 
-    def hits(self, gray: np.ndarray, plan: Plan, known: Sequence[Box] = ()) -> np.ndarray:
-        """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes.
+    def hits(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
+        """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes."""
+        return self.hits_in(self.atlas(gray, plan), plan)
 
-        Windows on a face are the dearest, as they pass every tree, so `known` faces are blanked out.
-        """
-        windows, scores = self.scan(self.atlas(gray, plan, known), plan)
+    def hits_in(self, atlas: np.ndarray, plan: Plan) -> np.ndarray:
+        windows, scores = self.scan(atlas, plan)
         if not len(windows):
             return NO_HITS
         return np.column_stack([plan.squares(windows), scores - self._floors[-1] + (1 << SCORE_BITS)])

@@ -6,10 +6,10 @@ from types import ModuleType
 import numpy as np
 
 from edgeruntime.inference.crop import Crop
-from edgeruntime.inference.geometry import Frame, aligner, frame_of
+from edgeruntime.inference.geometry import Frame, aligner
 from edgeruntime.inference.starts import LEAPS, NUDGES, vary
 from edgeruntime.model.arrays import FIT_SCORE, ModelData, state_size
-from edgeruntime.model.scales import PIXEL, UNIT
+from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT, round_shift
 
 # A fit's score is the logarithm of a tolerable error over the error that the read-out expects.
 _TRUSTED_SCORE = -UNIT // 4
@@ -24,7 +24,8 @@ class Fitter:
     def __init__(self, model: ModelData, kernels: ModuleType) -> None:
         self._model, self._kernels = model, kernels
         self._run = kernels.Cascade(model).run
-        self._aligner = aligner(model.mean_shape)
+        sums = np.eye(2, dtype=np.int64).repeat(model.scheme.points, axis=1)
+        self._to_frame = np.vstack([aligner(model.mean_shape), sums])
         self._points = points = model.scheme.points
         self._mirror = None
         if model.scheme.mirror:
@@ -82,7 +83,10 @@ class Fitter:
 
     def frame_of(self, state: np.ndarray) -> Frame:
         """The frame in which the mean shape lies closest to the state's points."""
-        return frame_of(self.shape(state), self._aligner)
+        cos, sin, x, y = self._to_frame.dot(state[: 2 * self._points]).tolist()
+        return Frame(
+            x // self._points, y // self._points, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS)
+        )
 
     def _fit_mirrored(self, gray: np.ndarray, frame: Frame) -> np.ndarray:
         last = (gray.shape[1] - 1) * PIXEL

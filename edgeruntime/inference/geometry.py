@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.scales import ALIGNER_BITS, UNIT_BITS, round_shift
+from edgeruntime.model.scales import ALIGNER_BITS, UNIT_BITS
 
 
 class Frame(NamedTuple):
@@ -25,11 +25,3 @@ def aligner(mean_shape: np.ndarray) -> np.ndarray:
     for row in (x, y):
         row[: -int(row.sum())] += 1  # rounding down left a deficit; at zero, the fit ignores where the face is
     return np.array([np.concatenate([x, y]), np.concatenate([-y, x])])
-
-
-def frame_of(shape: np.ndarray, fit: np.ndarray) -> Frame:
-    """The frame in which the mean shape lies closest to `shape`; `fit` is the model's `aligner`."""
-    cos, sin = fit.dot(shape.ravel()).tolist()
-    x, y = shape.sum(axis=1, dtype=np.int64).tolist()
-    count = shape.shape[1]
-    return Frame(x // count, y // count, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))

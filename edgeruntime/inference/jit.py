@@ -70,7 +70,7 @@ def byte_at(typing: Any, image: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(builder.gep(_arrays(context, builder, signature, arguments)[0].data, [arguments[1]]))
 
-    return types.uint8(image, types.int32), generate
+    return types.uint8(image, types.intp), generate
 
 
 # These two are written as LLVM vector code, which becomes NEON or AVX, because the auto-vectoriser leaves rows this

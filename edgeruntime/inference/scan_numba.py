@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int32, int64, uint8, uintp, void
 
-from edgeruntime.inference.jit import ANY_IMAGE, inner, kernel
+from edgeruntime.inference.jit import ANY_IMAGE, byte_at, inner, kernel
 from edgeruntime.inference.windows import SIDES, Strip, grid_offsets
 from edgeruntime.model.arrays import Detector
 
@@ -13,6 +13,13 @@ _CHUNK = 1024  # windows that advance together; their pixels stay in the first-l
 
 def fill_strip(gray: Array, curve: Array, strip: Strip, atlas: Array) -> None:
     _fill_strip(gray, curve, *strip, atlas)
+
+
+@inner
+def _average(upper: Array, lower: Array, size: int, near: int, far: int, stride: int, means: Array) -> None:
+    for column in range(len(means)):
+        a, b = (column * size + near) * stride, (column * size + far) * stride
+        means[column] = (int64(byte_at(upper, a)) + byte_at(upper, b) + byte_at(lower, a) + byte_at(lower, b) + 2) >> 2
 
 
 @kernel(void(ANY_IMAGE, uint8[::1], *[int64] * 6, uint8[:, ::1]))
@@ -25,10 +32,13 @@ def _fill_strip(
     for row in range(rows):
         y = min(max(top + row, 0), height - 1) * size
         upper, lower, target = gray[y + near], gray[y + far], atlas[atlas_row + row]
+        inside = target[-left:]
+        if size == 2 and gray.strides[1] == 1:  # the usual case, and with these constants it is vectorised
+            _average(upper, lower, 2, 0, 1, 1, inside[:width])
+        else:
+            _average(upper, lower, size, near, far, gray.strides[1], inside[:width])
         for column in range(width):
-            a, b = uintp(column * size + near), uintp(column * size + far)
-            total = int64(upper[a]) + int64(upper[b]) + int64(lower[a]) + int64(lower[b])
-            target[uintp(column - left)] = curve[uintp((total + 2) >> 2)]
+            inside[column] = curve[inside[column]]
         for column in range(-left):
             target[column] = target[-left]
         for column in range(width - left, columns):

@@ -9,9 +9,11 @@ from edgeruntime.inference.face import Box, same_face
 from edgeruntime.inference.finder import NO_HITS, Candidate, group_hits
 from edgeruntime.inference.model import Model
 from edgeruntime.inference.windows import plan_search
+from edgeruntime.tracking.changes import Changes
 
 SLICES = 12
 SWEEP_SECONDS = 0.4  # one slice a frame at 30 fps
+_REFRESH_SWEEPS = 6
 
 
 class Sweep:
@@ -21,7 +23,8 @@ class Sweep:
         self._model = model
         self._plans = plan_search(height, width, int(min_size), SLICES)
         self._hits = [NO_HITS] * len(self._plans)  # the latest of each slice, as a face's windows lie in several
-        self._next = 0
+        self._changes = [Changes(plan) for plan in self._plans]
+        self._scanned = 0
         self._time, self._credit = time, 0.5  # half a slice, so that uneven timestamps still give one a frame
         self._offered: list[tuple[float, int, Box]] = []
 
@@ -33,9 +36,13 @@ class Sweep:
         self._credit -= due
         finder, fresh = self._model.finder, False
         for _ in range(min(due, len(self._plans))):
-            self._hits[self._next] = hits = finder.hits(gray, self._plans[self._next], known)
-            self._next = (self._next + 1) % len(self._plans)
-            fresh = fresh or len(hits) > 0
+            sweep, index = divmod(self._scanned, len(self._plans))
+            atlas = finder.atlas(gray, self._plans[index], known)
+            # Now and then a slice is searched in full, for a face that crept in or was only just refused.
+            plan = self._changes[index].narrow(atlas, (sweep + index) % _REFRESH_SWEEPS == 0 or due >= len(self._plans))
+            self._hits[index] = NO_HITS if plan is None else finder.hits_in(atlas, plan)
+            self._scanned += 1
+            fresh = fresh or len(self._hits[index]) > 0
         if not fresh:
             return []
         self._offered = [entry for entry in self._offered if time - entry[0] < 0.9 * SWEEP_SECONDS]

@@ -20,7 +20,7 @@ MEMORY_SECONDS = 2.0  # a face that comes back to its place within this time kee
 RETRY_SECONDS = 1.0  # and for this long it is looked for there in every frame
 # Taken off the logit that a fit is a face. It takes less to go on with a track than to take it up again.
 _FOLLOW_SUSPICION, _RETURN_SUSPICION = 3.5, 6.5
-_BEGIN_CAUTION = 2.2  # on top of a search's own: in video, noise gives a look-alike a new chance at every sweep
+_BEGIN_CAUTION = 0.6  # on top of a search's own: in video, noise gives a look-alike a new chance at every sweep
 _STRONG_SCORE, _PATIENCE_SECONDS = 40 << SCORE_BITS, 0.15  # a weaker candidate may wait this long for its fit
 _SMALLEST_SHARE = 0.5  # of `min_size`: a tracked face may shrink this far
 _SAME_PERSON = 1.5  # face widths from where a lost one was

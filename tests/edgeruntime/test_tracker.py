@@ -131,3 +131,16 @@ def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
 
 def test_real_clips_have_one_id_a_person(data):
     assert [figure for figure in tracking.real_clips(Bench(data=data)) if not figure.met] == []
+
+
+def test_a_still_room_is_mostly_not_searched_again(model, hopper, monkeypatch):
+    room, searched, hits_in = np.tile(hopper[360:] // 2 + 60, (2, 1)), [], model.finder.hits_in
+    monkeypatch.setattr(model.finder, "hits_in", lambda atlas, plan: searched.append(len(plan.origins)) or hits_in(atlas, plan))
+    tracking.follow(model, scenes.noisy_copies(room, 133, 0))
+    assert searched[0] < sum(searched[13:]) < 0.45 * 10 * searched[0]
+
+
+def test_a_face_that_fades_in_is_still_found(model, scene):
+    shown = scene((320 + 240j, 120))
+    frames = (np.rint(EMPTY + min(at / 300, 1) * (shown - EMPTY.astype(float))).astype(np.uint8) for at in range(380))
+    assert ids(tracking.follow(model, frames))[-1] == [1]

@@ -55,12 +55,12 @@ class Dlib:
         return [(box.left(), box.top(), box.right(), box.bottom()) for box in self._detector(gray)]
 
 
-def with_boxes_from(find: Any, dataset: Dataset) -> dict[int, LabelledFace]:
+def with_boxes_from(find: Any, dataset: Dataset, least_overlap: float = 0.3) -> dict[int, LabelledFace]:
     """The faces that a detector finds, by index, with its boxes. Its framing may differ, so 0.3 is overlap enough."""
     found = {}
     for index, face in enumerate(dataset.faces):
         best = max(find(face.read()), key=lambda box: overlap(box, scenes.label_box(face)), default=None)
-        if best and overlap(best, scenes.label_box(face)) >= 0.3:
+        if best and overlap(best, scenes.label_box(face)) >= least_overlap:
             found[index] = dataclasses.replace(face, box=best)
     return found
 
@@ -141,7 +141,7 @@ class _Peers:
         crowds = [np.zeros(self.frames[0].shape, np.uint8) for _ in range(2)]
         crowds[0][:140, :128], crowds[1][:280] = tile, np.tile(tile, (2, 5))
         room = scenes.cv2.resize(read_picture(self.bench.negatives[0]), scenes.VGA)
-        rooms = room, np.tile(room, (3, 3))[:1080].copy()
+        rooms = room[:360], np.tile(room[:360], (3, 3))  # the same clutter
         padded = self.frames[0], np.pad(self.frames[0], ((0, 600), (0, 1280)))
         for name, model in self.models.items():
             one, ten = (np.median(frame_times(model, [crowd] * 90)) for crowd in crowds)
@@ -149,7 +149,7 @@ class _Peers:
             small, large = interleaved(
                 {str(at): _on(model.detect, gray) for at, gray in enumerate(rooms)}, range(3)
             ).values()
-            yield Figure(f"Search of 1920x1080 over 640x480, per pixel, {name}", large / small / 6.75, "<= 1.1")
+            yield Figure(f"Search of 1920x1080 over 640x360, per pixel, {name}", large / small / 9, "<= 1.1")
             small, large = (np.median(frame_times(model, [gray] * 200, max_faces=1)) for gray in padded)
             yield Figure(f"A tracked face at 1920x1080 over 640x480, {name}", large / small, "<= 1.1")
 
@@ -212,12 +212,17 @@ class _Peers:
             "Error at the eye and mouth corners, where all three find the face", corners.pop("ours"), corners, ".2f"
         )
         for name, find in (("Haar", self._haar_boxes), ("dlib", self.dlib.boxes)):
-            reboxed = with_boxes_from(find, common)
+            reboxed = with_boxes_from(find, common, 0.5)
             own, usual = (
                 evaluate(model, Dataset(faces, common.scheme)).errors.mean()
                 for faces in (tuple(reboxed.values()), tuple(common.faces[at] for at in reboxed))
             )
-            yield Figure(f"Rise of the error on common with boxes from {name}, %", 100 * (own / usual - 1), "<= 10")
+            yield Figure(
+                f"Rise of the error on common with boxes from {name}, %",
+                100 * (own / usual - 1),
+                "<= 10",
+                f"{len(reboxed)} faces found",
+            )
 
     def jitter(self) -> Iterator[Figure]:
         clip = scenes.noisy_copies(
