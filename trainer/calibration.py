@@ -13,7 +13,7 @@ from trainer import shapes
 from trainer.learning.readout import GOOD_FIT, LOST_FIT, visible_errors
 from trainer.metrics import CIRCLE_OF_90
 
-COVERAGE = 0.915  # a little over nine in ten, as hard faces are always covered less well than easy ones
+COVERAGE = 0.93  # a little over nine in ten, as hard faces are always covered less well than easy ones
 _SURE_LOGIT = 9
 
 

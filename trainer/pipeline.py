@@ -3,8 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -35,7 +34,6 @@ from trainer.progress import Progress, log
 from trainer.quantise import READOUT_BITS, quantise_stage
 from trainer.survey import check_negatives, survey
 
-_Part = TypeVar("_Part")
 _GAMMA, _CONTRAST = 0.7, 40
 _MOST_COPIES = 200  # of one face; more would only take longer
 _CALIBRATION_PICTURES = 3000
@@ -83,6 +81,7 @@ class _Training:
         if self.pictures < self.faces:
             log.warning("the recipe's %d pictures use only that many of the faces: raise `pictures`", self.pictures)
         self.progress = Progress(self._expected_seconds())
+        self._skip_kept_work()
         self.packaged = functools.cache(lambda: Model(read_model()))
 
     def run(self) -> Trained:
@@ -92,9 +91,7 @@ class _Training:
         self._render(self.survey.training, canvases, 2, "drawing altered copies", balance=1)
         model = dataclasses.replace(model, detector=self._detector(canvases))
         model, floats = self._learn_cascade(model, canvases)
-        floats.append(
-            self._part("read-out", "read-out", 1, Stage, functools.partial(self._learn_readout, model, canvases))
-        )
+        floats.append(self.checkpoints.get("read-out", Stage, functools.partial(self._learn_readout, model, canvases)))
         model = dataclasses.replace(
             model, stages=(*model.stages, quantise_stage(floats[-1], max(config.bits, READOUT_BITS)))
         )
@@ -156,10 +153,13 @@ class _Training:
             samples.advance(stage)
         return samples
 
-    def _part(self, name: str, task: str, share: float, kind: type[_Part], learn: Callable[[], _Part]) -> _Part:
-        if self.checkpoints.has(name):
-            self.progress.skip(task, share)
-        return self.checkpoints.get(name, kind, learn)
+    def _skip_kept_work(self) -> None:
+        shares = [(name, name, 1.0) for name in ("detector", "read-out")]
+        for name, task, share in shares + [
+            (f"stage-{plan.index}", "stages", 1 / len(self.plans)) for plan in self.plans
+        ]:
+            if self.checkpoints.has(name):
+                self.progress.skip(task, share)
 
     def _detector(self, canvases: Canvases) -> Detector:
         if not self.negatives:
@@ -171,7 +171,7 @@ class _Training:
         learn = functools.partial(
             learn_detector, canvases, held_out, self.survey.mean, self.negatives, self.config, advance
         )
-        return self._part("detector", "detector", 1, Detector, learn)
+        return self.checkpoints.get("detector", Detector, learn)
 
     def _learn_cascade(self, model: ModelData, canvases: Canvases) -> tuple[ModelData, list[Stage]]:
         config = self.config
@@ -189,7 +189,7 @@ class _Training:
         for plan in self.plans:
             kept = self.checkpoints.has(f"stage-{plan.index}")
             learn = functools.partial(cascade.learn_stage, training, plan, config, self.faces)
-            floats.append(self._part(f"stage-{plan.index}", "stages", 1 / len(self.plans), Stage, learn))
+            floats.append(self.checkpoints.get(f"stage-{plan.index}", Stage, learn))
             stages.append(quantise_stage(floats[-1], config.bits))  # before the next, which then absorbs the loss
             training.advance(stages[-1])
             validation.advance(stages[-1])

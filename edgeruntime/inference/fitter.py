@@ -9,11 +9,11 @@ from edgeruntime.inference.crop import Crop
 from edgeruntime.inference.geometry import Frame, aligner
 from edgeruntime.inference.starts import LEAPS, NUDGES, vary
 from edgeruntime.model.arrays import FIT_SCORE, ModelData, state_size
-from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT, round_shift
+from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT, UNIT_BITS, round_shift
 
 # A fit's score is the logarithm of a tolerable error over the error that the read-out expects.
 _TRUSTED_SCORE = -UNIT // 4
-_SCORE_MARGIN = 3 * UNIT // 10  # fits this far below the best take no part in the answer
+_SCORE_MARGIN = 2 * UNIT // 5  # fits this far below the best take no part in the answer
 _USUAL_SCATTER, _MOST_SCATTER = UNIT // 100, UNIT // 20  # face units, along x plus along y
 _SCATTER_GAIN = 12  # from there to the logarithm of an error
 
@@ -27,6 +27,7 @@ class Fitter:
         sums = np.eye(2, dtype=np.int64).repeat(model.scheme.points, axis=1)
         self._to_frame = np.vstack([aligner(model.mean_shape), sums])
         self._points = points = model.scheme.points
+        self._middle = ((model.mean_shape.min(axis=1).astype(int) + model.mean_shape.max(axis=1)) >> 1).tolist()
         self._mirror = None
         if model.scheme.mirror:
             self._mirror = np.arange(state_size(points))
@@ -40,35 +41,41 @@ class Fitter:
     def improve(self, gray: np.ndarray, frame: Frame, first: np.ndarray, starts: int) -> np.ndarray:
         """Add starts to the `first` fit from `frame`, with smart restarts: each goes where the fits so far suggest.
 
-        While the best of them scores badly, a start leaps to another place round the box. Otherwise it begins
-        where the best one lies. Every other one runs on the mirrored picture, where the same trees make other mistakes.
+        While the best of them scores badly, a start leaps to another place round the box. Otherwise it begins where
+        the good ones lie. Some run on the mirrored picture, where the same trees make other mistakes.
         """
-        states, best, leaps = [first], first, 0
+        states, leaps = np.empty((starts, len(first)), np.int64), 0
+        states[0] = first
         judged = self._model.stages[-1].target == "readout"
         for index in range(1, starts):
-            if judged and best[FIT_SCORE] < _TRUSTED_SCORE and index > 1:
+            good = _good(states[:index])
+            if judged and index > 1 and good[:, FIT_SCORE].max() < _TRUSTED_SCORE:
                 start, leaps = vary(frame, LEAPS[leaps]), leaps + 1
             else:
-                start = vary(self.frame_of(best), NUDGES[index - 1])
-            states.append(
-                self._fit_mirrored(gray, start) if index % 2 and self._mirror is not None else self.fit(gray, start, 1)
-            )
-            if states[-1][FIT_SCORE] > best[FIT_SCORE]:
-                best = states[-1]
-        return self._consensus(np.array(states, np.int64), best)
+                start = vary(self._start_for(good.sum(axis=0) // len(good)), NUDGES[index - 1])
+            mirrored = index % 3 and self._mirror is not None
+            states[index] = self._fit_mirrored(gray, start) if mirrored else self.fit(gray, start, 1)
+        return self._consensus(states)
 
-    def _consensus(self, states: np.ndarray, best: np.ndarray) -> np.ndarray:
-        """The mean of the (S, size) states that score nearly as well as the best.
+    def _start_for(self, state: np.ndarray) -> Frame:
+        """Like the starts that training saw: on a turned head, between the features and the middle of the outline."""
+        (x, y, cos, sin), (u, v), shape = self.frame_of(state), self._middle, self.shape(state)
+        across, down = ((shape.min(axis=1) + shape.max(axis=1)) >> 1).tolist()
+        across -= x + (cos * u - sin * v >> UNIT_BITS)
+        down -= y + (sin * u + cos * v >> UNIT_BITS)
+        return Frame(x + 3 * across // 5, y + 3 * down // 5, cos, sin)
+
+    def _consensus(self, states: np.ndarray) -> np.ndarray:
+        """The mean of the good ones among (S, size) states.
 
         Each point leans towards the fits that are surest of it. The scatter of all the fits counts against the result.
         """
-        points, (_, _, cos, sin) = self._points, self.frame_of(best)
-        kept = states[states[:, FIT_SCORE] >= int(best[FIT_SCORE]) - _SCORE_MARGIN]
+        points, kept = self._points, _good(states)
         state, logs = kept.sum(axis=0) // len(kept), kept[:, 3 * points : 4 * points]
         weights = (UNIT**2 // (UNIT + 2 * (logs - logs.min(axis=0))))[:, None] ** 2
-        state[: 2 * points] = (
-            (kept[:, : 2 * points].reshape(-1, 2, points) * weights).sum(axis=0) // weights.sum(axis=0)
-        ).ravel()
+        weighted = (kept[:, : 2 * points].reshape(-1, 2, points) * weights).sum(axis=0)
+        self.shape(state)[:] = weighted // weights.sum(axis=0)
+        _, _, cos, sin = self.frame_of(state)
         gaps = np.abs(states[:, : 2 * points] - state[: 2 * points]).reshape(-1, points).sum(axis=0)
         scatter = (
             np.minimum(gaps * UNIT // ((math.isqrt(cos**2 + sin**2) + 1) * len(states)), _MOST_SCATTER) - _USUAL_SCATTER
@@ -101,3 +108,8 @@ class Fitter:
         )
         self.shape(state)[:] = crop.to_image(self.shape(state))
         return state
+
+
+def _good(states: np.ndarray) -> np.ndarray:
+    scores = states[:, FIT_SCORE]
+    return states[scores >= scores.max() - _SCORE_MARGIN]

@@ -135,7 +135,9 @@ def test_real_clips_have_one_id_a_person(data):
 
 def test_a_still_room_is_mostly_not_searched_again(model, hopper, monkeypatch):
     room, searched, hits_in = np.tile(hopper[360:] // 2 + 60, (2, 1)), [], model.finder.hits_in
-    monkeypatch.setattr(model.finder, "hits_in", lambda atlas, plan: searched.append(len(plan.origins)) or hits_in(atlas, plan))
+    monkeypatch.setattr(
+        model.finder, "hits_in", lambda atlas, plan: searched.append(len(plan.origins)) or hits_in(atlas, plan)
+    )
     tracking.follow(model, scenes.noisy_copies(room, 133, 0))
     assert searched[0] < sum(searched[13:]) < 0.45 * 10 * searched[0]
 
