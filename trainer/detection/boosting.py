@@ -15,11 +15,11 @@ from trainer.learning import logistic
 from trainer.learning.trees import Tree, find_leaves, grow_tree
 from trainer.parallel import run_all
 
-DEPTH = 6
-MIN_SCORE = 6 << SCORE_BITS
-FIRST_LOSS, LOSS_DECAY = 0.03, 1.15  # the share of face windows that the first tree may reject, and how that falls
+_DEPTH = 6
+_MIN_SCORE = 6 << SCORE_BITS
+_FIRST_LOSS, _LOSS_DECAY = 0.03, 1.15  # the share of face windows that the first tree may reject, and its fall
 _LEAST_LOSS = 1.2e-4  # keeps a few hopeless faces from holding the late floors down
-MINING_QUANTILE = 0.06
+_MINING_QUANTILE = 0.06  # of the held-out faces' scores
 _SCORE_STEP = 8  # Q8 scores are multiples of this, which saves bits
 _WARM_TREES = 12
 _ONE = 1 << SCORE_BITS
@@ -53,7 +53,7 @@ def learn_detector(
     def assembled(last_floor: int) -> Detector:
         pairs, thresholds = map(np.array, zip(*trees, strict=True))
         return Detector(
-            CURVE, pairs, thresholds, np.array(scores), np.array([*floors[:-1], last_floor]), MIN_SCORE, _CENTRED
+            CURVE, pairs, thresholds, np.array(scores), np.array([*floors[:-1], last_floor]), _MIN_SCORE, _CENTRED
         )
 
     def floor_losing(share: float) -> int:
@@ -64,7 +64,9 @@ def learn_detector(
         if len(trees) == mine_at:
             mine_at = max(mine_at + 1, int(1.3 * mine_at))
             # Once it is good, only mistakes that score as well as a poor face teach much.
-            detector = assembled(floor_losing(MINING_QUANTILE * (len(trees) >= _WARM_TREES))) if trees else _ACCEPTS_ALL
+            detector = (
+                assembled(floor_losing(_MINING_QUANTILE * (len(trees) >= _WARM_TREES))) if trees else _ACCEPTS_ALL
+            )
             wanted = max(count - int((~positive).sum()), count // 4)
             fresh = np.ascontiguousarray(
                 miner.mine(detector, wanted, max(count // 30, 12), [config.seed, 22, len(trees)]).T
@@ -80,7 +82,7 @@ def learn_detector(
         tree, own, leaves = _best_tree(values, totals / _ONE, positive, 8 if len(trees) < 8 else 2, rng)
         totals += own[leaves]
         held_totals += own[find_leaves(held_out, *tree)]
-        floors.append(floor_losing(max(FIRST_LOSS / (1 + len(trees)) ** LOSS_DECAY, _LEAST_LOSS)))
+        floors.append(floor_losing(max(_FIRST_LOSS / (1 + len(trees)) ** _LOSS_DECAY, _LEAST_LOSS)))
         alive &= held_totals >= floors[-1]
         trees.append(tree)
         scores.append(own)
@@ -114,9 +116,9 @@ def _best_tree(
             logistic.resample(weights, min(40000, len(weights)), own),
             own.permutation(WINDOW * WINDOW)[:160],
         )
-        tree = grow_tree(values, cells, chosen, positive[chosen][None] * 2.0 - 1, DEPTH, 600, own)
+        tree = grow_tree(values, cells, chosen, positive[chosen][None] * 2.0 - 1, _DEPTH, 600, own)
         leaves = find_leaves(values, *tree)
-        scores = logistic.leaf_scores(leaves, 1 << DEPTH, weights, positive)
+        scores = logistic.leaf_scores(leaves, 1 << _DEPTH, weights, positive)
         return float(weights @ scores[leaves] ** 2), tree, scores, leaves
 
     _, tree, scores, leaves = max(run_all(attempt, rng.integers(2**32, size=tries)), key=lambda result: result[0])

@@ -17,7 +17,7 @@ from trainer.parallel import run_all, spans
 
 # Logarithmic above the sensor's noise, so that a difference means the same in any light.
 CURVE = np.rint(255 * np.log1p(np.arange(256) / 6) / np.log1p(255 / 6)).astype(np.uint8)
-ROLL = 0.2
+_ROLL = 0.2  # standard deviation, in radians
 
 
 def face_squares(truth: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,7 +39,7 @@ def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[in
             index, size = usable[slot % len(usable)], rng.integers(len(SIDES))
             picture, side = canvases.pictures[index, : canvases.pictures.shape[2]], 2 * SIDES[size]
             step = (
-                scales[index] * np.exp(rng.uniform(-0.1, 0.1) + 1j * np.clip(rng.normal(0, ROLL), -0.55, 0.55)) / side
+                scales[index] * np.exp(rng.uniform(-0.1, 0.1) + 1j * np.clip(rng.normal(0, _ROLL), -0.55, 0.55)) / side
             )
             corner = centres[index] + step * (
                 side * complex(*rng.uniform(-0.055, 0.055, 2)) - (1 + 1j) * (side - 1) / 2

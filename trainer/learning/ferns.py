@@ -14,10 +14,10 @@ from trainer.learning.samples import Samples
 from trainer.parallel import run_all
 from trainer.plan import CLUSTERED_FERNS, StagePlan
 
-CLUSTER_RANK = 16
-SHRINKAGE = 0.004  # beta, as a share of the samples
-FERN_RATE = 0.7
-OCCLUSION_WEIGHT = 0.5  # of the occlusion residuals against the shape's, each at its own spread
+_CLUSTER_RANK = 16
+_SHRINKAGE = 0.004  # beta, as a share of the samples
+_LEARNING_RATE = 0.7
+_OCCLUSION_WEIGHT = 0.5  # of the occlusion residuals against the shape's, each at its own spread
 _SELECTION_SAMPLES = 24000
 _ZONE_PROBES = 48
 _MIN_ZONE_PROBES = 8
@@ -38,7 +38,7 @@ def learn_fern_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, 
     probe_zones = shapes.grid_zones(samples.mean, shapes.probe_places(samples.mean, probes))
     visibility = zone_visibility(samples)
 
-    rank = CLUSTER_RANK if clustered else plan.rank + 1
+    rank = _CLUSTER_RANK if clustered else plan.rank + 1
     bases, units = _bases(samples.residuals(True, slice(BASIS_SAMPLES)), groups, rank)
     coefficients = to_coefficients(
         lambda span: samples.residuals(True, span), len(samples), np.concatenate(bases) / units
@@ -81,7 +81,7 @@ def _bases(residuals: np.ndarray, groups: list[np.ndarray], rank: int) -> tuple[
     points = residuals.shape[1] // 3
     units = np.ones(3 * points)
     units[2 * points :] = (
-        (residuals[:, 2 * points :].std() + 1e-6) / residuals[:, : 2 * points].std() / OCCLUSION_WEIGHT
+        (residuals[:, 2 * points :].std() + 1e-6) / residuals[:, : 2 * points].std() / _OCCLUSION_WEIGHT
     )
     bases = []
     for members in groups:
@@ -117,8 +117,8 @@ def _learn_ferns(
         leaves = np.array([fern_leaves(values, *fern) for fern in tests])
         weights = (visibility[zones] * FULL_WEIGHT // visibility[zones].sum(axis=0)).astype(np.float32) / FULL_WEIGHT
         sums, masses = leaf_sums(leaves, weights, residuals, 1 << config.fern_depth)
-        outputs = sums / (masses[..., None] + np.float32(SHRINKAGE * len(residuals) / config.votes))
-        outputs *= np.float32(FERN_RATE * _best_step(leaves, weights, outputs, residuals))
+        outputs = sums / (masses[..., None] + np.float32(_SHRINKAGE * len(residuals) / config.votes))
+        outputs *= np.float32(_LEARNING_RATE * _best_step(leaves, weights, outputs, residuals))
         subtract_votes(residuals, leaves, weights, outputs)
         learned += [(*fern, output, zone) for fern, output, zone in zip(tests, outputs, zones, strict=True)]
     return tuple(map(np.array, zip(*learned, strict=True)))

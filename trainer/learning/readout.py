@@ -20,9 +20,12 @@ from trainer.parallel import run_all, spans
 
 GOOD_FIT = 0.1  # the visible points' mean error, over the distance between the pupils
 LOST_FIT = 0.35  # beyond this, what lies under the points does not count as a face
-DEPTH, OCCLUSION_RANK, SIGMA_RANK = 5, 20, 10
-RATE, FACE_RATE, OCCLUSION_RATE, SCALE, PER_POINT = 0.35, 0.35, 0.4, 0.7, 8
-JOBS = ("occlusion", "sigma", "face", "occlusion", "fit", "occlusion", "face", "sigma", "occlusion", "face")
+_DEPTH = 5
+_OCCLUSION_RANK, _SIGMA_RANK = 20, 10  # with the two scores, a leaf fills two vectors of 16
+_ERROR_RATE, _FACE_RATE, _OCCLUSION_RATE = 0.35, 0.35, 0.4
+_PATTERN_SCALE, _PROBES_PER_POINT = 0.7, 8  # of the retinal pattern
+# What each tree of a forest chooses its tests for.
+_JOBS = ("occlusion", "sigma", "face", "occlusion", "fit", "occlusion", "face", "sigma", "occlusion", "face")
 _STEEPNESS = 8  # from an occlusion state, about its half-way point, to a logit
 _ERROR_FLOOR = 0.004  # face units; keeps the logarithm of a lucky hit from dominating
 
@@ -41,7 +44,7 @@ def learn_readout(
     Every leaf has every output, and the outputs take turns to choose the tests. `others` is called only after
     `faces` has been read, so its pictures may reuse their memory.
     """
-    probes = patterns.retinal_probes(faces.mean, PER_POINT, SCALE, config.smoothing, rng)
+    probes = patterns.retinal_probes(faces.mean, _PROBES_PER_POINT, _PATTERN_SCALE, config.smoothing, rng)
     values, targets = faces.read(probes, False), _Targets(faces)
     values = np.hstack([values, others().read(probes, False)])
     mean, places, count = faces.mean, shapes.probe_places(faces.mean, probes), len(faces)
@@ -55,19 +58,19 @@ def learn_readout(
 
     def grow(kind: str, job: Job) -> tuple[Tree, np.ndarray]:
         if kind != "face":
-            return grow_for(job, values, targets.coefficients, DEPTH, config.tree_samples)
+            return grow_for(job, values, targets.coefficients, _DEPTH, config.tree_samples)
         own = np.random.default_rng(job.seed)
         chosen = logistic.resample(logistic.balanced_weights(logits, is_face), min(40000, len(logits)), own)
-        tree = grow_tree(values, job.rows, chosen, is_face[chosen][None] * 2.0 - 1, DEPTH, 3 * CANDIDATES, own)
+        tree = grow_tree(values, job.rows, chosen, is_face[chosen][None] * 2.0 - 1, _DEPTH, 3 * CANDIDATES, own)
         return tree, find_leaves(values, *tree)
 
     logits, learned = np.zeros(len(is_face)), []
     for _ in range(config.readout_forests):
-        grown = run_all(lambda task: grow(*task), [(kind, plan(kind)) for kind in JOBS])
+        grown = run_all(lambda task: grow(*task), [(kind, plan(kind)) for kind in _JOBS])
         means = targets.fit(np.array([leaves[:count] for _, leaves in grown]))
         for (tree, leaves), outputs in zip(grown, means, strict=True):
             weights = logistic.balanced_weights(logits, is_face)
-            scores = FACE_RATE * logistic.leaf_scores(leaves, len(outputs), weights, is_face)
+            scores = _FACE_RATE * logistic.leaf_scores(leaves, len(outputs), weights, is_face)
             logits += 2 * scores[leaves]
             learned.append((*tree, np.column_stack([outputs, scores]).astype(np.float32)))
 
@@ -93,8 +96,10 @@ class _Targets:
         sigmas -= sigmas.mean(axis=0)  # the calibration restores it
         fits = -np.log(np.clip(errors, GOOD_FIT / 4, 3 * GOOD_FIT) / GOOD_FIT)
         some = slice(BASIS_SAMPLES)
-        self._occlusion_axes = main_components(self._hidden[some].astype(np.float32), OCCLUSION_RANK).astype(np.float32)
-        sigma_axes, spreads = main_components(sigmas[some], SIGMA_RANK), (sigmas.std() + 1e-6, fits.std() + 1e-6)
+        self._occlusion_axes = main_components(self._hidden[some].astype(np.float32), _OCCLUSION_RANK).astype(
+            np.float32
+        )
+        sigma_axes, spreads = main_components(sigmas[some], _SIGMA_RANK), (sigmas.std() + 1e-6, fits.std() + 1e-6)
         self.basis = block_diag(self._occlusion_axes, sigma_axes * spreads[0], [[spreads[1]]])
         self._own = slice(len(self._occlusion_axes))
         columns = np.zeros((len(fits), self._own.stop)), sigmas @ sigma_axes.T / spreads[0], fits / spreads[1]
@@ -108,8 +113,8 @@ class _Targets:
 
     def fit(self, leaves: np.ndarray) -> np.ndarray:
         """(trees, leaves, R) outputs for a forest, which are then taken from what remains."""
-        means = RATE * fit_forest(leaves, 1 << DEPTH, self.coefficients).means
-        means[..., self._own] *= self._step / RATE
+        means = _ERROR_RATE * fit_forest(leaves, 1 << _DEPTH, self.coefficients).means
+        means[..., self._own] *= self._step / _ERROR_RATE
         self.coefficients[:, self._own] = 0
         subtract_leaves(self.coefficients, leaves, means)
         self._occlusion -= self.coefficients[:, self._own] @ self._occlusion_axes
@@ -125,4 +130,4 @@ class _Targets:
             return float((chances * (1 - chances)).sum())
 
         curvature = sum(run_all(renew, spans(len(self._hidden), 8192))) / self._hidden.size
-        return OCCLUSION_RATE / (4 * _STEEPNESS * max(curvature, 0.03))
+        return _OCCLUSION_RATE / (4 * _STEEPNESS * max(curvature, 0.03))

@@ -9,7 +9,7 @@ from edgeruntime.inference.jit import inner, kernel
 
 Array = np.ndarray
 _FINALISTS = 6  # candidates whose threshold is then optimised
-NODE_SAMPLES = 24000
+_NODE_SAMPLES = 24000
 
 
 class Tree(NamedTuple):
@@ -28,7 +28,7 @@ def grow_tree(
     pairs = rng.integers(len(rows), size=(nodes, candidates, 2))
     scaled = np.rint(np.clip(targets * (32 / (targets.std() + 1e-12)), -255, 255)).astype(np.int16)
     draws = rng.random((nodes, candidates))
-    chosen, thresholds = _grow(values, rows, samples, np.ascontiguousarray(scaled), pairs, draws, NODE_SAMPLES)
+    chosen, thresholds = _grow(values, rows, samples, np.ascontiguousarray(scaled), pairs, draws, _NODE_SAMPLES)
     return Tree(rows[chosen], thresholds)
 
 
