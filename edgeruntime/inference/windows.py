@@ -60,7 +60,7 @@ def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple
         for octave in set(octaves.tolist())
         for size in range(len(SIDES))
     }
-    work = np.cumsum([len(lefts[key]) for key in zip(octaves.tolist(), sizes.tolist(), strict=True)])
+    work = np.cumsum([len(lefts[key]) for key in zip(octaves.tolist(), sizes.tolist(), strict=True)], dtype=np.int64)
     owners = (work - 1) * parts // work[-1]
 
     plans = []
@@ -88,7 +88,7 @@ def _window_rows(height: int, width: int, min_size: int) -> np.ndarray:
         if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _OVERHANG
         for top in _positions(height >> octave, size).tolist()
     ]
-    return np.array(sorted(rows), np.int64).reshape(-1, 4)[:, [0, 2, 3]].T
+    return np.array(sorted(rows), np.intp).reshape(-1, 4)[:, [0, 2, 3]].T
 
 
 def _positions(length: int, size: int) -> np.ndarray:

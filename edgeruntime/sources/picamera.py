@@ -1,6 +1,7 @@
 """The Pi's own cameras, through picamera2."""
 
 import contextlib
+import logging
 import os
 import time
 from typing import Any
@@ -16,6 +17,7 @@ FIRST_FRAME_SECONDS, FRAME_SECONDS = 6.0, 2.0
 def import_picamera2() -> Any:
     """The module, or an error that names the cure."""
     os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
+    logging.getLogger("picamera2").setLevel(logging.CRITICAL)  # it would repeat our message at every retry
     try:
         import picamera2
     except ImportError as error:
@@ -76,7 +78,8 @@ def _start(camera: Any, capture: Capture) -> None:
         controls["FrameDurationLimits"] = (round(1e6 / fps),) * 2
     if "AfMode" in camera.camera_controls:
         controls["AfMode"] = libcamera.controls.AfModeEnum.Continuous
-    mode = widest_mode(camera.sensor_modes, size, fps)
+    # Only a raw sensor can be cropped, and asking another camera for its modes can fail.
+    mode = widest_mode(camera.sensor_modes, size, fps) if "ScalerCrop" in camera.camera_controls else None
     camera.configure(
         camera.create_video_configuration(
             main={"format": "YUV420", "size": size},

@@ -23,7 +23,7 @@ def camera(monkeypatch):
     """Gives two frames and stalls. As in picamera2, stopping before the stale job is cancelled would hang."""
 
     class Picamera2:
-        camera_controls = ("FrameDurationLimits", "AfMode")
+        camera_controls = ("FrameDurationLimits", "AfMode", "ScalerCrop")
         sensor_modes = CAMERA_V2
         present, busy, frames, held, stale_job, closed = 1, False, 0, 0, False, False
         buffer = np.zeros((360, 384), np.uint8)

@@ -1,5 +1,6 @@
 """Run inside the camera root: the daemon on the real picamera2, patched only where a virtual camera is not a Pi's."""
 
+import contextlib
 import mmap
 import os
 import runpy
@@ -19,6 +20,7 @@ class MemoryAllocator(Allocator):
     def __init__(self):
         super().__init__()
         self.by_stream, self.mapped_buffers = {}, {}
+        self.sync = lambda _, buffer, write: contextlib.nullcontext(self.mapped_buffers[buffer])
 
     def allocate(self, configuration, use_case):
         for stream in configuration:
@@ -36,16 +38,6 @@ class MemoryAllocator(Allocator):
 
     def buffers(self, stream):
         return self.by_stream[stream]
-
-    class sync:
-        def __init__(self, allocator, buffer, write):
-            self.memory = allocator.mapped_buffers[buffer]
-
-        def __enter__(self):
-            return self.memory
-
-        def __exit__(self, *_):
-            pass
 
 
 picamera2.picamera2.DmaAllocator = MemoryAllocator
