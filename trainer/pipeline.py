@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import hashlib
+import os
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edgeruntime import Model, __version__
+from edgeruntime import FernmarkError, Model, __version__
 from edgeruntime.inference import cascade_numba
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.model.arrays import Detector, ModelData, Stage
@@ -71,6 +72,7 @@ class _Training:
         )
         self.faces = len(self.survey.training)
         self.pictures = min(config.pictures, _MOST_COPIES * self.faces)
+        _check_memory(self.pictures * (self.renderer.levels * self.renderer.side**2 + 4000 * config.starts))
         self.plans = plan_stages(config)
         log.info(
             "%d training and %d validation faces of %d points",
@@ -245,6 +247,15 @@ class _Training:
         if not self.negatives:
             metadata["detector"] = borrowed_detector_note(self.packaged().data)
         return metadata
+
+
+def _check_memory(needed: int) -> None:
+    """Now, rather than by being killed half-way."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else needed
+    if needed > installed:
+        raise FernmarkError(
+            f"this recipe needs {needed / 1e9:.1f} GB of memory, and there are {installed / 1e9:.1f}: lower `pictures`"
+        )
 
 
 def _fixed(values: np.ndarray) -> np.ndarray:

@@ -208,3 +208,9 @@ def test_a_recipe_as_people_type_it(tmp_path):
         "license": "0",
         "negatives": tmp_path / "a\xa0b",
     }
+
+
+def test_a_recipe_beyond_the_memory_is_refused_at_once(pts_folder, monkeypatch):
+    monkeypatch.setattr("os.sysconf", lambda name: 4096)
+    with pytest.raises(FernmarkError, match="GB of memory"):
+        train(load_dataset(pts_folder))
