@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import re
+import subprocess
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from edgeruntime import Face, FernmarkError, Model
 from edgeruntime.daemon.settings import FIELDS, flag
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from tests.support import faces
-from tests.support.processes import ROOT, fernmark, numpy_alone, refusal, results, succeeded, without
+from tests.support.processes import FERNMARK, ROOT, fernmark, numpy_alone, refusal, results, running, succeeded, without
 from tools.benchmarks.figures import Figure
 from tools.commands import doctor
 from trainer import TrainingConfig, load_dataset
@@ -141,3 +142,11 @@ def test_the_docs_name_every_setting_and_their_links_lead_somewhere():
         assert [
             link for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()) if not (page.parent / link).exists()
         ] == []
+
+
+def test_the_report_is_written_though_nobody_reads_the_figures(tmp_path, pts_folder):
+    words = "evaluate", pts_folder, "--report", tmp_path / "r.html"
+    with running(*FERNMARK, *words, stdout=subprocess.PIPE, env={"PYTHONUNBUFFERED": 1}) as process:
+        process.stdout.close()
+        assert process.wait(120) == 0
+    assert (tmp_path / "r.html").exists()

@@ -12,7 +12,7 @@ from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import read_model, write_model
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.model.validation import validate
-from tools.convert.check import print_comparison
+from tools.convert.check import compare
 from tools.convert.dlib_file import read_predictor
 from tools.convert.from_dlib import from_dlib
 from tools.convert.shrink import MIN_RANK, keep_points, shrink
@@ -62,13 +62,14 @@ def run(arguments: argparse.Namespace) -> None:
         limits = None, None, DLIB_BYTES
     if any(limits) or target.suffix.lower() == ".fmk":
         after = shrink(after, *limits)
-    if data:
-        print_comparison(before, source.stat().st_size, after, data)
+    comparison = compare(before, source.stat().st_size, after, data) if data else None
     if target.suffix.lower() == ".fmk":
         write_model(after, target)
     else:
         write_npz(after, target)
     log.info("wrote %s, %.2f MB", target, target.stat().st_size / 1e6)
+    if comparison:
+        print(comparison)
 
 
 def read_any_model(path: Path) -> ModelData:

@@ -33,11 +33,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise FernmarkError(f"{arguments.report}: --report must end in .html")
     evaluation = evaluate(load_model(chosen.model, chosen.backend), read_data(arguments), arguments.starts)
     figures = evaluation.figures()
-    print(
-        json.dumps(figures, indent=2)
-        if arguments.json
-        else "\n".join(f"{name:45}{value:>8}" for name, value in figure_rows(figures))
-    )
     if arguments.plot:
         plots = require("tools.plots", "train", "--plot")
         plots.save(plots.error_curve(evaluation.errors, figures["error_unit"]), arguments.plot)
@@ -45,3 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
         names = ", ".join(path.absolute().name for path in arguments.data)
         title = f"{chosen.model.name if chosen.model else 'The packaged model'} on {names}"
         write_atomically(arguments.report, html_report(evaluation, title))
+    # Last, so that a reader who stops early, like `head`, does not cost the files.
+    print(
+        json.dumps(figures, indent=2)
+        if arguments.json
+        else "\n".join(f"{name:45}{value:>8}" for name, value in figure_rows(figures))
+    )

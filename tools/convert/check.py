@@ -15,8 +15,8 @@ from trainer.quantise import is_float
 _TIMED_FACES = 50
 
 
-def print_comparison(before: ModelData, before_bytes: int, after: ModelData, data: Dataset) -> None:
-    """Both errors are on the points that `after` reports. A float model is run with 8-bit leaves at full rank."""
+def compare(before: ModelData, before_bytes: int, after: ModelData, data: Dataset) -> str:
+    """A table. Both errors are on the points that `after` reports."""
     unquantised = any(map(is_float, before.stages))
     first = dataclasses.replace(shrink(before, 8) if unquantised else before, reported=after.reported)
     models = {"before": Model(first), "after": Model(shrink(after))}
@@ -28,14 +28,17 @@ def print_comparison(before: ModelData, before_bytes: int, after: ModelData, dat
         times = interleaved({name: one_start(model) for name, model in models.items()}, inputs)
     sizes = {"before": before_bytes, "after": len(to_bytes(models["after"].data))}
 
-    print(f"{'':8}{'error':>8}{'size, MB':>11}{'speed, ms':>11}{'within 2.146 sigma':>21}")
+    lines = [f"{'':8}{'error':>8}{'size, MB':>11}{'speed, ms':>11}{'within 2.146 sigma':>21}"]
     for name in models:
         calibration = figures[name]["calibration"]
         covered = f"{calibration['within_90_percent_circle']:.0%}" if calibration else "-"
-        print(f"{name:8}{figures[name]['error']:8.2f}{sizes[name] / 1e6:11.2f}{1e3 * times[name]:11.3f}{covered:>21}")
-    print(
+        lines.append(
+            f"{name:8}{figures[name]['error']:8.2f}{sizes[name] / 1e6:11.2f}{1e3 * times[name]:11.3f}{covered:>21}"
+        )
+    lines.append(
         f"Error is in % of {figures['after']['error_unit']} on {len(data)} faces; "
         f"speed is one start on {models['after'].backend}."
     )
     if unquantised:
-        print("Before is the source at full rank with 8-bit leaves, run by fernmark.")
+        lines.append("Before is the source at full rank with 8-bit leaves, run by fernmark.")
+    return "\n".join(lines)
