@@ -22,7 +22,7 @@ def as_rows(shape: np.ndarray) -> np.ndarray:
 
 def of_model(model: ModelData) -> np.ndarray:
     """(n,) its mean shape in face units."""
-    return (model.mean_shape[0] + 1j * model.mean_shape[1]) / UNIT
+    return model.mean_points
 
 
 def probe_places(shape: np.ndarray, probes: Probes) -> np.ndarray:

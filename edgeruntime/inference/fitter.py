@@ -1,4 +1,4 @@
-"""Fitting one face: starts, restarts and their in integers throughout."""
+"""Fitting one face: starts, restarts and their consensus, in integers throughout."""
 
 import math
 from types import ModuleType

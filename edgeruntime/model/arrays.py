@@ -127,6 +127,11 @@ class ModelData:
     reported: np.ndarray | None = None  # the landmarks that a face gives, in order; None is all
     metadata: dict[str, Any] = field(default_factory=dict)  # licence, recipe and the like; not interpreted
 
+    @property
+    def mean_points(self) -> np.ndarray:
+        """A new (n,) complex array: the mean shape as x + iy, in face units."""
+        return (self.mean_shape[0] + 1j * self.mean_shape[1]) / UNIT
+
     def groups(self, stage: Stage) -> int:
         """How many separate sums of leaves a stage has: one for each cluster, or one in all."""
         return int(self.clusters.max()) + 1 if stage.clustered else 1

@@ -27,7 +27,7 @@ class Measures:
 
     def __init__(self, model: ModelData) -> None:
         scheme = model.scheme
-        mean = (model.mean_shape[0] + 1j * model.mean_shape[1]) / UNIT
+        mean = model.mean_points
         centred = mean - mean.mean()
         self._aligner = centred.conj() / np.vdot(centred, centred)
         self.eyes = None

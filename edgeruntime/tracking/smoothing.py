@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.model.arrays import ModelData
-from edgeruntime.model.scales import UNIT
 
 RESTING_SECONDS = 3.0  # the time constant while nothing moves
 _HEAD_SECONDS, _PART_SECONDS = 0.135, 0.07  # of the drifts
@@ -25,7 +24,7 @@ class ShapeFilter:
     """What the smoothers of one model share."""
 
     def __init__(self, model: ModelData) -> None:
-        mean = (model.mean_shape[0] + 1j * model.mean_shape[1]) / UNIT
+        mean = model.mean_points
         mean -= mean.mean()
         self.similarities = np.stack([np.ones(len(mean)), mean / mean.std()], axis=1)  # a shift, and a turn or zoom
         self.to_similarity = self.similarities.conj().T / len(mean)
