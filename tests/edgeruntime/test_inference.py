@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from edgeruntime import Model
 from edgeruntime.inference.face import overlap
 from edgeruntime.inference.windows import plan_search
+from fernmark_trainer.float_inference import in_floats
 from tests.support.faces import HOPPER_BOX
 from tests.support.processes import ROOT, environment, numpy_alone
 from tests.support.random_models import random_model, random_stage
-from trainer.float_inference import in_floats
 
 
 def assert_same(first, second):

@@ -6,10 +6,10 @@ import pytest
 from edgeruntime import Model, Tracker
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
+from fernmark.benchmarks import scenes, tracking
+from fernmark.benchmarks.figures import Bench
+from fernmark_trainer import shapes
 from tests.support.faces import HOPPER_BOX
-from tools.benchmarks import scenes, tracking
-from tools.benchmarks.figures import Bench
-from trainer import shapes
 
 EMPTY = np.full((480, 640), 90, np.uint8)
 

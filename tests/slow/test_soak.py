@@ -1,7 +1,7 @@
 import pytest
 
-from tools.benchmarks import daemon
-from tools.benchmarks.figures import Bench
+from fernmark.benchmarks import daemon
+from fernmark.benchmarks.figures import Bench
 
 
 @pytest.mark.slow

@@ -13,12 +13,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FERNMARK = [sys.executable, "-m", "tools"]
+IMPORT_PATH = os.pathsep.join(map(str, (ROOT, ROOT / "trainer", ROOT / "tools")))
+FERNMARK = [sys.executable, "-m", "fernmark"]
 DLIB_MODEL = Path("/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
 
 
 def environment(**changes):
-    return os.environ | {"PYTHONPATH": str(ROOT)} | {name: str(value) for name, value in changes.items()}
+    return os.environ | {"PYTHONPATH": IMPORT_PATH} | {name: str(value) for name, value in changes.items()}
 
 
 def fernmark(*words, env=None, **options):
@@ -86,7 +87,7 @@ def program(name):
 def without(folder, *modules):
     """An environment in which these modules are not installed."""
     (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({modules!r}))\n")
-    return {"PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}
+    return {"PYTHONPATH": os.pathsep.join([str(folder), IMPORT_PATH])}
 
 
 def numpy_alone(folder):

@@ -10,12 +10,12 @@ import pytest
 from edgeruntime import Face, FernmarkError, Model
 from edgeruntime.daemon.settings import FIELDS, flag
 from edgeruntime.model.fmk import DEFAULT_MODEL
+from fernmark.benchmarks.figures import Figure
+from fernmark.commands import doctor
+from fernmark_trainer import TrainingConfig, load_dataset
+from fernmark_trainer.evaluation import Evaluation
 from tests.support import faces
 from tests.support.processes import FERNMARK, ROOT, fernmark, numpy_alone, refusal, results, running, succeeded, without
-from tools.benchmarks.figures import Figure
-from tools.commands import doctor
-from trainer import TrainingConfig, load_dataset
-from trainer.evaluation import Evaluation
 
 
 def test_detect_draws_without_replacing_a_photograph_and_goes_on_after_a_bad_one(tmp_path, hopper):

@@ -8,10 +8,10 @@ import pytest
 from edgeruntime import ModelFormatError, Tracker, load_model
 from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import DEFAULT_MODEL
+from fernmark.commands.convert import read_any_model
+from fernmark.convert.dlib_file import read_predictor
 from tests.support import faces
 from tests.support.processes import DLIB_MODEL, fernmark, numpy_alone, refusal, results, succeeded, without
-from tools.commands.convert import read_any_model
-from tools.convert.dlib_file import read_predictor
 
 
 def dlibs_points(predictor, gray, box):

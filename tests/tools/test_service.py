@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from fernmark.commands.install_service import _user
 from tests.support.processes import fernmark, numpy_alone, program, refusal, succeeded
-from tools.commands.install_service import _user
 
 
 def install(folder, *words, **options):

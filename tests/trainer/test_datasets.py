@@ -9,10 +9,10 @@ from PIL import Image
 
 from edgeruntime import FernmarkError
 from edgeruntime.model.scheme import Scheme
+from fernmark_trainer import DatasetError, load_dataset, shapes
+from fernmark_trainer.datasets.scheme_choice import asymmetry, infer_mirror
+from fernmark_trainer.schemes import IBUG_68
 from tests.support import faces
-from trainer import DatasetError, load_dataset, shapes
-from trainer.datasets.scheme_choice import asymmetry, infer_mirror
-from trainer.schemes import IBUG_68
 
 WRITERS = {
     "pts": faces.write_pts,

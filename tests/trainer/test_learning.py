@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, spearmanr
 
-from trainer import metrics, shapes
-from trainer.learning import clusters, probes
-from trainer.learning.ferns import _select_tests
-from trainer.learning.gaussian_process import RATIOS, fit_forest
-from trainer.learning.trees import find_leaves, grow_tree
-from trainer.schemes import BUILT_IN, IBUG_68
+from fernmark_trainer import metrics, shapes
+from fernmark_trainer.learning import clusters, probes
+from fernmark_trainer.learning.ferns import _select_tests
+from fernmark_trainer.learning.gaussian_process import RATIOS, fit_forest
+from fernmark_trainer.learning.trees import find_leaves, grow_tree
+from fernmark_trainer.schemes import BUILT_IN, IBUG_68
 
 
 def test_the_low_rank_solve_is_a_dense_gaussian_process():

@@ -9,15 +9,15 @@ import pytest
 from edgeruntime import FernmarkError, Model, load_model
 from edgeruntime.inference.face import overlap
 from edgeruntime.model.fmk import to_bytes
+from fernmark_trainer import Dataset, TrainingConfig, load_dataset, shapes, train
+from fernmark_trainer.augmentation import occluders, warps
+from fernmark_trainer.augmentation.canvases import _cut_off
+from fernmark_trainer.config import read_recipe
+from fernmark_trainer.evaluation import evaluate
+from fernmark_trainer.schemes import IBUG_68
+from fernmark_trainer.survey import survey
 from tests.support import faces
 from tests.support.processes import FERNMARK, fernmark, refusal, results, running, succeeded
-from trainer import Dataset, TrainingConfig, load_dataset, shapes, train
-from trainer.augmentation import occluders, warps
-from trainer.augmentation.canvases import _cut_off
-from trainer.config import read_recipe
-from trainer.evaluation import evaluate
-from trainer.schemes import IBUG_68
-from trainer.survey import survey
 
 
 def tiny(preset="hybrid", **changes):

@@ -1,1 +1,0 @@
-"""The `fernmark` command: converters, reports and benchmarks."""

@@ -1,0 +1,3 @@
+from fernmark.cli import main
+
+main()

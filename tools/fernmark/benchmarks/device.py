@@ -1,0 +1,34 @@
+"""Speed on this machine, on the demo's frames. It needs no data, no peer and only numpy."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeruntime.sources.base import Capture
+from edgeruntime.sources.demo import demo_frames
+from fernmark.benchmarks.figures import Bench, Figure
+from fernmark.benchmarks.timing import frame_times, interleaved, models_by_backend, one_core
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    models = models_by_backend(bench)
+    frames = [frame.gray for frame in demo_frames(models["numpy"].data.portrait, Capture())]
+    boxed = [
+        (gray, faces[0].box if (faces := models["numpy"].detect(gray)) else (240, 160, 400, 320))
+        for gray in frames[::12]
+    ]
+    empty = [np.random.default_rng(0).integers(90, 102, frames[0].shape, np.uint8)] * 60
+    yield Figure("Model file, MB", bench.model_path.stat().st_size / 1e6)
+    for name, model in models.items():
+        calls = {
+            "`locate(starts=1)`": lambda item, model=model: model.locate(*item, starts=1),
+            "`locate`": lambda item, model=model: model.locate(*item),
+            "`detect` at 640x480": lambda item, model=model: model.detect(item[0]),
+        }
+        with one_core():
+            times, tracked, idle = interleaved(calls, boxed), frame_times(model, frames), frame_times(model, empty)  # type: ignore[arg-type]
+        for call, seconds in times.items():
+            yield Figure(f"{call}, {name}, ms", 1e3 * seconds)
+        note = f"{1 / max(tracked.mean(), 1e-9):.0f} frames a second on one core"
+        yield Figure(f"Tracked frame at 640x480, {name}, ms", 1e3 * tracked.mean(), note=note)
+        yield Figure(f"Empty frame at 640x480, {name}, ms", 1e3 * idle.mean())

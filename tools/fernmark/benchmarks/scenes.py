@@ -1,0 +1,133 @@
+"""Test pictures and clips made from labelled faces and from photographs without faces."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from edgeruntime.inference.face import Box
+from edgeruntime.sources.base import Capture
+from edgeruntime.sources.files import video_frames
+from edgeruntime.sources.pictures import opencv, read_picture
+from fernmark_trainer import shapes
+from fernmark_trainer.datasets import Dataset, LabelledFace
+
+cv2 = opencv("this benchmark")
+VGA = (640, 480)
+Change = Callable[[LabelledFace, np.random.Generator], LabelledFace]
+
+
+def changed(dataset: Dataset, change: Change) -> Dataset:
+    """Each face has its own seed."""
+    faces = (change(face, np.random.default_rng(index)) for index, face in enumerate(dataset.faces))
+    return Dataset(tuple(faces), dataset.scheme)
+
+
+def label_box(face: LabelledFace) -> Box:
+    return shapes.bounds(shapes.as_complex(face.points))
+
+
+def dimmed(face: LabelledFace, rng: np.random.Generator) -> LabelledFace:
+    return dataclasses.replace(face, picture=lambda: np.rint(face.read() / 4).astype(np.uint8))
+
+
+def scaled_to(width: float) -> Change:
+    def change(face: LabelledFace, rng: np.random.Generator) -> LabelledFace:
+        factor = width / np.ptp(face.points[:, 0])
+        x0, y0, x1, y1 = (np.array(face.box) + 0.5) * factor - 0.5
+        method = cv2.INTER_CUBIC if factor > 1 else cv2.INTER_AREA
+        return LabelledFace(
+            lambda: cv2.resize(face.read(), None, fx=factor, fy=factor, interpolation=method),
+            (face.points + 0.5) * factor - 0.5,
+            (x0, y0, x1, y1),
+        )
+
+    return change
+
+
+def shifted_box(face: LabelledFace, rng: np.random.Generator) -> LabelledFace:
+    box = np.array(face.box)
+    x0, y0, x1, y1 = box + np.tile(rng.uniform(-0.15, 0.15, 2), 2) * (box[2] - box[0])
+    return dataclasses.replace(face, box=(x0, y0, x1, y1))
+
+
+def side_lit(face: LabelledFace, rng: np.random.Generator) -> LabelledFace:
+    """The light falls from full to a quarter across the face."""
+    (x0, _, x1, _), gains = label_box(face), rng.permutation([1, 0.25])
+
+    def picture() -> np.ndarray:
+        gray = face.read()
+        return np.rint(gray * np.interp(np.arange(gray.shape[1]), [x0, x1], gains)).astype(np.uint8)
+
+    return dataclasses.replace(face, picture=picture)
+
+
+def patched(photographs: list[Path]) -> Change:
+    """A quarter of the points go under a piece of a photograph with five lobes, a shape that training never draws."""
+
+    def change(face: LabelledFace, rng: np.random.Generator) -> LabelledFace:
+        shape = shapes.as_complex(face.points)
+        centre = rng.choice(shape) + np.ptp(shape.real) * complex(*rng.normal(0, 0.05, 2))
+        phase, photograph, corner = (
+            rng.uniform(0, 2 * np.pi),
+            photographs[rng.integers(len(photographs))],
+            rng.random(2),
+        )
+
+        def reach(places: np.ndarray) -> np.ndarray:
+            return np.abs(places - centre) / (1 + 0.18 * np.cos(5 * np.angle(places - centre) + phase))
+
+        radius = np.quantile(reach(shape), 0.25)
+
+        def picture() -> np.ndarray:
+            gray = face.read()
+            height, width = gray.shape
+            texture = np.roll(
+                cv2.resize(read_picture(photograph), (width, height)), (corner * gray.shape).astype(int), (0, 1)
+            )
+            return np.where(reach(np.arange(width) + 1j * np.arange(height)[:, None]) <= radius, texture, gray)
+
+        return dataclasses.replace(face, picture=picture, hidden=reach(shape) <= radius)
+
+    return change
+
+
+def placed(
+    gray: np.ndarray, points: np.ndarray, centre: complex, width: float, roll: float = 0, size: tuple[int, int] = VGA
+) -> tuple[np.ndarray, np.ndarray]:
+    """A frame with the face at `centre`, `width` pixels wide and rolled clockwise by degrees; and its (n,) points."""
+    shape = shapes.as_complex(points)
+    scale = width / np.ptp(shape.real) * np.exp(1j * np.radians(roll))
+    shift = centre - scale * shape.mean()
+    matrix = np.array([[scale.real, -scale.imag, shift.real], [scale.imag, scale.real, shift.imag]])
+    return cv2.warpAffine(gray, matrix, size, borderMode=cv2.BORDER_REPLICATE), scale * shape + shift
+
+
+def noisy(gray: np.ndarray, rng: np.random.Generator, sigma: float = 3) -> np.ndarray:
+    return np.rint(gray + sigma * rng.standard_normal(gray.shape, np.float32)).clip(0, 255).astype(np.uint8)
+
+
+def noisy_copies(gray: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(seed)
+    return [noisy(gray, rng) for _ in range(count)]
+
+
+def moving_clip(face: LabelledFace, seed: int, frames: int = 45) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """At 30 fps, swaying by up to 1.5 face widths, 50 degrees and 30% of its size a second."""
+    rng, gray = np.random.default_rng(seed), face.read()
+    rates, reach = rng.uniform(0.15, 0.55, 4), rng.uniform(0.2, 1, 4) * rng.choice([-1, 1], 4) * (65, 35, 0.09, 15)
+    for index in range(frames):
+        across, down, zoom, roll = reach * np.sin(2 * np.pi * rates * index / 30)
+        yield placed(gray, face.points, complex(320 + across, 240 + down), 150 * np.exp(zoom), roll)
+
+
+def clip(path: Path, size: tuple[int, int] | None = None) -> Iterator[tuple[np.ndarray, float]]:
+    return ((frame.gray, frame.time) for frame in video_frames(path, Capture(size)))
+
+
+def jitter(points: np.ndarray, eye_corners: tuple[int, int]) -> float:
+    """Of (frames, n, 2) points: their RMS distance from their mean places, in % of the outer-eye distance."""
+    rest = points.mean(axis=0)
+    span = np.linalg.norm(rest[eye_corners[0]] - rest[eye_corners[1]])
+    return float(100 * np.sqrt(((points - rest) ** 2).sum(axis=2).mean()) / span)

@@ -1,0 +1,65 @@
+"""Timing on one core."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeruntime import Model, Tracker, load_model
+from edgeruntime.inference import backends
+from fernmark.benchmarks.figures import Bench
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """Child processes inherit it. Only Linux can pin."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def models_by_backend(bench: Bench) -> dict[str, Model]:
+    """Every backend that runs here, the fastest first."""
+    return {name: load_model(bench.model_path, name) for name in dict.fromkeys((backends.resolve("auto"), "numpy"))}
+
+
+def one_start(model: Model) -> Callable[[Any], object]:
+    """A contestant for inputs of (gray, box)."""
+    return lambda item: model.locate(item[0], item[1], 1)
+
+
+def interleaved(
+    contestants: dict[str, Callable[[Any], object]], inputs: Sequence[Any], rounds: int = 5
+) -> dict[str, float]:
+    """Mean CPU seconds a call. Each takes its turn over all the inputs; the median round counts, after a warm-up."""
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds + 1):
+        for name, function in contestants.items():
+            began = time.process_time()
+            for item in inputs:
+                function(item)
+            times[name].append((time.process_time() - began) / len(inputs))
+    return {name: float(np.median(rounds[1:])) for name, rounds in times.items()}
+
+
+def frame_times(model: Model, frames: Sequence[np.ndarray], max_faces: int | None = None) -> np.ndarray:
+    """CPU seconds of `Tracker.update` at 30 fps and default settings. Frames that start a track are left out."""
+    tracker, times, seen = Tracker(model, max_faces=max_faces), [], set()  # type: ignore[var-annotated]
+    for index, gray in enumerate(frames):
+        began = time.process_time()
+        faces = tracker.update(gray, index / 30)
+        spent = time.process_time() - began
+        ids = {face.id for face in faces}
+        if index and ids <= seen:
+            times.append(spent)
+        seen |= ids
+    return np.array(times)

@@ -1,0 +1,88 @@
+"""A dlib shape predictor as a float model, with the packaged detector."""
+
+import numpy as np
+
+from edgeruntime import FernmarkError, Model, __version__, load_model
+from edgeruntime.inference.face import same_face
+from edgeruntime.model.arrays import ModelData, Probes, Stage
+from edgeruntime.model.scales import UNIT
+from fernmark.convert.dlib_file import DlibPredictor, DlibStage
+from fernmark.convert.shrink import in_main_components
+from fernmark_trainer import shapes
+from fernmark_trainer.borrowing import borrowed_detector, borrowed_detector_note
+from fernmark_trainer.datasets import Dataset
+from fernmark_trainer.datasets.scheme_choice import scheme_for_shape
+
+# The median box of dlib's frontal detector against the packaged detector's window, on the 300-W training faces:
+# the offset of its centre and its size, both in windows.
+HOG_BOX = (-0.04j, 1.093)
+_MATCHED_FACES = 300
+
+
+def from_dlib(predictor: DlibPredictor, scheme_name: str | None, boxed: Dataset | None) -> ModelData:
+    """`boxed` has the kind of boxes that the predictor was trained on; without it they are dlib's detector's."""
+    in_box = shapes.as_complex(predictor.mean_shape.astype(float))
+    centre, width = in_box.mean(), max(np.ptp(in_box.real), np.ptp(in_box.imag) / 3)
+    if not width >= 1 / 16:
+        raise FernmarkError("this predictor's points span less than a sixteenth of its box, which is too little")
+    mean = (in_box - centre) / width
+    scheme, packaged = scheme_for_shape(scheme_name, mean), load_model(backend="numpy")
+    shift, size = _typical_box(packaged, boxed) if boxed else HOG_BOX
+    offset = centre - (0.5 + 0.5j)
+    detector = borrowed_detector(packaged.data, _placement(shift + size * offset, size * width))
+    return ModelData(
+        scheme,
+        _fixed(shapes.as_rows(mean)),
+        _placement(offset, width),
+        curve=np.arange(256),
+        contrast=0,
+        stages=tuple(_stage(stage, width) for stage in predictor.stages),
+        clusters=np.zeros(len(mean), np.int8),
+        zones=shapes.grid_zones(mean, mean),
+        starts=1,
+        zero_outside=True,
+        box_frame=True,
+        detector=detector,
+        shape_3d=packaged.data.shape_3d if scheme == packaged.scheme else None,
+        metadata={
+            "license": "that of the dlib shape predictor that it was converted from",
+            "origin": "dlib shape predictor",
+            "detector": borrowed_detector_note(packaged.data),
+            "fernmark": __version__,
+        },
+    )
+
+
+def _stage(stage: DlibStage, width: float) -> Stage:
+    zeros = np.zeros(len(stage.anchors), np.int8)
+    probes = Probes(np.stack([stage.anchors] * 2, axis=1), zeros, _fixed(stage.offsets / width), zeros)
+    # Our trees go right when a test passes and dlib's go left, so each test is turned round.
+    thresholds = np.clip(-np.floor(stage.thresholds) - 1, -256, 255).astype(np.int16)
+    leaves = stage.leaves.swapaxes(2, 3).reshape(*stage.leaves.shape[:2], -1)
+    basis = np.eye(leaves.shape[2]) / width
+    return in_main_components(Stage("trees", "shape", probes, stage.pairs[..., ::-1], thresholds, leaves, basis, 0))
+
+
+def _typical_box(packaged: Model, dataset: Dataset) -> tuple[complex, float]:
+    """Like HOG_BOX, for the data's boxes."""
+    found = []
+    boxed = [face for face in dataset.faces if face.box]
+    for face in boxed[:: len(boxed) // _MATCHED_FACES + 1]:
+        assert face.box is not None
+        x0, y0, x1, y1 = face.box
+        windows = [window.box for window in packaged.candidates(face.read(), max(24, 0.5 * (x1 - x0)))]
+        for left, top, right, bottom in [window for window in windows if same_face(window, face.box)][:1]:
+            across, down = (x0 + x1 - left - right) / 2, (y0 + y1 - top - bottom) / 2
+            found.append(np.array([across, down, np.sqrt((x1 - x0) * (y1 - y0))]) / (right - left))
+    if not found:
+        return HOG_BOX
+    across, down, size = np.median(found, axis=0)
+    return complex(across, down), size
+
+
+def _placement(offset: complex, width: float) -> np.ndarray:
+    return _fixed(np.array([offset.real, offset.imag, max(width, 1 / 16)]))
+
+
+def _fixed(values: np.ndarray) -> np.ndarray:
+    return np.rint(np.clip(values, -4, 4) * UNIT).astype(np.int32)

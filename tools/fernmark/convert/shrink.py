@@ -1,0 +1,126 @@
+"""Quantising float models and making integer ones smaller: fewer bits, fewer coefficients, fewer points."""
+
+import dataclasses
+
+import numpy as np
+
+from edgeruntime import FernmarkError
+from edgeruntime.model.arrays import ModelData, Stage
+from edgeruntime.model.container import stored_bits
+from edgeruntime.model.fmk import to_bytes
+from fernmark_trainer.quantise import READOUT_BITS, dequantise_stage, is_float, leaf_weights, quantise_stage
+
+MIN_RANK = 4
+_OTHER_POINTS = 0.3  # the weight of points that are not reported: later stages still place their probes by them
+_KEPT_ENERGY = 0.98
+
+
+def in_main_components(stage: Stage, weights: np.ndarray | float = 1.0, energy: float = 1.0) -> Stage:
+    """A float stage of the same effect whose coefficients are uncorrelated, the strongest on `weights` first."""
+    rows = (stage.leaves * leaf_weights(stage)[..., None].astype(np.float32)).reshape(-1, stage.leaves.shape[2])
+    basis = stage.basis * weights
+    strengths, axes = np.linalg.eigh(basis.T @ (rows.T @ rows).astype(float) @ basis)
+    strengths, axes = np.maximum(strengths[::-1], 0), axes[:, ::-1]
+    rank = min(max(int(np.searchsorted(np.cumsum(strengths), energy * strengths.sum())) + 1, MIN_RANK), len(basis))
+    leaves = stage.leaves @ (basis @ axes[:, :rank]).astype(np.float32)
+    return dataclasses.replace(stage, leaves=leaves, basis=axes[:, :rank].T / weights)
+
+
+def keep_points(model: ModelData, points: list[int]) -> ModelData:
+    """Report only `points` of those now reported. The later stages lose the coefficients that serve only the rest."""
+    reported = np.array(points) if model.reported is None else model.reported[points]
+    weights = np.tile(np.where(np.isin(np.arange(model.scheme.points), reported), 1, _OTHER_POINTS), 2)
+    stages = list(model.stages)
+    for index, stage in enumerate(stages):
+        if stage.target == "shape" and index >= model.readout_stage // 2:
+            focused = in_main_components(_as_float(stage), weights, _KEPT_ENERGY)
+            if focused.leaves.size < stage.leaves.size:
+                stages[index] = (
+                    focused if is_float(stage) else quantise_stage(focused, max(stored_bits(stage.leaves), 2))
+                )
+    return dataclasses.replace(model, stages=tuple(stages), reported=reported)
+
+
+def shrink(
+    model: ModelData, bits: int | None = None, rank: int | None = None, max_bytes: int | None = None
+) -> ModelData:
+    """An integer model with at most these bits and coefficients in a leaf, in a file of at most `max_bytes`.
+
+    A float stage without `bits` gets its recipe's. To fit the size, bits and rank are traded for the least loss.
+    """
+    recipe = model.metadata.get("recipe")
+    usual = recipe["bits"] if isinstance(recipe, dict) and recipe.get("bits") in range(2, 9) else 8
+    shares = [_shares(stage, model.scheme.points) for stage in model.stages]
+    highest = rank or max(map(len, shares))
+
+    def plan(most_bits: int | None, most_rank: int) -> list[tuple[int, int]]:
+        """Each stage's bits and rank. The read-out is what tells of the damage, so it is spared."""
+        chosen = []
+        for stage, share in zip(model.stages, shares, strict=True):
+            floor = 0 if stage.moves_points else READOUT_BITS
+            own = max(bits or usual, floor) if is_float(stage) else max(stored_bits(stage.leaves), 2)
+            chosen.append((min(own, max(most_bits or 8, floor)), min(len(share), max(most_rank, 4 * floor))))
+        return chosen
+
+    def built(chosen: list[tuple[int, int]]) -> ModelData:
+        return dataclasses.replace(model, stages=tuple(map(_shrunk, model.stages, shares, chosen)))
+
+    def leaf_bytes(chosen: list[tuple[int, int]]) -> float:
+        """With the bases, and room for their alignment."""
+        sizes = ((stage.leaves[..., 0].size, stage.basis.shape[1]) for stage in model.stages)
+        return sum(
+            r * (leaves * b + width * 12) / 8 + 64 for (leaves, width), (b, r) in zip(sizes, chosen, strict=True)
+        )
+
+    def loss(chosen: list[tuple[int, int]]) -> float:
+        return sum(np.sort(share)[:-r].sum() + noise[b] for share, (b, r) in zip(shares, chosen, strict=True))
+
+    if max_bytes is None:
+        return built(plan(bits, highest))
+    smallest = plan(2, MIN_RANK)
+    floor_bytes = len(to_bytes(built(smallest)))
+    if floor_bytes > max_bytes:
+        raise FernmarkError(f"this model cannot be made smaller than {floor_bytes / 1e6:.2f} MB")
+    if not any(map(is_float, model.stages)) and len(to_bytes(whole := built(plan(bits, highest)))) <= max_bytes:
+        return whole
+    noise = {b: _rounding_loss(model.stages[model.readout_stage // 2], b) for b in range(2, 9)}
+    room = max_bytes - floor_bytes + leaf_bytes(smallest)
+    plans = (
+        plan(b, r) for b in noise if b <= (bits or 8) for r in range(MIN_RANK, min(highest, max(map(len, shares))) + 1)
+    )
+    for chosen in sorted((chosen for chosen in plans if leaf_bytes(chosen) <= room), key=loss):
+        if len(to_bytes(candidate := built(chosen))) <= max_bytes:
+            return candidate
+    return built(smallest)
+
+
+def _as_float(stage: Stage) -> Stage:
+    return stage if is_float(stage) else dequantise_stage(stage)
+
+
+def _rounding_loss(stage: Stage, bits: int) -> float:
+    """The share of a stage's output that is noise at this many bits. Rare large leaves, like dlib's, raise it."""
+    exact = _as_float(stage)
+    rounded = dequantise_stage(quantise_stage(exact, bits))
+    # Medians, as the large leaves are seldom reached.
+    outputs = [each.leaves[::4] @ each.basis for each in (exact, rounded)]
+    return float(
+        np.median(((outputs[1] - outputs[0]) ** 2).sum(axis=2)) / (np.median((outputs[0] ** 2).sum(axis=2)) + 1e-30)
+    )
+
+
+def _shares(stage: Stage, points: int) -> np.ndarray:
+    """(R,) each coefficient's share of the stage's output. Outputs in different units each count in full."""
+    floats = _as_float(stage)
+    energies = ((floats.leaves**2).sum(axis=(0, 1), dtype=float)[:, None] * floats.basis**2).T
+    edges = [2 * points] if stage.moves_points else [points, 2 * points, 2 * points + 1]
+    blocks = [block.sum(axis=0) for block in np.split(energies, edges) if len(block)]
+    return np.mean([block / (block.sum() + 1e-30) for block in blocks], axis=0)
+
+
+def _shrunk(stage: Stage, shares: np.ndarray, chosen: tuple[int, int]) -> Stage:
+    bits, rank = chosen
+    if rank < len(shares):
+        kept = np.sort(np.argsort(-shares, kind="stable")[:rank])
+        stage = dataclasses.replace(stage, leaves=stage.leaves[..., kept], basis=stage.basis[kept])
+    return quantise_stage(_as_float(stage), bits) if is_float(stage) or bits < stored_bits(stage.leaves) else stage

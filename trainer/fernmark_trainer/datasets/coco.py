@@ -1,0 +1,85 @@
+"""COCO keypoints, 0-based. v is 0 for a point without a label, 1 for a hidden one and 2 for a visible one."""
+
+import dataclasses
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeruntime.files import read_text
+from fernmark_trainer.datasets.context import MAX_LABEL_BYTES, Context, parse_number
+from fernmark_trainer.datasets.records import LabelledFace
+
+log = logging.getLogger("fernmark")
+
+
+def read(path: Path, context: Context) -> Iterator[LabelledFace]:
+    try:
+        document = json.loads(read_text(path, MAX_LABEL_BYTES))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+    images = {_identity(image.get("id")): image for image in _records(document, "images")}
+    faces, sparse, any_visible = [], 0, False
+    for number, annotation in enumerate(_records(document, "annotations"), 1):
+        if annotation.get("iscrowd") in (1, "1") or not annotation.get("keypoints"):
+            continue
+        image = images.get(_identity(annotation.get("image_id")))
+        origin = f"{path}, annotation {annotation.get('id', number)}" + (
+            f" ({image.get('file_name')})" if image else ""
+        )
+        with context.reading(origin):
+            if image is None:
+                raise ValueError(f"no image has the id {annotation.get('image_id')!r}")
+            points, states = _keypoints(annotation["keypoints"])
+            if np.count_nonzero(states) < max(2, len(states) / 3):
+                sparse += 1
+                continue
+            any_visible = any_visible or bool((states == 2).any())
+            size = (
+                (round(parse_number(image["width"])), round(parse_number(image["height"])))
+                if image.get("width") and image.get("height")
+                else None
+            )
+            picture = context.picture(path, str(image.get("file_name", "")))
+            faces.append(LabelledFace(picture, points, _box(annotation.get("bbox")), states == 1, origin, size))
+    if sparse:
+        log.warning("%s: %d faces have under a third of their points labelled and are left out", path, sparse)
+    # Converters write 1 for every point of a data set that says nothing about occlusion.
+    yield from faces if any_visible else (dataclasses.replace(face, hidden=None) for face in faces)
+
+
+def _records(document: Any, key: str) -> list[dict[str, Any]]:
+    records = document.get(key) if isinstance(document, dict) else None
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise ValueError(f"not a COCO keypoint file: it has no list of {key}")
+    return records
+
+
+def _identity(value: Any) -> str:
+    """7, 7.0 and "7" are one id."""
+    return str(value).strip().removesuffix(".0")
+
+
+def _keypoints(values: Any) -> tuple[np.ndarray, np.ndarray]:
+    flat = np.array(values, object).ravel()
+    if len(flat) % 3:
+        raise ValueError(f"{len(flat)} keypoint values, which are not triples of x, y and v")
+    triples = flat.reshape(-1, 3)
+    states = np.array([parse_number(state) for state in triples[:, 2]])
+    if not np.isin(states, (0, 1, 2)).all():
+        raise ValueError("a keypoint's v is not 0, 1 or 2")
+    points = np.full((len(states), 2), np.nan)
+    points[states > 0] = np.reshape([parse_number(value) for value in triples[states > 0, :2].flat], (-1, 2))
+    return points, states
+
+
+def _box(values: Any) -> tuple[float, float, float, float] | None:
+    if not values:
+        return None
+    if not isinstance(values, list) or len(values) != 4:
+        raise ValueError("bbox is not four numbers")
+    x, y, width, height = map(parse_number, values)
+    return (x, y, x + width, y + height) if width or height else None

@@ -1,0 +1,124 @@
+"""The windows that the detector learns from: faces, and whatever it still mistakes for one."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeruntime.inference import scan_numba
+from edgeruntime.inference.finder import Finder
+from edgeruntime.inference.windows import SIDES, grid_offsets, plan_search
+from edgeruntime.model.arrays import Detector
+from edgeruntime.model.scales import WINDOW
+from edgeruntime.sources.pictures import read_picture
+from fernmark_trainer import shapes
+from fernmark_trainer.augmentation.canvases import Canvases
+from fernmark_trainer.parallel import run_all, spans
+
+# Logarithmic above the sensor's noise, so that a difference means the same in any light.
+CURVE = np.rint(255 * np.log1p(np.arange(256) / 6) / np.log1p(255 / 6)).astype(np.uint8)
+_ROLL = 0.2  # standard deviation, in radians
+
+
+def face_squares(truth: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The complex scale and centre of the window that fits each (M, n) face: between its outline and its features."""
+    scales, centroids = shapes.fit_similarity(mean, truth)
+    return scales, centroids + 0.6 * (shapes.middle(truth) - scales * shapes.middle(mean) - centroids)
+
+
+def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[int]) -> np.ndarray:
+    """(count, WINDOW**2) uint8: faces as the nearest window of a search would see them."""
+    usable = np.flatnonzero(canvases.hidden.mean(axis=1) < 0.45)
+    usable = usable if len(usable) else np.arange(len(canvases.hidden))
+    scales, centres = face_squares(canvases.truth, mean)
+    windows = np.empty((count, WINDOW * WINDOW), np.uint8)
+
+    def fill(span: slice) -> None:
+        rng = np.random.default_rng([*seed, span.start])
+        for slot in range(span.start, span.stop):
+            index, size = usable[slot % len(usable)], rng.integers(len(SIDES))
+            picture, side = canvases.pictures[index, : canvases.pictures.shape[2]], 2 * SIDES[size]
+            step = (
+                scales[index] * np.exp(rng.uniform(-0.1, 0.1) + 1j * np.clip(rng.normal(0, _ROLL), -0.55, 0.55)) / side
+            )
+            corner = centres[index] + step * (
+                side * complex(*rng.uniform(-0.055, 0.055, 2)) - (1 + 1j) * (side - 1) / 2
+            )
+            to_picture = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            doubled = cv2.warpAffine(picture, to_picture, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            octave = cv2.resize(doubled, (side // 2, side // 2), interpolation=cv2.INTER_AREA)
+            windows[slot] = CURVE[octave.ravel()[cells[size]]]
+
+    cells = [grid_offsets(side)[size] for size, side in enumerate(SIDES)]
+    run_all(fill, spans(count))
+    return windows
+
+
+def varied_negative(path: Path, rng: np.random.Generator) -> np.ndarray:
+    """A photograph without faces, turned, scaled and dimmed at random: there are never enough of them."""
+    gray = read_picture(path)
+    if rng.random() < 0.4:
+        gray = cv2.rotate(gray, int(rng.integers(3)))
+    height, width = (max(1, round(length * rng.uniform(0.7, 1))) for length in gray.shape)
+    top, left = rng.integers(gray.shape[0] - height + 1), rng.integers(gray.shape[1] - width + 1)
+    # Two fixed sizes let every search share a plan.
+    size = (512, 384) if width >= height else (384, 512)
+    shrinks = width > 2 * size[0]
+    gray = cv2.resize(
+        gray[top : top + height, left : left + width],
+        size,
+        interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR,
+    )
+    if rng.random() < 0.5:
+        gray = cv2.flip(gray, 1)
+    return cv2.convertScaleAbs(gray, alpha=np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.12 else 1)
+
+
+class Miner:
+    """Finds windows without a face that a detector accepts."""
+
+    def __init__(self, negatives: list[Path], canvases: Canvases, mean: np.ndarray) -> None:
+        self._negatives, self._canvases = negatives, canvases
+        self._scales, self._centres = face_squares(canvases.truth, mean)
+
+    def mine(self, detector: Detector, wanted: int, searches: int, seed: list[int]) -> np.ndarray:
+        """(at most `wanted`, WINDOW**2) uint8, from at most `searches` photographs and the surroundings of faces."""
+        finder, found = Finder(detector, scan_numba), []
+        batch = min(max(searches // 12, 1), 400)
+        keep = max(wanted // batch // 2, 1)
+        for first in range(0, searches, batch):
+            found += run_all(lambda at: self._search(finder, keep, [*seed, at]), range(first, first + batch))
+            if sum(map(len, found)) >= wanted:
+                break
+        return np.concatenate(found)[:wanted]
+
+    def _search(self, finder: Finder, keep: int, seed: list[int]) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        gray = varied_negative(self._negatives[rng.integers(len(self._negatives))], rng)
+        found = [self._accepted(finder, gray, 24, keep, rng)]
+        index = rng.integers(len(self._scales))
+        picture = self._canvases.pictures[index, : self._canvases.pictures.shape[2]]
+        found.append(
+            self._accepted(finder, picture, 24, keep // 6 + 1, rng, (self._centres[index], abs(self._scales[index])))
+        )
+        return np.concatenate(found)
+
+    @staticmethod
+    def _accepted(
+        finder: Finder,
+        gray: np.ndarray,
+        min_size: int,
+        keep: int,
+        rng: np.random.Generator,
+        face: tuple[complex, float] | None = None,
+    ) -> np.ndarray:
+        plan = plan_search(gray.shape[0], gray.shape[1], min_size)[0]
+        atlas = finder.atlas(gray, plan)
+        windows = rng.permutation(finder.scan(atlas, plan)[0])[: 4 * keep]
+        if face is not None and len(windows):
+            left, top, side = plan.squares(windows).T
+            apart = np.abs(left + 1j * top + (1 + 1j) * side / 2 - face[0]) / face[1]
+            windows = windows[(apart > 0.33) | (np.abs(np.log(side / face[1])) > 0.5)]
+        windows = windows[:keep]
+        return atlas[plan.origins[windows, None] + grid_offsets(plan.atlas_shape[1])[plan.sizes[windows]]]

@@ -1,0 +1,157 @@
+"""Measuring a model on labelled faces."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeruntime import Face, FernmarkError, Model, load_model
+from edgeruntime.inference.face import Box, same_face
+from edgeruntime.model.scheme import Scheme
+from fernmark_trainer import metrics, shapes
+from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
+from fernmark_trainer.parallel import run_all
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Fits beside their labels. Errors are in percent; points without a label do not count."""
+
+    scheme: Scheme
+    labels: tuple[LabelledFace, ...]
+    fits: tuple[Face, ...]
+    whole: "Evaluation | None" = None  # all the labels, when the model reports only some points: they set the scale
+
+    @functools.cached_property
+    def truth(self) -> np.ndarray:
+        return shapes.as_complex(np.array([face.points for face in self.labels]))
+
+    @functools.cached_property
+    def distances(self) -> np.ndarray:
+        """(F, n) pixels; NaN without a label."""
+        return np.abs(shapes.as_complex(np.array([face.points for face in self.fits])) - self.truth)
+
+    @functools.cached_property
+    def widths(self) -> np.ndarray:
+        xs = (self.whole or self).truth.real
+        return np.nanmax(xs, axis=1) - np.nanmin(xs, axis=1)
+
+    @functools.cached_property
+    def _pupil_distances(self) -> np.ndarray | None:
+        labelled = self.whole or self
+        return shapes.pupil_distances(labelled.truth, labelled.scheme)
+
+    @functools.cached_property
+    def point_errors(self) -> np.ndarray:
+        """(F, n) against the distance between the pupils or, where that is not labelled, its stand-in."""
+        pupils = self._pupil_distances
+        stand_in = shapes.PUPILS_IN_FACE_UNITS * np.maximum(self.widths, 1)
+        return 100 * self.distances / (stand_in if pupils is None else np.where(pupils > 0, pupils, stand_in))[:, None]
+
+    @property
+    def errors(self) -> np.ndarray:
+        """(F,)"""
+        return np.nanmean(self.point_errors, axis=1)
+
+    def figures(self) -> dict[str, Any]:
+        """What the model or the labels cannot supply is None."""
+        scheme, errors = self.scheme, self.errors
+        has_eyes = self._pupil_distances is not None
+        return {
+            "faces": len(errors),
+            "error": float(errors.mean()),
+            "error_unit": "inter-pupil distance" if has_eyes else f"{shapes.PUPILS_IN_FACE_UNITS} of the labels' width",
+            "error_inter_ocular": self._inter_ocular_error(),
+            "median_error": float(np.median(errors)),
+            "failure_rate": metrics.failure_rate(errors),
+            "auc": metrics.area_under_error_curve(errors),
+            "error_by_part": {
+                name: _mean(self.point_errors[:, points]) for name, points in scheme.points_by_part().items()
+            },
+            "occlusion": self._occlusion_figures(),
+            "calibration": self._calibration_figures(),
+        }
+
+    def _inter_ocular_error(self) -> float | None:
+        if not (self.scheme.left_eye and self.scheme.right_eye):
+            return None
+        spans = np.abs(self.truth[:, self.scheme.left_eye[0]] - self.truth[:, self.scheme.right_eye[0]])
+        return _mean(100 * np.nanmean(self.distances, axis=1) / np.where(spans > 0, spans, np.nan))
+
+    def _occlusion_figures(self) -> dict[str, float | None] | None:
+        if self.fits[0].occlusion is None:
+            return None
+        scores = np.array([face.occlusion for face in self.fits])
+        figures: dict[str, float | None] = {"flagged": float((scores > 0.5).mean())}
+        figures |= dict.fromkeys(("precision", "recall", "recall_at_80_precision"))
+        labelled = np.array([face.hidden is not None for face in self.labels])
+        if labelled.any():
+            known = np.isfinite(self.truth[labelled])
+            hidden = np.array([face.hidden for face in self.labels if face.hidden is not None])[known]
+            scores = scores[labelled][known]
+            figures["precision"], figures["recall"] = _mean(hidden[scores > 0.5]), _mean(scores[hidden] > 0.5)
+            figures["recall_at_80_precision"] = metrics.recall_at_precision(scores, hidden) if hidden.any() else None
+        return figures
+
+    def _calibration_figures(self) -> dict[str, float | None] | None:
+        if self.fits[0].sigma is None:
+            return None
+        known, sizes = np.isfinite(self.distances), np.maximum(self.widths, 1)[:, None]
+        sigmas, distances = np.array([face.sigma for face in self.fits]) / sizes, self.distances / sizes
+        confidences = np.array([face.confidence for face in self.fits])
+        by_point = [metrics.spearman(s[k], d[k]) for s, d, k in zip(sigmas.T, distances.T, known.T, strict=True)]
+        return {
+            "within_90_percent_circle": _mean((distances <= metrics.CIRCLE_OF_90 * sigmas)[known]),
+            "sigma_spearman": metrics.spearman(sigmas[known], distances[known]),
+            "sigma_spearman_within_landmark": _mean(np.array(by_point, float)),
+            "mean_confidence": float(confidences.mean()),
+            "confidence_auc": metrics.roc_auc(confidences, self.errors <= 10),
+        }
+
+
+def evaluate(model: Model, dataset: Dataset, starts: int | None = None) -> Evaluation:
+    """Fit each face from its box or, without one, from the packaged model's `detect` box or its labels' bounds."""
+    kept = model.data.reported
+    if kept is not None and dataset.scheme.points == model.data.scheme.points:
+        faces = (
+            dataclasses.replace(
+                face, points=face.points[kept], hidden=None if face.hidden is None else face.hidden[kept]
+            )
+            for face in dataset.faces
+        )
+        whole = Evaluation(model.data.scheme, dataset.faces, ())
+        return dataclasses.replace(_fit_all(model, tuple(faces), starts), whole=whole)
+    if dataset.scheme.points != model.scheme.points:
+        raise FernmarkError(f"the model has {model.scheme.points} points, but the data has {dataset.scheme.points}")
+    return _fit_all(model, dataset.faces, starts)
+
+
+def _fit_all(model: Model, faces: tuple[LabelledFace, ...], starts: int | None) -> Evaluation:
+    packaged = load_model(backend=model.backend) if any(face.box is None for face in faces) else model
+
+    def fit(face: LabelledFace) -> Face | str:
+        try:
+            gray = face.read()
+            return model.locate(gray, face.box or _detected_box(packaged, gray, face), starts)
+        except FernmarkError as error:
+            return str(error)
+        except ValueError as error:
+            return f"{face.origin}: {error}"
+
+    fits = run_all(fit, faces)
+    if faults := [fit for fit in fits if isinstance(fit, str)]:
+        raise DatasetError(*dict.fromkeys(faults))
+    return Evaluation(model.scheme, faces, tuple(fit for fit in fits if isinstance(fit, Face)))
+
+
+def _detected_box(packaged: Model, gray: np.ndarray, face: LabelledFace) -> Box:
+    own = shapes.bounds(shapes.as_complex(face.points))
+    found = packaged.detect(gray, max(24, 0.6 * (own[2] - own[0])))
+    return next((other.box for other in found if same_face(other.box, own)), own)
+
+
+def _mean(values: np.ndarray) -> float | None:
+    finite = values[np.isfinite(values)]
+    return float(finite.mean()) if finite.size else None

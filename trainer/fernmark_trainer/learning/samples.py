@@ -1,0 +1,147 @@
+"""Fits in progress on training pictures. They advance through the runtime's own integer kernels."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from edgeruntime.inference.cascade_numba import place, read_probes, run_stages, set_tones, similarity
+from edgeruntime.inference.jit import kernel
+from edgeruntime.inference.program import build_program, landmark_table, probe_table
+from edgeruntime.model.arrays import ModelData, Probes, Stage, state_size
+from edgeruntime.model.scales import PIXEL, UNIT
+from fernmark_trainer import shapes
+from fernmark_trainer.augmentation.canvases import Canvases
+from fernmark_trainer.parallel import run_all, spans
+
+Array = np.ndarray
+_SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.15  # standard deviations: face units, logarithm, radians
+_FACE_CAP = 4  # times the median fit's residual
+
+
+def random_starts(count: int, rng: np.random.Generator, looseness: float = 1.0) -> tuple[Array, Array]:
+    """Complex shifts in face units and complex scales: how the usual detectors' boxes, sloppy ones too, miss a face."""
+    spread = np.where(rng.random(count) < 0.25, 1.6, 1.0)
+    across, down, size, roll = np.clip(rng.normal(size=(4, count)), -2.3, 2.3) * spread
+    return looseness * _SHIFT * (across + 1j * down), np.exp(_SCALE * size + 1j * _ROLL * roll)
+
+
+class Samples:
+    """N = starts x M fits; fit i is on picture i % M. `model` gives the mean shape, the tones and the clusters."""
+
+    def __init__(self, model: ModelData, canvases: Canvases, shifts: Array, scales: Array) -> None:
+        self.model, self.canvases = model, canvases
+        self.points = model.scheme.points
+        self.mean = shapes.of_model(model)
+        self.pictures = np.arange(len(shifts)) % len(canvases.truth)
+        true_scales, centroids = shapes.fit_similarity(self.mean, canvases.truth)
+        # On a turned head a box stays with the outline, while a tracked face's frame follows the features.
+        outlines = shapes.middle(canvases.truth) - true_scales * shapes.middle(self.mean)
+        blends = np.random.default_rng(len(shifts)).uniform(0.2, 1.2, len(shifts))
+        centres = centroids[self.pictures] + blends * (outlines - centroids)[self.pictures]
+        true_scales = true_scales[self.pictures]
+        frames = np.stack([centres + shifts * true_scales, scales * true_scales], axis=1).astype(complex)
+        self.states = np.empty((len(shifts), state_size(self.points)), np.int32)
+        _place_all(landmark_table(model), np.rint(frames.view(float) * PIXEL).astype(np.int64), self.states)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def copy(self, **model_changes: Any) -> "Samples":
+        """Fits that can go their own way from here."""
+        other = copy.copy(self)
+        other.model, other.states = dataclasses.replace(self.model, **model_changes), self.states.copy()
+        return other
+
+    def read(self, probes: Probes, measures_light: bool) -> Array:
+        """(P, N) uint8: what a stage with these probes sees."""
+        model, values = self.model, np.empty((len(probes), len(self)), np.uint8)
+        levels = 1 if model.smoothing is None else len(model.smoothing)
+        tables = landmark_table(model), probe_table(probes), model.curve.astype(np.int32)
+        settings = levels, bool(probes.blends.any()), model.contrast, measures_light
+        self._for_pictures(_read_all, values, *tables, *settings)
+        return values
+
+    def advance(self, stage: Stage) -> None:
+        self._for_pictures(_advance_all, tuple(build_program(dataclasses.replace(self.model, stages=(stage,)))))
+
+    def shapes(self, span: slice = slice(None)) -> Array:
+        """(N, n) complex64 pixels."""
+        xs, ys = self.states[span, : self.points], self.states[span, self.points : 2 * self.points]
+        return (xs.astype(np.float32) + np.complex64(1j) * ys.astype(np.float32)) / np.float32(PIXEL)
+
+    def misses(self, span: slice = slice(None)) -> Array:
+        """(N, n) complex64: from each point to its label, in the face units and orientation of the current shape."""
+        current = self.shapes(span)
+        scales = shapes.fit_similarity(self.mean.astype(np.complex64), current)[0]
+        return (self.canvases.truth[self.pictures[span]] - current) / scales[:, None]
+
+    def occlusion_residuals(self, span: slice = slice(None)) -> Array:
+        """(N, n) float32. A state that overshoots its label is right, as its uses clip it."""
+        estimates = self.states[span, 2 * self.points : 3 * self.points].astype(np.float32) / UNIT
+        return self.canvases.hidden[self.pictures[span]] - np.clip(estimates, 0, 1)
+
+    def residuals(self, with_occlusion: bool, span: slice = slice(None)) -> Array:
+        """(N, 2n or 3n) float32: x, y and perhaps occlusion.
+
+        Error is measured as a distance, not its square, so lost fits are capped and far points count for less.
+        """
+        misses = self.misses(span)
+        sizes = np.abs(misses).mean(axis=1, keepdims=True)
+        misses *= np.minimum(1, _FACE_CAP * np.median(sizes) / (sizes + 1e-9))
+        lengths = np.abs(misses)
+        misses /= (1 + (lengths / (2 * lengths.mean() + 1e-9)) ** 2) ** 0.25
+        return np.hstack([misses.real, misses.imag] + ([self.occlusion_residuals(span)] if with_occlusion else []))
+
+    def _for_pictures(self, function: Any, *arguments: Any) -> None:
+        pictures = self.canvases.pictures
+        run_all(lambda span: function(pictures, self.states, span.start, span.stop, *arguments), spans(len(pictures)))
+
+
+@kernel()
+def _place_all(landmarks: Array, frames: Array, states: Array) -> None:
+    for index in range(len(states)):
+        place(landmarks, frames[index, 0], frames[index, 1], frames[index, 2], frames[index, 3], states[index])
+
+
+@kernel()
+def _read_all(
+    pictures: Array,
+    states: Array,
+    first: int,
+    last: int,
+    values: Array,
+    landmarks: Array,
+    probes: Array,
+    curve: Array,
+    levels: int,
+    blended: bool,
+    contrast: int,
+    measures_light: bool,
+) -> None:
+    count, points, starts = len(values), landmarks.shape[1], len(states) // len(pictures)
+    places, tones = np.empty((3, count), np.int32), np.empty(256, np.uint8)
+    block = np.empty((starts, 64, count), np.uint8)  # transposed a cache line at a time
+    for top in range(first, last, 64):
+        height = min(64, last - top)
+        for row in range(height):
+            for start in range(starts):
+                image, state, pixels = pictures[top + row], states[start * len(pictures) + top + row], block[start, row]
+                cos, sin = similarity(landmarks, state)
+                read_probes(image, levels, False, probes, 0, blended, state, state[points:], cos, sin, places, pixels)
+                set_tones(curve, contrast, measures_light, pixels, state, tones)
+                for probe in range(count):
+                    pixels[probe] = tones[pixels[probe]]
+        for start in range(starts):
+            for probe in range(count):
+                line = values[probe, start * len(pictures) + top :]
+                for row in range(height):
+                    line[row] = block[start, row, probe]
+
+
+@kernel()
+def _advance_all(pictures: Array, states: Array, first: int, last: int, program: Any) -> None:
+    for picture in range(first, last):
+        for index in range(picture, len(states), len(pictures)):
+            run_stages(pictures[picture], states[index], 0, 0, 0, 0, 0, *program)

@@ -1,0 +1,42 @@
+"""The order of a cascade's stages, and how they change from coarse to fine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fernmark_trainer.config import TrainingConfig
+
+GPRT, WHOLE_FACE_FERNS, CLUSTERED_FERNS = "GPRT", "whole-face ferns", "clustered ferns"
+
+
+@dataclass(frozen=True)
+class StagePlan:
+    index: int
+    kind: str
+    scale: float  # of the probes' pattern
+    rank: int
+    probes_per_point: float
+    with_occlusion: bool
+    measures_light: bool
+
+
+def plan_stages(config: TrainingConfig) -> list[StagePlan]:
+    """Early stages only find the pose, so they get few coefficients and probes, and the late ones many."""
+    count = config.gprt_stages + config.fern_stages
+    on_the_face = round(0.25 * count)  # by then the probes see the face rather than what is round it
+    plans = []
+    for index, scale in enumerate(np.geomspace(config.pattern_first, config.pattern_last, count).tolist()):
+        fern = index - config.gprt_stages
+        kind = GPRT if fern < 0 else WHOLE_FACE_FERNS if fern < config.whole_face_stages else CLUSTERED_FERNS
+        progress = min(index / max(0.8 * ((config.gprt_stages or count) - 1), 1), 1)
+        # One short of a multiple of 16: with its variance, a leaf then fills whole vectors.
+        rank = min(16 * max(int(0.5 + (config.rank + 1) * (0.15 + 0.85 * progress) / 16), 1) - 1, config.rank)
+        share = 1 if config.probes_per_point == 43 else 0.35 + 0.65 * progress
+        with_occlusion = config.fern_stages > 0 and fern >= -1  # the ferns' first votes need an estimate
+        rank = config.rank if progress == 1 else rank
+        plans.append(
+            StagePlan(
+                index, kind, scale, rank, share * config.probes_per_point, with_occlusion, index in (0, on_the_face)
+            )
+        )
+    return plans

@@ -1,0 +1,146 @@
+"""A first pass over the data: check every picture, learn the shapes' statistics, and hold out validation faces."""
+
+import dataclasses
+import hashlib
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeruntime.errors import FernmarkError
+from edgeruntime.model.scheme import Scheme
+from edgeruntime.sources.pictures import list_pictures, read_picture
+from fernmark_trainer import shapes
+from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
+from fernmark_trainer.datasets.scheme_choice import INFERRED
+from fernmark_trainer.parallel import run_all
+
+MIN_FACES = 8
+PORTRAIT_SIDE = 96
+_MAX_VALIDATION_FACES = 500
+_SAME_PHOTOGRAPH = 0.9  # correlation of two aligned faces' fine detail
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    faces: tuple[LabelledFace, ...]
+    scheme: Scheme
+    shapes: np.ndarray  # (F, n) complex pixels; points without a label are filled in
+    mean: np.ndarray  # (n,) complex face units
+    normalised: np.ndarray  # (any, n) the training shapes and their mirror images, in face units
+    depths: np.ndarray | None  # (n,) face units
+    portrait: np.ndarray  # (PORTRAIT_SIDE, PORTRAIT_SIDE) uint8
+    training: np.ndarray  # indices of faces
+    validation: np.ndarray
+    digest: str  # changes when the labels or the faces' pixels do
+
+
+def survey(dataset: Dataset, validation_share: float, seed: int) -> Survey:
+    """Raises DatasetError, naming every picture that cannot be used."""
+    if len(dataset) < MIN_FACES:
+        raise DatasetError(f"training needs at least {MIN_FACES} faces, and the data has {len(dataset)}")
+    labels = shapes.as_complex(np.array([face.points for face in dataset.faces]))
+    mean = shapes.mean_shape(labels, dataset.scheme)
+    labels = shapes.filled_in(labels, mean)
+    results = run_all(lambda index: _aligned(dataset.faces[index], labels[index], mean), range(len(labels)))
+    if faults := [result for result in results if isinstance(result, str)]:
+        raise DatasetError(*dict.fromkeys(faults))
+    aligned = np.array(results)
+
+    held_out = _choose_validation(dataset.faces, aligned, validation_share, np.random.default_rng([seed, 0]))
+    average, scheme = aligned[~held_out].mean(axis=0), dataset.scheme
+    if scheme.name.startswith(INFERRED) and not np.corrcoef(average.ravel(), average[:, ::-1].ravel())[0, 1] > 0.6:
+        scheme = dataclasses.replace(
+            scheme, mirror=()
+        )  # the points are symmetric but the face is not, as round one eye
+    normalised = shapes.with_mirrors(shapes.normalise(mean, labels[~held_out]), scheme)
+    extras = scheme, [(face.box, None if face.hidden is None else face.hidden.tobytes()) for face in dataset.faces]
+    return Survey(
+        dataset.faces,
+        scheme,
+        labels,
+        mean,
+        normalised,
+        shapes.factor_depths(normalised, mean, scheme),
+        cv2.normalize(average + average[:, ::-1], None, 30, 220, cv2.NORM_MINMAX, cv2.CV_8U),
+        np.flatnonzero(~held_out),
+        np.flatnonzero(held_out),
+        hashlib.sha256(b"".join([labels.tobytes(), aligned.tobytes(), repr(extras).encode()])).hexdigest(),
+    )
+
+
+def check_negatives(folder: Path | None) -> tuple[list[Path], list[int]]:
+    """The photographs in a folder, and their checksums. Raises DatasetError, naming all that cannot be read."""
+    if folder is None:
+        return [], []
+    paths = list_pictures(Path(folder))
+    if not paths:
+        raise DatasetError(f"{folder}: {'no pictures in this folder' if Path(folder).is_dir() else 'no such folder'}")
+
+    def checksum(path: Path) -> int | str:
+        try:
+            return zlib.crc32(read_picture(path).data)
+        except (FernmarkError, OSError) as error:
+            return str(error)
+
+    results = run_all(checksum, paths)
+    if faults := [result for result in results if isinstance(result, str)]:
+        raise DatasetError(*faults)
+    return paths, [int(result) for result in results]
+
+
+def _aligned(face: LabelledFace, shape: np.ndarray, mean: np.ndarray) -> np.ndarray | str:
+    """The face upright in a small square, two face units wide, or what is wrong with it."""
+    try:
+        gray = face.read()
+    except FernmarkError as error:
+        return str(error)
+    scale, centre = shapes.fit_similarity(mean, shape)
+    if not (0 <= centre.real < gray.shape[1] and 0 <= centre.imag < gray.shape[0]):
+        return f"{face.origin}: the points lie outside the {gray.shape[1]}x{gray.shape[0]} picture"
+    step = scale * 2 / PORTRAIT_SIDE
+    corner = centre - step * (1 + 1j) * (PORTRAIT_SIDE - 1) / 2
+    to_picture = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(gray, to_picture, (PORTRAIT_SIDE,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _choose_validation(
+    faces: tuple[LabelledFace, ...], aligned: np.ndarray, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """(F,) bool. Faces from one photograph, and near-duplicates, stay on one side."""
+    photographs = np.unique([_photograph(face, index) for index, face in enumerate(faces)], return_inverse=True)[1]
+    details = np.array([_detail(picture) for picture in aligned])
+    wanted = min(max(round(share * len(faces)), 3), _MAX_VALIDATION_FACES)
+    held_out = np.zeros(len(faces), bool)
+    order = rng.permutation(len(faces))
+    for index in order[: 4 * wanted]:
+        together, unvisited = held_out.copy(), [index]
+        while unvisited and together.sum() <= 2 * wanted:
+            detail = details[face := unvisited.pop()]
+            alike = np.maximum(np.tensordot(details, detail), np.tensordot(details, detail[:, ::-1])) > _SAME_PHOTOGRAPH
+            related = (alike | (photographs == photographs[face])) & ~together
+            together |= related
+            unvisited += np.flatnonzero(related).tolist()
+        if together.sum() <= min(2 * wanted, len(faces) // 2):
+            held_out = together
+        if held_out.sum() >= wanted:
+            return held_out
+    held_out[order[:wanted]] = True  # the faces are too much alike to separate, as in frames of one video
+    return held_out
+
+
+def _photograph(face: LabelledFace, index: int) -> str:
+    """300-W names the faces of one photograph `123_1`, `123_2`."""
+    if not isinstance(face.picture, Path):
+        return str(index)
+    return re.sub(r"(?<=\d)_\d\d?$", "", str(face.picture.with_suffix("")))
+
+
+def _detail(aligned: np.ndarray) -> np.ndarray:
+    small = cv2.resize(aligned, (24, 24), interpolation=cv2.INTER_AREA)[3:-3, 3:-3].astype(np.float32)
+    detail = small - cv2.GaussianBlur(small, (0, 0), 2)
+    return detail / (np.linalg.norm(detail) + 1e-6)
