@@ -91,7 +91,8 @@ def without(folder, *modules):
 
 
 def numpy_alone(folder):
-    return without(folder, "cv2", "numba", "scipy", "matplotlib", "h5py", "paho", "pythonosc", "threadpoolctl")
+    media = ("cv2", "av", "PIL")
+    return without(folder, *media, "numba", "scipy", "matplotlib", "h5py", "paho", "pythonosc", "threadpoolctl")
 
 
 def y4m(frames, fps=30, colour="420jpeg", other_bytes=None):
