@@ -15,7 +15,7 @@ from edgeruntime.daemon.settings import Settings
 from edgeruntime.inference.model import Model
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.status import Status
-from edgeruntime.sources.base import Capture, Source
+from edgeruntime.sources.base import Capture, Frame, Source
 from edgeruntime.sources.opening import first_camera, open_source
 from edgeruntime.tracking.tracker import Tracker
 
@@ -28,6 +28,8 @@ class Daemon:
         self._settings = settings
         self._sinks: list[Sink] = []
         self._stopping = False
+        self._tracker: Tracker | None = None
+        self._field_of_view = 0.0  # the tracker's
 
     def run(self) -> None:
         """Call from the main thread, which receives the signals."""
@@ -36,8 +38,6 @@ class Daemon:
             self._handle_signals(stack, _abandon_start)
             check_outputs(settings)
             model = warm_up.first_model(settings)
-            search = settings.min_size, settings.max_faces, settings.min_confidence
-            tracker = Tracker(model, *search, settings.fov, settings.smooth)
             status = Status(model, self._open_source(model))
             stack.callback(status.source.close)
             self._sinks = status.sinks
@@ -47,7 +47,7 @@ class Daemon:
             stack.callback(notifier.send, "STOPPING=1")
 
             began = time.monotonic()
-            while not self._stopping and status.frames != settings.max_frames and self._step(tracker, status):
+            while not self._stopping and status.frames != settings.max_frames and self._step(status):
                 if status.source.responsive:  # otherwise let the watchdog restart us: nothing else frees a hung driver
                     notifier.alive()
         missed = "".join(f", {sink.missed} missed by {sink.name}" for sink in self._sinks if sink.missed)
@@ -71,7 +71,7 @@ class Daemon:
             name, Capture(settings.size, settings.fps), model.data.portrait, replay, settings.every_frame
         )
 
-    def _step(self, tracker: Tracker, status: Status) -> bool:
+    def _step(self, status: Status) -> bool:
         """Track a frame, if one comes soon. False at the source's end."""
         try:
             frame = status.source.read()
@@ -83,7 +83,7 @@ class Daemon:
             return True
         began = time.perf_counter()
         gray = oriented(frame.gray, self._settings.rotate, self._settings.mirror)
-        faces = tracker.update(gray, frame.time)
+        faces = self._tracker_for(frame, status.model).update(gray, frame.time)
         report = Report(status.frames, frame.time, gray.shape[1], gray.shape[0], faces, frame.unix_time, gray=gray)
         status.count(len(faces), time.perf_counter() - began)
         for sink in self._sinks:
@@ -91,6 +91,16 @@ class Daemon:
         if status.frames == 1:  # not before: the first result should not wait for the compiler
             warm_up.move_to_best_backend(status.model, self._settings)
         return True
+
+    def _tracker_for(self, frame: Frame, model: Model) -> Tracker:
+        """Only a frame tells the camera's field of view. When that changes, it is another camera."""
+        settings = self._settings
+        field_of_view = settings.field_of_view(frame.field_of_view)
+        if self._tracker is None or field_of_view != self._field_of_view:
+            search = settings.min_size, settings.max_faces, settings.min_confidence
+            self._tracker = Tracker(model, *search, field_of_view, settings.smooth)
+            self._field_of_view = field_of_view
+        return self._tracker
 
     def _stop(self, *_: Any) -> None:
         self._stopping = True

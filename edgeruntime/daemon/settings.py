@@ -113,8 +113,12 @@ class Settings:
     min_confidence: float = _setting(DEFAULT_MIN_CONFIDENCE, number(float, 0, 1), "P", "leave out less certain faces")
     smooth: bool = _setting(True, switch, "", "smooth the points over time")
     fov: float = _setting(
-        DEFAULT_FIELD_OF_VIEW, number(float, 1, 170), "DEGREES", "field of view across the longer side, for pose.z"
+        DEFAULT_FIELD_OF_VIEW,
+        number(float, 1, 170),
+        "DEGREES",
+        "field of view across the longer side, for pose.z; a Pi camera knows its own",
     )
+    fov_is_given: bool = False  # then it overrides the camera's
 
     stdout: bool | None = _setting(None, switch, "", "print JSON Lines (default: yes, unless --jsonl or a service)")
     jsonl: Path | None = _setting(None, path, "FILE", "append JSON Lines to a file")
@@ -136,8 +140,12 @@ class Settings:
     mqtt_discovery: bool = _setting(True, switch, "", "announce the sensors to Home Assistant")
     mqtt_discovery_prefix: str = _setting("homeassistant", text, "TOPIC", "where Home Assistant listens")
 
+    def field_of_view(self, cameras: float | None) -> float:
+        """In degrees: the user's, else the camera's, else the default."""
+        return self.fov if self.fov_is_given or cameras is None else cameras
 
-FIELDS = {field.name: field for field in dataclasses.fields(Settings)}
+
+FIELDS = {field.name: field for field in dataclasses.fields(Settings) if field.metadata}
 
 
 def flag(name: str) -> str:
@@ -173,7 +181,8 @@ def from_arguments(arguments: argparse.Namespace) -> Settings:
     urls: dict[str, Any] = {
         name: os.environ[variable] for name, variable in URL_VARIABLES.items() if os.environ.get(variable)
     }
-    return Settings(**(read_config(config) if config else {}) | urls | given_flags(arguments))
+    values = (read_config(config) if config else {}) | urls | given_flags(arguments)
+    return Settings(**values, fov_is_given="fov" in values)
 
 
 def read_config(file: Path) -> dict[str, Any]:

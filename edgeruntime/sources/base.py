@@ -16,6 +16,7 @@ class Frame(NamedTuple):
     gray: np.ndarray  # (H, W) uint8; the source never writes to it again
     time: float  # seconds
     unix_time: float | None = None  # of live frames only
+    field_of_view: float | None = None  # degrees across the longer side, when the camera knows it
 
 
 Frames = Generator[Frame, None, None]

@@ -114,5 +114,5 @@ def replayed(open_frames: Callable[[], Frames]) -> Frames:
             offset = max(offset, time.monotonic() - frame.time - 1)  # after a pause, do not race to catch up
             time.sleep(max(offset + frame.time - time.monotonic(), 0))
             last, step = frame.time, frame.time - last or step
-            yield Frame(frame.gray, offset + frame.time, time.time())
+            yield frame._replace(time=offset + frame.time, unix_time=time.time())
         offset += last + step

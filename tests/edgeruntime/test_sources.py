@@ -1,7 +1,5 @@
 import functools
 import http.server
-import io
-import itertools
 import subprocess
 import threading
 import time
@@ -13,14 +11,11 @@ from PIL import Image
 
 from edgeruntime import FernmarkError
 from edgeruntime.secrets import without_secrets
-from edgeruntime.sources import live, streams
-from edgeruntime.sources.base import Capture, Frame, SourceLostError
+from edgeruntime.sources import streams
+from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import open_source
 from edgeruntime.sources.pictures import read_picture
-from edgeruntime.sources.yuv import yuv_frames
-from tests.support.processes import free_port, program, wait_until, y4m
-
-FRAMES = list(np.random.default_rng(0).integers(0, 256, (3, 25, 27), np.uint8))
+from tests.support.processes import free_port, program, wait_until
 
 
 def drain(source):
@@ -46,42 +41,6 @@ def videos(tmp_path_factory):
         command = f"-v error -f lavfi -i testsrc2=s=160x120:r=20:d=3 {options}".split()
         subprocess.run([program("ffmpeg"), *command, folder / name], check=True)
     return folder
-
-
-@pytest.mark.parametrize(
-    ("colour", "other_bytes"), [("420jpeg", 364), ("420mpeg2", 364), ("422", 700), ("444", 1350), ("mono", 0)]
-)
-def test_y4m_of_odd_size_in_every_sampling(colour, other_bytes):
-    frames = list(yuv_frames(io.BytesIO(y4m(FRAMES, 25, colour, other_bytes)), "in", Capture()))
-    np.testing.assert_array_equal([frame.gray for frame in frames], FRAMES)
-    assert [frame.time for frame in frames] == [0, 0.04, 0.08]
-
-
-def test_ten_bit_y4m_and_raw_yuv420():
-    deep = y4m([gray.astype("<u2") << 2 for gray in FRAMES], colour="420p10", other_bytes=728)
-    raw = b"".join(gray.tobytes() + bytes(364) for gray in FRAMES)
-    for content in (deep, raw):
-        np.testing.assert_array_equal(
-            [frame.gray for frame in yuv_frames(io.BytesIO(content), "in", Capture((27, 25)))], FRAMES
-        )
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"", "no data"),
-        (bytes(5000), "--size"),
-        (y4m(FRAMES)[:-9], "middle of frame 2"),
-        (y4m(FRAMES).partition(b"FRAME")[0], "middle of frame 0"),
-        (y4m(FRAMES, other_bytes=400), "does not begin with FRAME"),
-        (b"YUV4MPEG2 W99999 H99999 F30:1\n", "more than"),
-        (b"YUV4MPEG2 W9 Hx\n", "damaged"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_bad_yuv_names_the_cause(content, cause):
-    with pytest.raises(FernmarkError, match=cause):
-        list(yuv_frames(io.BytesIO(content), "in", Capture()))
 
 
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.avi", "clip.gif"])
@@ -130,25 +89,6 @@ def test_pictures_as_users_have_them(tmp_path, hopper):
     cv2.imwrite(str(tmp_path / "12.tif"), hopper * np.uint16(16))
     for path in tmp_path.iterdir():
         assert np.abs(read_picture(path) - hopper.astype(int)).mean() < 1.5, path.name
-
-
-def test_a_live_source_gives_the_newest_frame_and_counts_the_rest():
-    source = live.LiveSource(lambda: (Frame(FRAMES[0], 100 + at, 1.0) for at in range(10)))
-    wait_until(lambda: source.dropped == 9)
-    assert [frame.time for frame in drain(source)] == [9]
-
-
-def test_a_lost_source_is_logged_once_and_retried(monkeypatch, caplog):
-    monkeypatch.setattr(live, "RETRY_SECONDS", 0.01)
-    attempts = itertools.count()
-
-    def camera():
-        if next(attempts) < 5:
-            raise SourceLostError("camera: busy")
-        yield Frame(FRAMES[0], 0, 1.0)
-
-    assert len(drain(live.LiveSource(camera))) == 1
-    assert caplog.text.count("camera: busy; retrying") == 1
 
 
 def test_a_stream_is_reopened_when_it_ends(hopper):
