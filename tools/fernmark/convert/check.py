@@ -9,6 +9,7 @@ from fernmark.benchmarks.timing import interleaved, one_core, one_start
 from fernmark.convert.shrink import shrink
 from fernmark_trainer import shapes
 from fernmark_trainer.datasets import Dataset
+from fernmark_trainer.datasets.part_order import in_order_of
 from fernmark_trainer.evaluation import evaluate
 from fernmark_trainer.quantise import is_float
 
@@ -19,6 +20,7 @@ def compare(before: ModelData, before_bytes: int, after: ModelData, data: Datase
     """A table. Both errors are on the points that `after` reports."""
     unquantised = any(map(is_float, before.stages))
     first = dataclasses.replace(shrink(before, 8) if unquantised else before, reported=after.reported)
+    data = in_order_of(first, data)
     models = {"before": Model(first), "after": Model(shrink(after))}
     figures = {name: evaluate(model, data).figures() for name, model in models.items()}
     inputs = [

@@ -12,7 +12,7 @@ from edgeruntime.model.scheme import Scheme
 from edgeruntime.model.validation import MAX_POINTS
 from edgeruntime.sources.pictures import list_files
 from fernmark_trainer import shapes
-from fernmark_trainer.datasets import coco, cofw, imglab, pts, wflw
+from fernmark_trainer.datasets import coco, cofw, imglab, pts, unread, wflw
 from fernmark_trainer.datasets.context import Context
 from fernmark_trainer.datasets.records import Dataset, DatasetError, LabelledFace
 from fernmark_trainer.datasets.scheme_choice import choose_scheme
@@ -26,6 +26,7 @@ _READERS: dict[str, Callable[[Path, Context], Iterator[LabelledFace]]] = {
     ".txt": wflw.read,
 }
 _FARTHEST = 1e5  # pixels
+_SNIFFED_FILES = 20
 
 
 def load_dataset(
@@ -39,13 +40,18 @@ def load_dataset(
     pictures are, when not beside their labels. Raises DatasetError with every fault that it finds.
     """
     context = Context(None if images is None else Path(images))
+    if context.images and not context.images.is_dir():
+        raise DatasetError(f"{context.images}: no such folder of pictures")
     faces: list[LabelledFace] = []
     for path in dict.fromkeys(map(Path, paths)):
-        before = len(faces), len(context.faults)
+        first_fault, found = len(context.faults), []
         with context.reading(path):
-            faces.extend(_read(path, context))
-        if before == (len(faces), len(context.faults)):
+            found = list(_read(path, context))
+        if not found and (message := _unread_format(path)):
+            context.faults[first_fault:] = [message]
+        elif not found and len(context.faults) == first_fault:
             context.faults.append(f"{path}: no labelled faces")
+        faces += found
 
     counts = collections.Counter(len(face.points) for face in faces)
     usual = counts.most_common(1)[0][0] if faces else 0
@@ -59,16 +65,32 @@ def _read(path: Path, context: Context) -> Iterator[LabelledFace]:
     if path.is_dir():
         files = list_files(path)
         if any(file.suffix.lower() == ".pts" for file in files):
-            return pts.read_folder(files, context)
-        others = [file for file in files if file.suffix.lower() in _READERS and file.parent == path]
+            return pts.read_folder(path, files, context)
+        readable = [file for file in files if file.suffix.lower() in _READERS]
+        others = [file for file in readable if file.parent == path] or [
+            file for file in readable if file.parent.parent == path and file.parent.name.lower() == "annotations"
+        ]
         if len(others) != 1:
-            names = f"; name one of {', '.join(file.name for file in others[:5])}" if others else ""
+            names = f"; name one of {', '.join(str(file.relative_to(path)) for file in others[:5])}" if others else ""
             raise FernmarkError(f"{path}: no .pts files in this folder{names}")
         path = others[0]
     path.stat()
     if path.suffix.lower() not in _READERS:
-        raise FernmarkError(f"{path}: labels are a folder of .pts files, or a file ending in {', '.join(_READERS)}")
+        raise FernmarkError(
+            f"{path}: labels are a folder of .pts files, or a file ending in {', '.join(_READERS)}; "
+            "unpack an archive, and export other formats as COCO keypoints"
+        )
     return _READERS[path.suffix.lower()](path, context)
+
+
+def _unread_format(path: Path) -> str | None:
+    """A folder is in such a format if most of its first label files are."""
+    files = list_files(path) if path.is_dir() else [path]
+    if any(file.suffix.lower() == ".pts" for file in files):
+        return None
+    labels = [file for file in files if file == path or file.suffix.lower() in unread.ENDINGS]
+    messages = [message for file in labels[:_SNIFFED_FILES] if (message := unread.unread_format(file))]
+    return messages[0] if 2 * len(messages) > len(labels[:_SNIFFED_FILES]) else None
 
 
 def _fault(face: LabelledFace, usual: int) -> str:

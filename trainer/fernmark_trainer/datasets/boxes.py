@@ -17,17 +17,18 @@ _SIZE_COLUMNS = ("x y width height", "x y w h", "left top width height")
 _HEADER_LINES = 50
 
 
-def read_boxes(table: Path, pictures: list[Path], context: Context) -> dict[Path, Box]:
-    """A row names its picture by path or, if that is unambiguous, by name with or without its ending."""
+def read_boxes(table: Path, pictures: dict[Path, Path], context: Context) -> dict[Path, Box]:
+    """A row names its picture by path or, if that is unambiguous, by name with or without its ending.
+
+    `pictures` gives each one's path as the table would have it.
+    """
     text = read_text(table, MAX_LABEL_BYTES)
     delimiter, header, columns, are_sizes = _find_header(text)
     names: dict[str, set[Path]] = {}
-    for picture in pictures:
-        relative = picture.relative_to(table.parent)
+    for picture, relative in pictures.items():
         for name in (relative.name, relative.stem):
             names.setdefault(plain(name), set()).add(picture)
-    for picture in pictures:
-        names["/" + plain(picture.relative_to(table.parent).as_posix())] = {picture}
+        names["/" + plain(relative.as_posix())] = {picture}
 
     boxes: dict[Path, Box] = {}
     strays = []

@@ -1,8 +1,12 @@
-"""COCO keypoints, 0-based. v is 0 for a point without a label, 1 for a hidden one and 2 for a visible one."""
+"""COCO keypoints, 0-based. v is 0 for a point without a label, 1 for a hidden one and 2 for a visible one.
+
+COCO-WholeBody has the face in `face_kpts`, where v says only whether a point has a label.
+"""
 
 import dataclasses
 import json
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +18,7 @@ from fernmark_trainer.datasets.context import MAX_LABEL_BYTES, Context, parse_nu
 from fernmark_trainer.datasets.records import LabelledFace
 
 log = logging.getLogger("fernmark")
+_LIMBS = re.compile(r"shoulder|elbow|wrist|knee|ankle", re.I)
 
 
 def read(path: Path, context: Context) -> Iterator[LabelledFace]:
@@ -23,9 +28,7 @@ def read(path: Path, context: Context) -> Iterator[LabelledFace]:
         raise ValueError(f"not valid JSON: {error}") from None
     images = {_identity(image.get("id")): image for image in _records(document, "images")}
     faces, sparse, any_visible = [], 0, False
-    for number, annotation in enumerate(_records(document, "annotations"), 1):
-        if annotation.get("iscrowd") in (1, "1") or not annotation.get("keypoints"):
-            continue
+    for number, annotation in _face_annotations(document):
         image = images.get(_identity(annotation.get("image_id")))
         origin = f"{path}, annotation {annotation.get('id', number)}" + (
             f" ({image.get('file_name')})" if image else ""
@@ -33,7 +36,7 @@ def read(path: Path, context: Context) -> Iterator[LabelledFace]:
         with context.reading(origin):
             if image is None:
                 raise ValueError(f"no image has the id {annotation.get('image_id')!r}")
-            points, states = _keypoints(annotation["keypoints"])
+            points, states = _keypoints(annotation["keypoints"], has_occlusion="face_kpts" not in annotation)
             if np.count_nonzero(states) < max(2, len(states) / 3):
                 sparse += 1
                 continue
@@ -51,6 +54,32 @@ def read(path: Path, context: Context) -> Iterator[LabelledFace]:
     yield from faces if any_visible else (dataclasses.replace(face, hidden=None) for face in faces)
 
 
+def _face_annotations(document: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
+    """Those that label a face, with their numbers from 1. `keypoints` and `bbox` are then the face's."""
+    annotations = _records(document, "annotations")
+    categories = document.get("categories")
+    bodies = {
+        _identity(category.get("id"))
+        for category in (categories if isinstance(categories, list) else ())
+        if isinstance(category, dict) and _LIMBS.search(str(category.get("keypoints")))
+    }
+    is_whole_body = any("face_kpts" in annotation for annotation in annotations)
+    faces = []
+    for number, annotation in enumerate(annotations, 1):
+        if is_whole_body:
+            is_face = str(annotation.get("face_valid", True)).lower() in ("true", "1")
+            annotation = annotation | {"keypoints": annotation.get("face_kpts"), "bbox": annotation.get("face_box")}
+        else:
+            is_face = _identity(annotation.get("category_id")) not in bodies
+        if is_face and annotation.get("keypoints") and annotation.get("iscrowd") not in (1, "1"):
+            faces.append((number, annotation))
+    if annotations and not faces and not is_whole_body:
+        if bodies:
+            raise ValueError("its keypoints are of bodies, not faces; COCO-WholeBody has the faces of COCO's pictures")
+        raise ValueError("it has no keypoints, only boxes or outlines: export the labels as COCO keypoints")
+    return faces
+
+
 def _records(document: Any, key: str) -> list[dict[str, Any]]:
     records = document.get(key) if isinstance(document, dict) else None
     if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
@@ -63,12 +92,14 @@ def _identity(value: Any) -> str:
     return str(value).strip().removesuffix(".0")
 
 
-def _keypoints(values: Any) -> tuple[np.ndarray, np.ndarray]:
+def _keypoints(values: Any, has_occlusion: bool) -> tuple[np.ndarray, np.ndarray]:
     flat = np.array(values, object).ravel()
     if len(flat) % 3:
         raise ValueError(f"{len(flat)} keypoint values, which are not triples of x, y and v")
     triples = flat.reshape(-1, 3)
     states = np.array([parse_number(state) for state in triples[:, 2]])
+    if not has_occlusion:
+        states = (states > 0).astype(float)
     if not np.isin(states, (0, 1, 2)).all():
         raise ValueError("a keypoint's v is not 0, 1 or 2")
     points = np.full((len(states), 2), np.nan)

@@ -19,7 +19,9 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 class Context:
     def __init__(self, images: Path | None) -> None:
         self.faults: list[str] = []
-        self._images = images
+        self.images = images
+        self.picture_hint = f" from {images}" if images else " (--images names their folder)"
+        self._roots = functools.cache(self._picture_roots)
         self._listing = functools.cache(_listing)
 
     @contextlib.contextmanager
@@ -46,14 +48,21 @@ class Context:
         is_full = bool(re.match(r"/|[A-Za-z]:", name))
         if is_full and os.path.isfile(name):
             return Path(name)
-        roots = [self._images] if self._images else [labels.parent / folder for folder in _PICTURE_FOLDERS]
         for skipped in range(len(parts) if is_full else min(len(parts), 1)):
-            for root in roots:
+            for root in self._roots(labels):
                 if (found := self._descend(root, parts[skipped:])) and found.is_file():
                     return found
-        raise ValueError(
-            f"the picture {name!r} is missing" + ("" if self._images else " (--images names their folder)")
-        )
+        raise ValueError(f"the picture {name!r} is missing{self.picture_hint}")
+
+    def _picture_roots(self, labels: Path) -> list[Path]:
+        """With the subset's folder: CVAT has `images/train` for `annotations/person_keypoints_train.json`."""
+        roots = [self.images] if self.images else [labels.parent / folder for folder in _PICTURE_FOLDERS]
+        words = labels.stem.split("_")
+        subsets = ["_".join(words[first:]) for first in range(1, len(words))]
+        named = [self._descend(root, [subset]) for subset in subsets for root in roots if subset]
+        # CVAT's name for a task without a subset, which still holds when the label file has been renamed.
+        unnamed = [root / "default" for root in roots]
+        return [root for root in (*roots, *named, *unnamed) if root and root.is_dir()]
 
     def _descend(self, place: Path, parts: list[str]) -> Path | None:
         for part in parts:

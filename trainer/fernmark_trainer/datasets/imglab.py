@@ -33,7 +33,7 @@ def read(path: Path, context: Context) -> Iterator[LabelledFace]:
             if not parts or box.get("ignore", "0").lower() in ("1", "true"):
                 continue
             with context.reading(origin):
-                names, points = _points(parts)
+                names, points, dlib_order = _points(parts)
                 first_names = first_names or names
                 if len(names) == len(first_names) and names != first_names:
                     raise ValueError("its parts have other names than the first face's")
@@ -44,22 +44,26 @@ def read(path: Path, context: Context) -> Iterator[LabelledFace]:
                     else None
                 )
                 picture = context.picture(path, about.get("file", ""))
-                yield LabelledFace(
-                    picture, points, (left, top, left + width - 1, top + height - 1), origin=origin, picture_size=size
-                )
+                corners = left, top, left + width - 1, top + height - 1
+                yield LabelledFace(picture, points, corners, origin=origin, picture_size=size, dlib_order=dlib_order)
     if bare:
         log.warning("%s: %d boxes have no parts and are left out", path, bare)
 
 
-def _points(parts: list[dict[str, str]]) -> tuple[list[str], np.ndarray]:
-    """In the order of their names: by value where all are numbers, and otherwise by spelling, as dlib has it."""
-    names = [part.get("name", "") for part in parts]
+def _points(parts: list[dict[str, str]]) -> tuple[list[str], np.ndarray, tuple[int, ...] | None]:
+    """In the order of their names: by value where all are numbers, and otherwise by spelling.
+
+    dlib always goes by spelling (0, 1, 10, 11, 2). Where that differs, its order is returned too.
+    """
+    names = written = [part.get("name", "") for part in parts]
     if all(name.isdecimal() for name in names):
         names = [name.lstrip("0").zfill(9) for name in names]
     if len(set(names)) < len(names):
         raise ValueError("two parts have the same name")
     order = sorted(range(len(names)), key=names.__getitem__)
-    return sorted(names), np.array([[_number(parts[index], axis) for axis in "xy"] for index in order])
+    dlib_order = sorted(range(len(order)), key=lambda place: written[order[place]])
+    points = np.array([[_number(parts[index], axis) for axis in "xy"] for index in order])
+    return sorted(names), points, None if dlib_order == sorted(dlib_order) else tuple(dlib_order)
 
 
 def _tag(element: ElementTree.Element) -> str:

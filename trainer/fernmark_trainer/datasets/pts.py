@@ -1,7 +1,8 @@
-"""iBUG folders: a .pts file, 1-based, beside each picture."""
+"""iBUG folders: a .pts file, 1-based, for each picture."""
 
 import logging
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,48 +12,56 @@ from edgeruntime.files import read_text
 from edgeruntime.inference.face import Box
 from edgeruntime.sources.pictures import is_picture
 from fernmark_trainer.datasets.boxes import read_boxes
-from fernmark_trainer.datasets.context import Context, parse_number, plain, split_fields
+from fernmark_trainer.datasets.context import Context, parse_number, split_fields
+from fernmark_trainer.datasets.pairing import Pictures
 from fernmark_trainer.datasets.records import LabelledFace
 
 log = logging.getLogger("fernmark")
 _MAX_BYTES = 1 << 20
 
 
-def read_folder(files: list[Path], context: Context) -> Iterator[LabelledFace]:
+def read_folder(folder: Path, files: list[Path], context: Context) -> Iterator[LabelledFace]:
     """`files` are all those in and below the folder."""
-    pictures: dict[str, list[Path]] = {}
-    for file in filter(is_picture, files):
-        for name in (file.with_suffix(""), file):  # face.pts, or face.jpg.pts
-            pictures.setdefault(plain(str(name)), []).append(file)
+    pictures = Pictures(folder, files, context.images)
+    candidates = {file: pictures.candidates(file) for file in files if file.suffix.lower() == ".pts"}
+    tables = [file for tree in pictures.trees.values() for file in tree if file.name.lower() == "boxes.csv"]
     boxes: dict[Path, Box] = {}
-    for table in files:
-        if table.name.lower() == "boxes.csv":
-            with context.reading(table):
-                boxes |= read_boxes(
-                    table, [file for file in files if is_picture(file) and table.parent in file.parents], context
-                )
+    for table in tables:
+        with context.reading(table):
+            boxes |= read_boxes(table, _pictures_of_table(table, pictures, candidates), context)
 
     unboxed = 0
-    for file in files:
-        if file.suffix.lower() == ".pts":
-            with context.reading(file):
-                alike = pictures.get(plain(str(file.with_suffix(""))), [])
-                alike = [picture for picture in alike if picture.with_suffix("") == file.with_suffix("")] or alike
-                if len(alike) != 1:
-                    context.faults.append(
-                        f"{file}: "
-                        + (
-                            f"both {alike[0].name} and {alike[1].name} could be its picture"
-                            if alike
-                            else "its picture is missing"
-                        )
-                    )
-                points = read_pts(file)
-                if len(alike) == 1:
-                    unboxed += alike[0] not in boxes
-                    yield LabelledFace(alike[0], points, boxes.get(alike[0]), origin=str(file))
-    if unboxed and any(file.name.lower() == "boxes.csv" for file in files) and not context.faults:
+    for file, alike in candidates.items():
+        with context.reading(file):
+            if len(alike) > 1:
+                context.faults.append(f"{file}: both {alike[0]} and {alike[1]} could be its picture")
+            elif not alike:
+                context.faults.append(_missing(file, context))
+            points = read_pts(file)
+            if len(alike) == 1:
+                unboxed += alike[0] not in boxes
+                yield LabelledFace(alike[0], points, boxes.get(alike[0]), origin=str(file))
+    if unboxed and tables and not context.faults:
         log.warning("%d labelled pictures have no row in boxes.csv", unboxed)
+
+
+def _pictures_of_table(table: Path, pictures: Pictures, candidates: dict[Path, list[Path]]) -> dict[Path, Path]:
+    """Those below the table, or whose labels are, each with the path that a row would give for it."""
+    labelled = {picture for file, alike in candidates.items() if table.parent in file.parents for picture in alike}
+    return {
+        picture: picture.relative_to(table.parent if table.parent in picture.parents else root)
+        for root, tree in pictures.trees.items()
+        for picture in filter(is_picture, tree)
+        if table.parent in picture.parents or picture in labelled
+    }
+
+
+def _missing(file: Path, context: Context) -> str:
+    video = file.absolute().parent.parent / "vid.avi"
+    if video.is_file() and not (frames := video.parent / "images").exists() and not context.images:  # 300-VW
+        command = shlex.join(["ffmpeg", "-i", str(video), str(frames).replace("%", "%%") + "/%06d.png"])
+        return f"{file.parent}: its pictures are still in a video: run mkdir {shlex.quote(str(frames))} && {command}"
+    return f"{file}: its picture is missing{context.picture_hint}"
 
 
 def read_pts(path: Path) -> np.ndarray:

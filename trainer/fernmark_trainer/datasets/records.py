@@ -30,6 +30,7 @@ class LabelledFace:
     hidden: np.ndarray | None = None  # (n,) bool, where the data set labels occlusion
     origin: str = ""  # where the label is written, for messages
     picture_size: tuple[int, int] | None = None  # the width and height that the labeller saw, where the file says
+    dlib_order: tuple[int, ...] | None = None  # indices into `points`, where dlib reads the file in another order
 
     def read(self) -> np.ndarray:
         """(H, W) uint8, the way up that the labels have it. Raises FernmarkError."""
