@@ -1,18 +1,34 @@
 """Reading photographs."""
 
+import functools
 import os
 import re
+import struct
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from edgeruntime.errors import FernmarkError, require
 from edgeruntime.inference.checks import MAX_SIDE
 
-PICTURE_ENDINGS = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pnm", ".jp2"}
-)
+_FORMATS = {  # by Pillow's names. It knows more, and would run Ghostscript for one of them.
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "PPM": (".pgm", ".ppm", ".pnm"),
+    "JPEG2000": (".jp2",),
+    "AVIF": (".avif",),
+    "HEIF": (".heic", ".heif", ".hif"),
+}
+PICTURE_ENDINGS = frozenset(ending for endings in _FORMATS.values() for ending in endings)
+_EXIF_ORIENTATION = 0x0112
+# What Pillow and its plugins raise for bad bytes.
+_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
 MAX_PICTURE_BYTES = 1 << 30
 
 
@@ -20,7 +36,6 @@ def opencv(purpose: str) -> Any:
     """OpenCV, told to keep quiet: its log lines, and FFmpeg's, would repeat our errors and can hold passwords."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_SIDE**2))
     return require("cv2", "video", purpose)
 
 
@@ -31,25 +46,99 @@ def ffmpeg_name(path: Path) -> str:
     return name
 
 
+@functools.cache
+def pillow() -> Any:
+    """Pillow's Image module, with our limit on size and without its warnings about odd metadata."""
+    module = require("PIL.Image", "video", "reading pictures")
+    module.init()
+    module.MAX_IMAGE_PIXELS = MAX_SIDE**2
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    return module
+
+
 def read_picture(path: str | os.PathLike[str], colour: bool = False, upright: bool = True) -> np.ndarray:
-    """(H, W) grey or (H, W, 3) BGR uint8; `upright` turns it as its EXIF data says. Alpha is dropped."""
-    cv2 = opencv("reading pictures")
+    """(H, W) grey or (H, W, 3) BGR uint8; `upright` turns it as its EXIF data says. Alpha is dropped.
+
+    An animation gives its first frame.
+    """
+    name, too_large = os.fspath(path), pillow().DecompressionBombError
     if os.path.getsize(path) > MAX_PICTURE_BYTES:
-        raise FernmarkError(f"{os.fspath(path)}: larger than the limit of {MAX_PICTURE_BYTES >> 20} MiB for a picture")
-    flags = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR if colour else cv2.IMREAD_GRAYSCALE)
-    flags |= 0 if upright else cv2.IMREAD_IGNORE_ORIENTATION
-    try:
-        picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-    except cv2.error:
-        picture = None
-    if picture is None or max(picture.shape) > MAX_SIDE:
-        raise FernmarkError(f"{os.fspath(path)}: not a picture, damaged, or more than {MAX_SIDE} pixels on a side")
-    if picture.dtype == np.uint8:
+        raise FernmarkError(f"{name}: larger than the limit of {MAX_PICTURE_BYTES >> 20} MiB for a picture")
+    with open(path, "rb") as file:
+        try:
+            image = _open_image(file)
+            _check_size(image.size)
+            picture = _pixels(image, file, colour)
+        except too_large:
+            raise FernmarkError(f"{name}: more than {MAX_SIDE} pixels on a side") from None
+        except _DECODING_ERRORS:
+            raise FernmarkError(f"{name}: not a picture, or damaged") from None
+        return np.require(_turned(picture, image) if upright else picture, requirements=["C", "W"])
+
+
+def resized(gray: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """`size` is the width and height."""
+    return np.array(pillow().fromarray(gray).resize(size, pillow().Resampling.HAMMING))
+
+
+def _check_size(size: tuple[int, int]) -> None:
+    if max(size) > MAX_SIDE:
+        raise pillow().DecompressionBombError
+
+
+def _open_image(file: BinaryIO) -> Any:
+    """By its content: a phone's HEIC is often named .jpg."""
+    opening = file.read(32)
+    file.seek(0)
+    if opening[4:8] == b"ftyp":
+        if b"avif" not in opening and b"avis" not in opening:
+            # Not as a plugin, which works only with the Pillow of its own day. It comes out upright.
+            heif = require("pi_heif", "video", "reading HEIC pictures").open_heif(file)
+            _check_size(heif.size)
+            return pillow().frombytes(heif.mode, heif.size, bytes(heif.data), "raw", heif.mode, heif.stride)
+        if "AVIF" not in pillow().OPEN:  # before Pillow 11.3
+            require("pillow_avif", "video", "reading AVIF pictures")
+    return pillow().open(file, formats=[name for name in _FORMATS if name in pillow().OPEN])
+
+
+def _pixels(image: Any, file: BinaryIO, colour: bool) -> np.ndarray:
+    if image.mode.startswith(("I", "F")):
+        gray = _eight_bits(np.asarray(image))
+        return np.dstack([gray] * 3) if colour else gray
+    is_deep_colour = image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile)
+    if is_deep_colour and np.asarray(image)[..., :3].max() < 128:
+        # Pillow keeps only the upper 8 of 16 bits of colour, and here the picture lies in the lower ones.
+        cv2 = opencv("reading deep colour pictures")
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION | (cv2.IMREAD_COLOR if colour else 0)
+        file.seek(0)
+        if (deep := cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags)) is not None:
+            return _eight_bits(deep)
+    mode = "RGB" if colour else "L"
+    image.draft(mode, image.size)  # for grey, a JPEG then decodes its luma alone
+    converted = image if image.mode == mode else image.convert(mode)
+    if colour:
+        return np.frombuffer(converted.tobytes("raw", "BGR"), np.uint8).reshape(converted.height, converted.width, 3)
+    return np.asarray(converted)
+
+
+def _eight_bits(deep: np.ndarray) -> np.ndarray:
+    """Deep pictures often fill only 10 or 12 of their bits, so white is the end of the range in use."""
+    levels = np.nan_to_num(deep.astype(np.float32), posinf=0).clip(0)
+    brightest = float(levels.max())
+    white = max(brightest, 1.0) if deep.dtype.kind == "f" else max(255, (1 << int(brightest).bit_length()) - 1)
+    return np.rint(levels * (255 / white)).astype(np.uint8)
+
+
+def _turned(picture: np.ndarray, image: Any) -> np.ndarray:
+    if image.format == "TIFF":  # Pillow has turned it already
         return picture
-    # Deep pictures often fill only 10 or 12 of their bits, so white is the end of the range in use.
-    brightest = float(picture.max())
-    white = max(brightest, 1.0) if picture.dtype.kind == "f" else max(255, (1 << int(brightest).bit_length()) - 1)
-    return cv2.convertScaleAbs(picture, alpha=255 / white)
+    try:
+        orientation = image.getexif().get(_EXIF_ORIENTATION)
+    except _DECODING_ERRORS:
+        return picture  # viewers too show a picture whose metadata is broken
+    if orientation in (5, 6, 7, 8):
+        picture = picture.swapaxes(0, 1)
+    return picture[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
 def is_picture(path: Path) -> bool:

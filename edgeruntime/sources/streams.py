@@ -1,17 +1,23 @@
-"""V4L2 cameras and network streams, through OpenCV."""
+"""V4L2 cameras, through OpenCV, and network streams, through PyAV."""
 
 import os
 import time
 from pathlib import Path
-from typing import Any
 
+from edgeruntime.errors import FernmarkError
 from edgeruntime.secrets import without_secrets
 from edgeruntime.sources.base import DEFAULT_FPS, DEFAULT_SIZE, Capture, Frame, Frames, SourceLostError
-from edgeruntime.sources.files import decoded_frames, resized
+from edgeruntime.sources.files import recorded_frames
 from edgeruntime.sources.pictures import opencv
+from edgeruntime.sources.video import NotVideoError, Video
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp", "srt")
 _TIMEOUT_SECONDS = 5
+_STREAM_OPTIONS = {
+    "rtsp_flags": "prefer_tcp",  # UDP loses parts of frames
+    "analyzeduration": "1000000",  # microseconds; by default FFmpeg studies a stream for as long as our timeout
+    "fpsprobesize": "0",
+}
 _SYSFS = Path("/sys/class/video4linux")
 # A Pi's own video nodes: codecs, image processors, and raw sensor ports that only libcamera can use.
 _NOT_CAMERAS = ("bcm2835", "pispbe", "rp1-cfe", "unicam", "rpivid", "rpi-hevc")
@@ -46,35 +52,43 @@ def v4l2_frames(device: str, capture: Capture) -> Frames:
         video.set(cv2.CAP_PROP_FRAME_WIDTH, width)
         video.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
         video.set(cv2.CAP_PROP_FPS, capture.fps or DEFAULT_FPS)
-        yield from _arriving_frames(video, Capture())
+        while (picture := video.read()[1]) is not None:
+            arrived = time.monotonic(), time.time()
+            yield Frame(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), *arrived)
         raise SourceLostError(f"{device}: busy, stalled or unplugged")
     finally:
         video.release()
 
 
 def url_frames(url: str, capture: Capture) -> Frames:
-    cv2, name = opencv("a video stream"), without_secrets(url)
-    limits = [
-        cv2.CAP_PROP_OPEN_TIMEOUT_MSEC,
-        _TIMEOUT_SECONDS * 1000,
-        cv2.CAP_PROP_READ_TIMEOUT_MSEC,
-        _TIMEOUT_SECONDS * 1000,
-    ]
-    video = cv2.VideoCapture(url.encode(errors="replace").decode(), cv2.CAP_FFMPEG, limits)
-    try:
-        if not video.isOpened():
-            raise SourceLostError(f"{name}: cannot be opened (check the address and the password)")
-        if url.startswith("http") and video.get(cv2.CAP_PROP_FRAME_COUNT) > 1:  # a file on a web server
-            yield from decoded_frames(video, name, capture)
+    """A stream's frames as they arrive, or all those of a file on a web server, which have no `unix_time`."""
+    name = without_secrets(url)
+    with _connect(url) as video:
+        if url.startswith("http") and video.has_an_end:
+            try:
+                yield from recorded_frames(video, capture)
+            except NotVideoError as error:
+                raise FernmarkError(f"{error}, or its server cannot seek in it: download it first") from None
             return
-        yield from _arriving_frames(video, capture)
-        raise SourceLostError(f"{name}: the stream stalled or ended")
-    finally:
-        video.release()
+        for gray in video.arriving(capture.size):
+            yield Frame(gray, time.monotonic(), time.time())
+    raise SourceLostError(f"{name}: the stream stalled or ended")
 
 
-def _arriving_frames(video: Any, capture: Capture) -> Frames:
-    cv2 = opencv("reading video")
-    while (picture := video.read()[1]) is not None:
-        arrived = time.monotonic(), time.time()
-        yield Frame(resized(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), capture), *arrived)
+def is_recording(url: str) -> bool:
+    """Whether a web server has a video file there just now. Connects to find out."""
+    if not url.startswith("http"):
+        return False
+    try:
+        with _connect(url) as video:
+            return video.has_an_end
+    except SourceLostError:
+        return False
+
+
+def _connect(url: str) -> Video:
+    name = without_secrets(url)
+    try:
+        return Video(url, name, container_options=_STREAM_OPTIONS, timeout=_TIMEOUT_SECONDS)
+    except NotVideoError:
+        raise SourceLostError(f"{name}: cannot be opened (check the address and the password)") from None

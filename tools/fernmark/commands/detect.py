@@ -7,11 +7,11 @@ from pathlib import Path
 from edgeruntime import FernmarkError, load_model
 from edgeruntime.daemon import settings
 from edgeruntime.daemon.command import describe, log
-from edgeruntime.drawing import draw_faces, encode
-from edgeruntime.files import write_atomically
+from edgeruntime.drawing import draw_faces
 from edgeruntime.sinks.base import Report
-from edgeruntime.sources.pictures import list_pictures, opencv, read_picture
+from edgeruntime.sources.pictures import list_pictures, pillow, read_picture
 from edgeruntime.tracking.measures import FrameGauge
+from fernmark.drawings import save_drawing, without_drawings
 
 _WORTH_COMPILING = 30  # photographs; for fewer, numpy has finished before numba has loaded
 
@@ -25,14 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     """A photograph that cannot be read gets its line on standard error, and the others are still done."""
     chosen = settings.from_arguments(arguments)
-    opencv("reading pictures")
+    pillow()  # if it is missing, say so once
     paths = [path for given in arguments.images for path in (list_pictures(given) if given.is_dir() else []) or [given]]
     model = load_model(
         chosen.model, "numpy" if chosen.backend == "auto" and len(paths) < _WORTH_COMPILING else chosen.backend
     )
     if arguments.draw:
         arguments.draw.mkdir(parents=True, exist_ok=True)
-    taken = {str(path.resolve()).casefold() for path in paths}
+        paths = without_drawings(paths, arguments.draw)
     failures = 0
     for index, path in enumerate(paths):
         try:
@@ -50,17 +50,5 @@ def run(arguments: argparse.Namespace) -> int:
         sys.stdout.flush()
         if arguments.draw:
             drawn = draw_faces(read_picture(path, colour=True), faces, model.scheme)
-            write_atomically(_drawing_path(arguments.draw, path, taken), encode(drawn, ".png"))
+            save_drawing(drawn, path, arguments.draw)
     return min(failures, 1)
-
-
-def _drawing_path(folder: Path, photograph: Path, taken: set[str]) -> Path:
-    """A name that is no photograph's and no other drawing's. Adds it to `taken`."""
-    # Beside the photographs, `name.png` may well be one of the user's own.
-    stem = photograph.stem + ".faces" * (folder.resolve() == photograph.resolve().parent)
-    target, copy = folder / f"{stem}.png", 1
-    while (key := str(target.resolve()).casefold()) in taken:
-        copy += 1
-        target = folder / f"{stem}-{copy}.png"
-    taken.add(key)
-    return target

@@ -1,0 +1,70 @@
+"""Saving drawings among a user's files.
+
+A drawing is marked with digests of its photograph's path and of its own pixels. So only an unedited drawing of the
+same photograph is ever replaced.
+"""
+
+import hashlib
+import io
+import itertools
+import os
+from pathlib import Path
+
+import numpy as np
+
+from edgeruntime.errors import FernmarkError, require
+from edgeruntime.files import write_atomically
+from edgeruntime.sources.pictures import pillow, read_picture
+
+_PHOTOGRAPH, _PIXELS = "fernmark photograph", "fernmark pixels"
+
+
+def save_drawing(drawing: np.ndarray, photograph: Path, folder: Path) -> None:
+    """Save (H, W, 3) BGR uint8 as a PNG that is named after the photograph."""
+    marks = require("PIL.PngImagePlugin", "video", "--draw").PngInfo()
+    marks.add_text(_PHOTOGRAPH, _path_digest(photograph))
+    marks.add_text(_PIXELS, _digest(drawing.tobytes()))
+    content = io.BytesIO()
+    pillow().fromarray(drawing[..., ::-1]).save(content, "PNG", pnginfo=marks, compress_level=1)
+    write_atomically(_place_for(photograph, folder), content.getvalue())
+
+
+def without_drawings(paths: list[Path], folder: Path) -> list[Path]:
+    """`paths`, less the drawings of them that an earlier run left in `folder`."""
+    photographs, place = set(map(_path_digest, paths)), folder.resolve()
+    return [path for path in paths if path.parent.resolve() != place or _marks(path)[0] not in photographs]
+
+
+def _place_for(photograph: Path, folder: Path) -> Path:
+    stem = photograph.stem + ".faces" * (folder.resolve() == photograph.resolve().parent)
+    names = itertools.chain([f"{stem}.png"], (f"{stem}-{copy}.png" for copy in itertools.count(2)))
+    places = (folder / name for name in names)
+    return next(place for place in places if not os.path.lexists(place) or _is_drawing_of(place, photograph))
+
+
+def _is_drawing_of(path: Path, photograph: Path) -> bool:
+    of_photograph, of_pixels = _marks(path)
+    if path.is_symlink() or of_photograph != _path_digest(photograph):
+        return False
+    try:
+        return of_pixels == _digest(read_picture(path, colour=True).tobytes())
+    except FernmarkError:
+        return False
+
+
+def _marks(path: Path) -> tuple[str | None, str | None]:
+    if not path.is_file():
+        return None, None
+    try:
+        with pillow().open(path, formats=["PNG"]) as image:
+            return image.info.get(_PHOTOGRAPH), image.info.get(_PIXELS)
+    except (OSError, ValueError, pillow().DecompressionBombError):
+        return None, None
+
+
+def _path_digest(path: Path) -> str:
+    return _digest(os.fsencode(os.path.realpath(path)))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
