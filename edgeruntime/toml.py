@@ -1,5 +1,6 @@
 """Reading the TOML files that users write: configs, recipes and schemes."""
 
+import collections
 import difflib
 import re
 import tomllib
@@ -17,9 +18,13 @@ def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_TOML_BYTES)
     try:
         # Lines copied from a web page hold no-break spaces; those in or after quotes may be meant.
-        return tomllib.loads(re.sub(r"""(?m)^[^"'\n]+""", lambda line: line[0].replace("\xa0", " "), text))
+        table = tomllib.loads(re.sub(r"""(?m)^[^"'\n]+""", lambda line: line[0].replace("\xa0", " "), text))
     except (ValueError, RecursionError) as error:
         raise FernmarkError(f'{path}: not valid TOML: {error}; write lines like name = "text" or count = 3') from None
+    for name, count in collections.Counter(map(normal_key, table)).items():
+        if count > 1:
+            raise FernmarkError(f"{path}: {name} is set twice")
+    return table
 
 
 def normal_key(key: str) -> str:

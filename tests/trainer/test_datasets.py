@@ -189,7 +189,10 @@ def test_a_scheme_file(tmp_path):
     )
     scheme = load_dataset(folder, scheme=scheme_file).scheme
     assert (scheme.name, scheme.mirror[:4], scheme.parts) == ("eyes", (9, 8, 7, 6), ("lids", "lids"))
+    scheme_file.write_text('name = ""\npoints = "12"\n' + re.sub(r"\d+", r'"\g<0>"', scheme_file.read_text()))
+    assert load_dataset(folder, scheme=scheme_file).scheme == scheme
     for text, cause in [
+        ("mouth = [0, 1]\nMouth = [2, 3]", "mouth is set twice"),
         ("mirror = [[1, 12]]", "from 0 to 11"),
         ("mirror = [[0, 1], [1, 2]]", "does not pair"),
         ("eyes = []", "unknown key"),

@@ -74,7 +74,8 @@ def _read(path: Path, context: Context) -> Iterator[LabelledFace]:
             names = f"; name one of {', '.join(str(file.relative_to(path)) for file in others[:5])}" if others else ""
             raise FernmarkError(f"{path}: no .pts files in this folder{names}")
         path = others[0]
-    path.stat()
+    if path.stat().st_size == 0 and path.is_file():
+        raise FernmarkError(f"{path}: the file is empty")
     if path.suffix.lower() not in _READERS:
         raise FernmarkError(
             f"{path}: labels are a folder of .pts files, or a file ending in {', '.join(_READERS)}; "

@@ -1,6 +1,7 @@
 """Which scheme a data set's points follow: a built-in one, the user's TOML file, or one inferred from their shape."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -79,10 +80,11 @@ def read_scheme(path: Path, mean: np.ndarray) -> Scheme:
             raise unknown_key(path, key, _KEYS)
         values[normal_key(key)] = value
     points, outlines = values.get("points", len(mean)), values.get("outlines", {})
-    if points != len(mean):
+    if _unquoted(points) != len(mean):
         raise FernmarkError(f"{path}: points is {points!r}, but the labels have {len(mean)}")
 
     def indices(key: str, value: Any) -> Indices:
+        value = list(map(_unquoted, value)) if isinstance(value, list) else value
         if not isinstance(value, list) or not all(type(index) is int and 0 <= index < len(mean) for index in value):
             raise FernmarkError(f"{path}: {key} must list landmarks from 0 to {len(mean) - 1}, not {value!r}")
         return tuple(value)
@@ -103,7 +105,7 @@ def read_scheme(path: Path, mean: np.ndarray) -> Scheme:
     if parts["left_eye"] and parts["right_eye"] and mean[parts["left_eye"][0]].real > mean[parts["right_eye"][0]].real:
         raise FernmarkError(f"{path}: left_eye is the one on the picture's left; swap it with right_eye")
     scheme = Scheme(
-        str(values.get("name", path.stem)),
+        str(values.get("name") or path.stem),
         len(mean),
         mirror,
         outlines=tuple(line for _, line in lines),
@@ -115,3 +117,8 @@ def read_scheme(path: Path, mean: np.ndarray) -> Scheme:
     except ModelFormatError as error:
         raise FernmarkError(f"{path}: {str(error).removeprefix('scheme.')}") from None
     return scheme
+
+
+def _unquoted(value: Any) -> Any:
+    """A whole number that was typed in quotes, as a number."""
+    return int(value) if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,9}\s*", value) else value
