@@ -4,6 +4,7 @@ import re
 
 _USER = re.compile(r"(?<=://).*@|^[^/@:]*:.*@")  # to the last @: people do not escape their passwords
 _QUERY = re.compile(r"(?<=[?;&]).*|((?:pass(?:word|wd)?|pwd|token|key|secret|auth)=).*", re.I)
+_ADDRESS = re.compile(r"(?:\w+://|[^\s:='\"/]+:\S*@)\S*[^\s:;,'\"]")  # with a scheme, or with a login
 
 
 def without_secrets(address: str) -> str:
@@ -15,4 +16,4 @@ def without_secrets(address: str) -> str:
 
 def scrubbed(message: str) -> str:
     """A message with the same done to every address in it."""
-    return re.sub(r"\w+://\S*[^\s:;,'\"]", lambda match: without_secrets(match[0]), message)
+    return _ADDRESS.sub(lambda match: without_secrets(match[0]), message)

@@ -17,8 +17,8 @@ from edgeruntime.daemon.command import log
 from edgeruntime.daemon.outputs import check_outputs
 from edgeruntime.daemon.unit import MARK, Service, environment_text, unit_text
 from edgeruntime.files import write_atomically
-from edgeruntime.secrets import without_secrets
 from edgeruntime.sources.opening import names_a_file
+from fernmark.commands.service_secrets import VARIABLES, check_nothing_was_dropped, may_hold_a_secret, sudo_command
 
 SYSTEM_UNITS = Path("/etc/systemd/system")
 _OUTPUT_FILES = ("jsonl", "record")
@@ -51,6 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
     text, hidden = unit_text(service), environment_text(secrets)
     if arguments.print:
         print(text, end="")
+        if secrets:
+            log.info("the unit also needs %s, which holds %s and is not printed", secrets_file, ", ".join(secrets))
         return
     if secrets:
         write_atomically(secrets_file, hidden.encode(), 0o600)
@@ -67,7 +69,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _check_replaceable(*files: Path) -> None:
     if not os.access(files[0].parent, os.W_OK):
-        cure = f"run sudo {sys.argv[0]} install-service ..." if files[0].parent.is_dir() else "there is no such folder"
+        as_root = sudo_command(name for name in VARIABLES if os.environ.get(name))
+        cure = f"run {as_root}" if files[0].parent.is_dir() else "there is no such folder"
         raise FernmarkError(f"cannot write to {files[0].parent}: {cure}")
     for file in files:
         if file.exists() and not file.read_bytes().startswith(MARK.encode()):
@@ -88,7 +91,8 @@ def _uninstall(unit: Path, secrets_file: Path, manages: bool) -> None:
 
 def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service, dict[str, str]]:
     """Also returns the environment that must not be in the unit, which anyone may read."""
-    chosen = settings.from_arguments(arguments)
+    chosen, flags = settings.from_arguments(arguments), settings.given_flags(arguments)
+    check_nothing_was_dropped(chosen, flags)
     load_model(chosen.model, "numpy")  # better to fail now than at every boot
     check_outputs(chosen)
     if chosen.source == "-":
@@ -97,11 +101,12 @@ def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service
     command = [sys.executable, "-m", "edgeruntime"] + (
         [f"--config={arguments.config.absolute()}"] if arguments.config else []
     )
-    for key, value in settings.given_flags(arguments).items():
-        if key in settings.URL_VARIABLES and "://" in value and without_secrets(value) != value:
+    exported = {key: os.environ[name] for key, name in settings.URL_VARIABLES.items() if os.environ.get(name)}
+    for key, value in (exported | flags).items():
+        if key in settings.URL_VARIABLES and may_hold_a_secret(key, value):
             secrets[settings.URL_VARIABLES[key]] = value
         else:
-            command.append(_flag(key, value, getattr(arguments, key)))
+            command.append(_flag(key, value, getattr(arguments, key, value)))
 
     package = Path(edgeruntime.__file__).absolute().parent.parent
     installed = package in (Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib"))
