@@ -16,16 +16,19 @@ ProtectSystem=strict
 ProtectHome=read-only
 ProtectProc=invisible
 ProtectHostname=yes
+ProtectClock=yes
 ProtectKernelTunables=yes
 ProtectKernelModules=yes
 ProtectKernelLogs=yes
 ProtectControlGroups=yes
-RestrictNamespaces=yes
+# libcamera runs its camera algorithms in these two when they are unsigned, as in a build of your own.
+RestrictNamespaces=user net
 RestrictRealtime=yes
 RestrictSUIDSGID=yes
 LockPersonality=yes
 UMask=0027
 SystemCallFilter=@system-service
+SystemCallFilter=~@privileged
 SystemCallErrorNumber=EPERM
 # libcamera watches udev through netlink. PrivateDevices would hide the camera, and MemoryDenyWriteExecute stop numba.
 RestrictAddressFamilies=AF_UNIX AF_NETLINK AF_INET AF_INET6

@@ -1,6 +1,8 @@
 """The Pi's own cameras, through picamera2."""
 
 import contextlib
+import functools
+import glob
 import logging
 import os
 import time
@@ -10,6 +12,7 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.sources.base import DEFAULT_FPS, DEFAULT_SIZE, Capture, Frame, Frames, SourceLostError
+from edgeruntime.sources.pi_lenses import field_of_view
 
 FIRST_FRAME_SECONDS, FRAME_SECONDS = 6.0, 2.0
 
@@ -18,6 +21,7 @@ def import_picamera2() -> Any:
     """The module, or an error that names the cure."""
     os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
     logging.getLogger("picamera2").setLevel(logging.CRITICAL)  # it would repeat our message at every retry
+    _had_devices_at_import()
     try:
         import picamera2
     except ImportError as error:
@@ -32,12 +36,22 @@ def import_picamera2() -> Any:
     return picamera2
 
 
+def _has_devices() -> bool:
+    return bool(glob.glob("/dev/video*"))
+
+
+# picamera2 tells the board by its video devices, once, as it is imported. Early in a boot a Pi 5 has none yet.
+_had_devices_at_import = functools.cache(_has_devices)
+
+
 def list_picameras() -> list[dict[str, Any]]:
     return import_picamera2().Picamera2.global_camera_info()
 
 
 def picamera_frames(number: int, capture: Capture) -> Frames:
     picamera2, name = import_picamera2(), f"picamera:{number}"
+    if not _had_devices_at_import() and _has_devices():
+        raise FernmarkError(f"{name}: the camera drivers were loaded after picamera2: start again, as a service does")
     if number >= len(list_picameras()):  # a failed open would leak a descriptor at each retry
         raise SourceLostError(f"{name}: no such camera (check the cable with rpicam-hello --list-cameras)")
     try:
@@ -47,16 +61,19 @@ def picamera_frames(number: int, capture: Capture) -> Frames:
     try:
         _start(camera, capture)
         stream = camera.camera_configuration()["main"]  # libcamera may have adjusted the request
-        patience = FIRST_FRAME_SECONDS
+        model = camera.camera_properties.get("Model", "")
+        patience, degrees = FIRST_FRAME_SECONDS, None
         while True:
             request = camera.capture_request(wait=patience + 4 / (capture.fps or DEFAULT_FPS))
             try:
                 with picamera2.MappedArray(request, "main", write=False) as mapped:
                     gray = _brightness(mapped.array, stream, name)
-                taken = request.get_metadata().get("SensorTimestamp", time.monotonic_ns()) / 1e9
+                metadata = request.get_metadata()
             finally:
                 request.release()
-            yield Frame(gray, taken, time.time() - min(max(time.monotonic() - taken, 0), 1))
+            taken = metadata.get("SensorTimestamp", time.monotonic_ns()) / 1e9
+            degrees = degrees or field_of_view(model, metadata.get("ScalerCrop"), stream["size"])
+            yield Frame(gray, taken, time.time() - min(max(time.monotonic() - taken, 0), 1), field_of_view=degrees)
             patience = FRAME_SECONDS
     except TimeoutError as error:
         raise SourceLostError(f"{name}: stalled or unplugged") from error
@@ -79,10 +96,11 @@ def _start(camera: Any, capture: Capture) -> None:
     if "AfMode" in camera.camera_controls:
         controls["AfMode"] = libcamera.controls.AfModeEnum.Continuous
     # Only a raw sensor can be cropped, and asking another camera for its modes can fail.
-    mode = widest_mode(camera.sensor_modes, size, fps) if "ScalerCrop" in camera.camera_controls else None
+    mode = widest_mode(_sensor_modes(camera), size, fps) if "ScalerCrop" in camera.camera_controls else None
     camera.configure(
         camera.create_video_configuration(
             main={"format": "YUV420", "size": size},
+            raw=None,  # or it gets four more buffers of the sensor's size
             colour_space=libcamera.ColorSpace.Sycc(),  # brightness from 0 to 255, not 16 to 235
             buffer_count=4,
             controls=controls,
@@ -90,6 +108,17 @@ def _start(camera: Any, capture: Capture) -> None:
         )
     )
     camera.start()
+
+
+def _sensor_modes(camera: Any) -> list[dict[str, Any]]:
+    """picamera2 configures each mode to learn its limits. Their buffers would not fit a Zero 2 W, so it gets none."""
+    from picamera2.allocators import Allocator  # the base class allocates nothing
+
+    allocator, camera.allocator = camera.allocator, Allocator()
+    try:
+        return camera.sensor_modes
+    finally:
+        camera.allocator = allocator
 
 
 def widest_mode(modes: list[dict[str, Any]], size: tuple[int, int], fps: float) -> dict[str, Any] | None:

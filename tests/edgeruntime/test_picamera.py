@@ -1,12 +1,16 @@
 """What libcamera's virtual camera cannot show: padded rows, sensor modes, autofocus and stalls."""
 
 import contextlib
+import functools
+import glob
 import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from edgeruntime import FernmarkError
+from edgeruntime.sources import picamera
 from edgeruntime.sources.base import Capture, SourceLostError
 from edgeruntime.sources.picamera import picamera_frames, widest_mode
 
@@ -22,9 +26,17 @@ CAMERA_V2 = [
 def camera(monkeypatch):
     """Gives two frames and stalls. As in picamera2, stopping before the stale job is cancelled would hang."""
 
+    class Allocator:
+        def allocate(self, size):
+            pass
+
+    class DmaAllocator(Allocator):
+        def allocate(self, size):
+            Picamera2.allocated += (size,)
+
     class Picamera2:
         camera_controls = ("FrameDurationLimits", "AfMode", "ScalerCrop")
-        sensor_modes = CAMERA_V2
+        model, crop, allocated = "imx219", (0, 2, 3280, 2460), ()
         present, busy, frames, held, stale_job, closed = 1, False, 0, 0, False, False
         buffer = np.zeros((360, 384), np.uint8)
 
@@ -34,12 +46,22 @@ def camera(monkeypatch):
                     "Device or resource busy"
                 )
             Picamera2.opened = self
+            self.allocator, self.camera_properties = DmaAllocator(), {"Model": self.model}
+
+        @property
+        def sensor_modes(self):
+            for mode in CAMERA_V2:
+                self.configure({"main": {"size": (640, 480)}, "sensor": {"output_size": mode["size"]}})
+            return CAMERA_V2
 
         global_camera_info = classmethod(lambda cls: [{"Id": "/base/imx219"}] * cls.present)
         create_video_configuration = dict
 
         def configure(self, configuration):
             self.configuration = configuration
+            self.allocator.allocate(configuration["main"]["size"])
+            if configuration.get("raw", {}) is not None:
+                self.allocator.allocate(configuration["sensor"]["output_size"])
 
         def camera_configuration(self):
             return self.configuration
@@ -50,9 +72,8 @@ def camera(monkeypatch):
                 raise TimeoutError
             self.frames, self.held = self.frames + 1, self.held + 1
             self.buffer[:240, :320] = self.frames
-            return SimpleNamespace(
-                get_metadata=lambda: {"SensorTimestamp": self.frames * 40_000_000}, release=self.release
-            )
+            metadata = {"SensorTimestamp": self.frames * 40_000_000, "ScalerCrop": self.crop}
+            return SimpleNamespace(get_metadata=lambda: metadata, release=self.release)
 
         def release(self):
             self.held -= 1
@@ -76,6 +97,7 @@ def camera(monkeypatch):
     monkeypatch.setitem(
         sys.modules, "libcamera", SimpleNamespace(controls=controls, ColorSpace=SimpleNamespace(Sycc=lambda: "sYCC"))
     )
+    monkeypatch.setitem(sys.modules, "picamera2.allocators", SimpleNamespace(Allocator=Allocator))
     return Picamera2
 
 
@@ -89,6 +111,43 @@ def test_padded_frames_are_copied_and_a_stall_is_cleaned_up(camera):
     assert (camera.opened.held, camera.opened.closed) == (0, True)
     assert camera.opened.configuration["controls"] == {"FrameDurationLimits": (40000, 40000), "AfMode": "continuous"}
     assert camera.opened.configuration["sensor"]["output_size"] == (1640, 1232)
+
+
+def test_only_the_frames_that_are_read_get_buffers(camera):
+    next(picamera_frames(0, Capture((320, 240))))
+    assert camera.allocated == ((320, 240),)
+
+
+@pytest.mark.parametrize(
+    ("model", "crop", "size", "degrees"),
+    [
+        ("ov5647", (0, 0, 2592, 1944), (320, 240), 53.5),
+        ("imx219", (0, 2, 3280, 2460), (320, 240), 62),
+        ("imx219", (1000, 752, 1280, 960), (320, 240), 26.5),
+        ("imx219", (716, 0, 1848, 2464), (240, 320), 49),
+        ("imx708", (576, 0, 3456, 2592), (320, 240), 52),
+        ("imx708_noir", (0, 0, 4608, 2592), (320, 180), 66),
+        ("imx708_wide_noir", (576, 0, 3456, 2592), (320, 240), 86),
+        ("imx500", (2, 0, 4052, 3040), (320, 240), 66),
+        ("imx477", (2, 0, 4052, 3040), (320, 240), None),
+        ("imx219", None, (320, 240), None),
+    ],
+)
+def test_the_field_of_view_follows_the_module_and_its_crop(camera, model, crop, size, degrees):
+    camera.model, camera.crop = model, crop
+    assert next(picamera_frames(0, Capture(size))).field_of_view == pytest.approx(degrees, abs=0.5)
+
+
+def test_drivers_that_come_after_the_import_ask_for_a_new_process(camera, monkeypatch):
+    devices, camera.present = [], 0
+    monkeypatch.setattr(glob, "glob", lambda pattern: devices)
+    monkeypatch.setattr(picamera, "_had_devices_at_import", functools.cache(picamera._has_devices))
+    with pytest.raises(SourceLostError):
+        next(picamera_frames(0, Capture()))
+    devices, camera.present = ["/dev/video0"], 1
+    with pytest.raises(FernmarkError, match="start again") as caught:
+        next(picamera_frames(0, Capture()))
+    assert not isinstance(caught.value, SourceLostError)  # which would be retried in this process
 
 
 @pytest.mark.parametrize(("trouble", "cause"), [({"present": 0}, "no such camera"), ({"busy": True}, "resource busy")])

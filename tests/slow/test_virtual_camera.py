@@ -53,6 +53,12 @@ def test_with_no_source_it_tracks_the_first_camera_and_stops_cleanly(daemon, mod
     assert "unix_time" in lines[0]
 
 
+def test_looking_at_sensor_modes_allocates_no_buffers(daemon):
+    with daemon("--max-frames", 2, SENSOR_MODES=3) as process:
+        lines, messages = process.communicate(timeout=60)
+    assert (len(lines.splitlines()), messages.count(b"configured"), messages.count(b"allocated")) == (2, 3, 1)
+
+
 def test_a_busy_camera_is_retried_until_it_is_free(daemon):
     with daemon("--source", "picamera:0", BUSY_SECONDS=2) as process:
         assert b"busy; retrying" in process.stderr.readline()

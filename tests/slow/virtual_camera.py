@@ -23,6 +23,8 @@ class MemoryAllocator(Allocator):
         self.sync = lambda _, buffer, write: contextlib.nullcontext(self.mapped_buffers[buffer])
 
     def allocate(self, configuration, use_case):
+        if os.environ.get("SENSOR_MODES"):
+            print("allocated", file=sys.stderr)
         for stream in configuration:
             self.by_stream[stream.stream] = [self._buffer(stream) for _ in range(stream.buffer_count)]
 
@@ -42,6 +44,17 @@ class MemoryAllocator(Allocator):
 
 picamera2.picamera2.DmaAllocator = MemoryAllocator
 picamera2.Picamera2._get_raw_modes = lambda self: [{"format": "NV12", "size": (640, 480)}]  # it has no raw stream
+if os.environ.get("SENSOR_MODES"):  # it has none, so configure it as picamera2 does for each mode of a real sensor
+
+    def sensor_modes(camera):
+        for _ in range(int(os.environ["SENSOR_MODES"])):
+            camera.configure(camera.create_preview_configuration({"format": "YUV420"}))
+            print("configured", file=sys.stderr)
+        return []
+
+    controls = picamera2.Picamera2.camera_controls.fget
+    picamera2.Picamera2.camera_controls = property(lambda camera: controls(camera) | {"ScalerCrop": None})
+    picamera2.Picamera2.sensor_modes = property(sensor_modes)
 if os.environ.get("BUSY_SECONDS"):
     import threading
 

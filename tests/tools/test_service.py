@@ -37,6 +37,7 @@ def test_systemd_accepts_the_unit_and_rates_it_hardened(tmp_path):
     ).stdout
     assert f"ReadWritePaths: {odd}\n" in dump
     assert [setting(unit, key) for key in ("Type", "ProtectHome", "StandardOutput")] == ["notify", "read-only", "null"]
+    assert setting(unit, "RestrictNamespaces") == "user net"  # what libcamera's isolated modules unshare
 
 
 def test_the_units_command_runs_from_anywhere(tmp_path):

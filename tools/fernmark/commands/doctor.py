@@ -130,4 +130,5 @@ def _camera(chosen: settings.Settings) -> str:
     if frame is None:
         cause = complaints.first or f"{without_secrets(name)} sends no frames"
         raise FernmarkError(f"{cause}: check its cable, and stop whatever else uses it (sudo systemctl stop fernmark)")
-    return f"{without_secrets(name)}: {frame.gray.shape[1]}x{frame.gray.shape[0]}"
+    view = f", {frame.field_of_view:.0f} degrees across" if frame.field_of_view else ""
+    return f"{without_secrets(name)}: {frame.gray.shape[1]}x{frame.gray.shape[0]}{view}"
