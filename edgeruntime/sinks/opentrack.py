@@ -1,5 +1,6 @@
 """opentrack's "UDP over network" input."""
 
+import math
 import struct
 
 from edgeruntime.sinks.base import Report
@@ -8,18 +9,34 @@ from edgeruntime.sinks.udp import UdpSink
 
 AXES = ("x", "y", "z", "yaw", "pitch", "roll")
 PORT = 4242
+_MIRRORED_AXES = ("x", "yaw", "roll")
 
 
 class Opentrack(UdpSink):
-    """Sends nothing without a face; opentrack then holds the last pose."""
+    """Sends nothing without a face; opentrack then holds the last pose.
+
+    opentrack wants the real head's motion, so if the pictures are `mirrored`, that is undone.
+    """
 
     name = "opentrack"
 
-    def __init__(self, address: str, inverted: tuple[str, ...] = ()) -> None:
+    def __init__(self, address: str, inverted: tuple[str, ...] = (), mirrored: bool = False) -> None:
         super().__init__(address, PORT)
-        self._inverted, self._one = inverted, OneFace()
+        self._negated = set(inverted) ^ set(_MIRRORED_AXES if mirrored else ())
+        self._one = OneFace()
 
     def send(self, report: Report) -> None:
         face = self._one.choose(report)
-        if face and (pose := face.pose):
-            self.transmit(struct.pack("<6d", *(-pose[axis] if axis in self._inverted else pose[axis] for axis in AXES)))
+        if face and face.pose:
+            pose = _opentrack_pose(face.pose)
+            self.transmit(struct.pack("<6d", *(-pose[axis] if axis in self._negated else pose[axis] for axis in AXES)))
+
+
+def _opentrack_pose(pose: dict[str, float]) -> dict[str, float]:
+    """Its y is positive upwards, and its yaw towards the picture's left.
+
+    Its angles are against the camera's axis. Ours are against the line of sight, which turns as the head slides.
+    """
+    yaw = pose["yaw"] - math.degrees(math.atan2(pose["x"], pose["z"]))
+    pitch = pose["pitch"] + math.degrees(math.atan2(pose["y"], pose["z"]))
+    return pose | {"y": -pose["y"], "yaw": -yaw, "pitch": pitch}

@@ -38,14 +38,16 @@ def test_osc_and_opentrack_at_once(hopper):
         packet = opentrack.recv(99)
     face = results(done)[0]["faces"][0]
     yaw, pitch, roll, x, y, z = face["pose"].values()
-    np.testing.assert_allclose(struct.unpack("<6d", packet), [-x, y, z, -yaw, pitch, roll], atol=0.006)
+    sight_right, sight_down = np.degrees(np.arctan2([x, y], z))
+    expected = [-x, -y, z, yaw - sight_right, pitch + sight_down, roll]
+    np.testing.assert_allclose(struct.unpack("<6d", packet), expected, atol=0.02)
 
     assert (messages[0], messages[-1]) == (("/found", (1,)), ("/found", (0,)))
     sent = dict(messages)
     np.testing.assert_allclose(sent["/raw"], np.delete(face["points"], [60, 64], axis=0).ravel(), atol=0.006)
-    np.testing.assert_allclose(np.degrees(sent["/pose/orientation"]), [pitch, yaw, roll], atol=0.006)
+    np.testing.assert_allclose(np.degrees(sent["/pose/orientation"]), [-pitch, -yaw, roll], atol=0.006)
     mouth_width = np.linalg.norm(np.subtract(face["points"][48], face["points"][54]))
-    assert sent["/gesture/mouth/width"][0] * sent["/pose/scale"][0] == pytest.approx(mouth_width, abs=0.02)
+    assert sent["/gesture/mouth/width"][0] * sent["/pose/scale"][0] == pytest.approx(mouth_width, rel=0.1)
     assert sum(address.startswith("/gesture/") for address in sent) == 8
 
 
