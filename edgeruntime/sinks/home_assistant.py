@@ -1,4 +1,4 @@
-"""Home Assistant's MQTT discovery."""
+"""Home Assistant's MQTT discovery. It stores every change of an entity, so the entities read the steady summary."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ import edgeruntime
 from edgeruntime.tracking.measures import Measures
 
 _ANGLE = {"unit_of_measurement": "\u00b0", "state_class": "measurement", "icon": "mdi:head"}
-_SHARE = {"state_class": "measurement", "suggested_display_precision": 2}
+_SHARE = {"state_class": "measurement", "suggested_display_precision": 1}
 
 
 def discovery_messages(prefix: str, identity: str, name: str, base_topic: str, measures: Measures) -> dict[str, str]:
@@ -42,7 +42,7 @@ def discovery_messages(prefix: str, identity: str, name: str, base_topic: str, m
         config = {
             "name": title,
             "unique_id": f"fernmark_{identity}_{key}",
-            "state_topic": f"{base_topic}/state",
+            "state_topic": f"{base_topic}/steady",
             "value_template": f"{{{{ value_json.{key} }}}}",
             "availability_topic": f"{base_topic}/availability",
             "device": device,

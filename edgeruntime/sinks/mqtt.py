@@ -19,6 +19,7 @@ from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.broker import Broker, device_id
 from edgeruntime.sinks.home_assistant import discovery_messages
 from edgeruntime.sinks.one_face import HOLD_SECONDS, OneFace
+from edgeruntime.sinks.steady import SteadySummary
 from edgeruntime.tracking.measures import Measures
 
 log = logging.getLogger("fernmark")
@@ -51,7 +52,7 @@ class Mqtt(Sink):
         self._options, self._live, self._topic = options, live, f"{broker.prefix}/{identity}"
         prefix = options.discovery_prefix
         self._discovery = discovery_messages(prefix, identity, options.device, self._topic, measures) if prefix else {}
-        self._one = OneFace()
+        self._one, self._steady = OneFace(), SteadySummary()
         self._unsent: collections.deque[Any] = collections.deque()
         self._summarised_at, self._face_at, self._was_present = -math.inf, -math.inf, False
         self._frame_at, self._blind = time.monotonic(), False
@@ -86,9 +87,12 @@ class Mqtt(Sink):
         face = self._one.choose(report)
         self._face_at = report.time if report.faces else self._face_at
         present = report.time - self._face_at <= HOLD_SECONDS
+        summary = {"present": present, "faces": len(report.faces)} | _summary(face)
+        self._steady.update(summary, report.time)
         if present != self._was_present or report.time - self._summarised_at >= 1 / self._options.rate - 1e-3:
             self._summarised_at, self._was_present = report.time, present
-            self._offer("state", json.dumps({"present": present, "faces": len(report.faces)} | _summary(face)))
+            self._offer("state", json.dumps(summary))
+            self._offer("steady", json.dumps(self._steady.shown()))
         if self._options.frames:
             self._offer("frames", report.json)
 

@@ -49,7 +49,7 @@ def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
         tracking(*common, "hall") as hall,
         tracking(*common, "desk", "--mqtt-frames") as desk,
     ):
-        wait_until(lambda: {"fernmark/hall/state", "fernmark/desk/state", "fernmark/desk/frames"} <= latest.keys())
+        wait_until(lambda: {"fernmark/hall/steady", "fernmark/desk/steady", "fernmark/desk/frames"} <= latest.keys())
         state = json.loads(latest["fernmark/hall/state"])
         assert (state["present"], state["faces"], abs(state["yaw"]) < 15) == (True, 1, True)
         assert len(json.loads(latest["fernmark/desk/frames"])["faces"][0]["points"]) == 68

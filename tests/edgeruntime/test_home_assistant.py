@@ -1,0 +1,129 @@
+"""What Home Assistant would store: a row whenever the value that an entity's template picks has changed."""
+
+import contextlib
+import itertools
+import json
+import re
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import paho.mqtt.client as paho
+import pytest
+
+from edgeruntime import Tracker
+from edgeruntime.sinks.base import Report
+from edgeruntime.sinks.broker import parse_broker
+from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
+
+FPS = 10
+
+
+class Recorder:
+    """Stands in for the MQTT client, so that an hour passes in a second or two."""
+
+    def __init__(self):
+        self.entities, self.states, self.rows, self.time = {}, {}, [], 0
+
+    def __getattr__(self, name):
+        return lambda *_: True
+
+    def loop_start(self):
+        self.on_connect(self, None, None, SimpleNamespace(is_failure=False), None)
+
+    def publish(self, topic, payload, *_, **__):
+        if topic.endswith("/config") and payload:
+            config = json.loads(payload)
+            assert not {"json_attributes_topic", "force_update"} & config.keys()  # they would add rows
+            key = re.search(r"value_json\.(\w+)", config["value_template"])[1]
+            self.entities.setdefault(config["state_topic"], []).append(key)
+        for key in self.entities.get(topic, ()):
+            value = json.loads(payload)[key]
+            if self.states.get(key, "unavailable") != value:
+                self.states[key] = value
+                self.rows.append((self.time, key, value))
+        return SimpleNamespace(rc=0, is_published=lambda: True, wait_for_publish=lambda _: None)
+
+
+@pytest.fixture
+def record(monkeypatch, model):
+    """A function from each frame's faces to the rows, as (time, entity, value)."""
+
+    def run(frames, fps=FPS):
+        recorder = Recorder()
+        monkeypatch.setattr(paho, "Client", lambda *_: recorder)
+        with contextlib.closing(Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a"), model.measures, live=True)) as sink:
+            for index, faces in enumerate(frames):
+                recorder.time = index / fps
+                sink.send(Report(index, recorder.time, 640, 480, faces))
+        return recorder.rows
+
+    return run
+
+
+def face(eyes=0.9, mouth=0.0, id=1, **changes):
+    pose = {"yaw": 0, "pitch": 0, "roll": 0, "x": 0, "y": 0, "z": 60} | changes
+    return SimpleNamespace(id=id, box=(0, 0, 9, 9), confidence=1, pose=pose, eyes_open=(eyes, eyes), mouth_open=mouth)
+
+
+def test_a_tracked_face_at_rest_causes_under_600_rows_an_hour(record, model, hopper):
+    small, random, tracker = cv2.resize(hopper, (205, 240)), np.random.default_rng(0), Tracker(model, smooth=False)
+    noisy = (np.clip(small + random.normal(0, 8, small.shape), 0, 255).astype(np.uint8) for _ in range(300))
+    tracked = [tracker.update(gray, index / FPS) for index, gray in enumerate(noisy)]
+    assert all(tracked)
+    assert 9 <= len(record(itertools.islice(itertools.cycle(tracked), 3600 * FPS))) < 600
+
+
+def test_blinks_sway_and_lost_frames_cause_under_600_rows_an_hour(record):
+    def frame(time):
+        yaw, pitch, roll, z = 2 * np.sin(time / np.array([3, 0.7, 11, 5])) + random.normal(0, 0.5, 4)
+        eyes = 0.0 if time % 4 < 0.35 else random.uniform(0.75, 1)
+        return [] if random.random() < 0.02 else [face(eyes, yaw=yaw, pitch=pitch, roll=roll, z=60 + z)]
+
+    random = np.random.default_rng(0)
+    assert 9 <= len(record(frame(index / FPS) for index in range(3600 * FPS))) < 600
+
+
+def test_fidgeting_is_rationed_but_a_large_turn_is_not(record):
+    poses = [face(0.9, 0.0), face(0.5, 0.4, yaw=10, pitch=10, roll=10, z=70)]
+    rows = record([[poses[second // 3 % 2]] for second in range(3600)] + [[face(yaw=-30)]] * 2, fps=1)
+    assert len(rows) < 600
+    assert (3601, "yaw", -30) in rows
+
+
+@pytest.mark.parametrize("fps", [2, 30])
+@pytest.mark.parametrize(
+    ("after", "changes"),
+    [
+        ([face(yaw=20)], {"yaw": 20}),
+        ([face(pitch=-8, roll=8, z=70)], {"pitch": -8, "roll": 8, "z": 70}),
+        ([face(eyes=0.0, mouth=0.6)], {"left_eye_open": 0, "right_eye_open": 0, "mouth_open": 0.6}),
+        ([face(), face(id=2)], {"faces": 2}),
+    ],
+)
+def test_a_real_change_arrives_within_a_second_and_a_half(record, after, changes, fps):
+    rows = record([[face()]] * 5 * fps + [after] * 5 * fps, fps)[9:]
+    assert {key: value for _, key, value in rows} == changes
+    assert all(5 <= time <= 6.5 for time, _, _ in rows)
+
+
+def test_arriving_shows_at_once_and_leaving_after_a_second(record):
+    rows = record([[]] * 23 + [[face(yaw=12)]] * 20 + [[]] * 20)
+    for entity, values in {"present": [False, True, False], "faces": [0, 1, 0], "yaw": [None, 12, None]}.items():
+        assert [value for _, key, value in rows if key == entity] == values
+        assert [time for time, key, _ in rows if key == entity] == pytest.approx([0, 2.3, 5.25], abs=0.06)
+
+
+def test_an_empty_room_uses_up_no_small_steps(record):
+    assert record([[]] * 50 + [[face()]] * 10 + [[face(yaw=8)]] * 16)[-1][1:] == ("yaw", 8)
+
+
+def test_a_small_lasting_change_arrives_in_the_end(record):
+    assert [row[1:] for row in record([[face()]] + [[face(yaw=3)]] * 125 * FPS)[9:]] == [("yaw", 3)]
+
+
+def test_a_face_without_pose_has_null_angles(record):
+    flat = face()
+    flat.pose = None
+    states = {key: value for _, key, value in record([[flat]] * 30)}
+    assert (states["present"], states["yaw"], states["z"], states["left_eye_open"]) == (True, None, None, 0.9)
