@@ -2,7 +2,6 @@
 
 import re
 import socket
-from typing import Any
 
 from edgeruntime.errors import FernmarkError
 
@@ -18,15 +17,20 @@ def host_and_port(written: str, flag: str, default_port: int | None = None) -> t
     port = match and (int(match[3]) if match[3] else default_port)
     if not match or port is None or port > 65535 or not bare or (port == 0 and default_port):
         raise FernmarkError(f"{flag} must be HOST:PORT, with a port from 1 to 65535")
-    return match[1] or match[2] or LOOPBACK, port
+    host = match[1] or match[2] or LOOPBACK
+    if not is_possible_host(host):
+        raise FernmarkError(f"{flag}: {host!r} is neither a host name nor an IP address")
+    return host, port
 
 
-def resolve(host: str, port: int, kind: socket.SocketKind, flag: str) -> tuple[socket.AddressFamily, Any]:
-    """The family and socket address. IPv4 comes first, as most receivers listen on nothing else."""
+def is_possible_host(host: str) -> bool:
+    """False for what no amount of retrying would resolve, such as `pc..local` or `192.168.1.300`."""
     try:
-        family, _, _, _, address = min(
-            socket.getaddrinfo(host, port, type=kind), key=lambda found: found[0] != socket.AF_INET
-        )
+        host.encode("idna")
+        if ":" in host:
+            socket.inet_pton(socket.AF_INET6, host.partition("%")[0])
+        elif re.fullmatch(r"[0-9.]+", host):
+            socket.inet_aton(host)
     except (OSError, UnicodeError):
-        raise FernmarkError(f"{flag}: the host {host!r} is unknown") from None
-    return family, address
+        return False
+    return True

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from edgeruntime.errors import FernmarkError
+from edgeruntime.sinks.addresses import is_possible_host
 
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _IDENTITY_FILES = ("/proc/device-tree/serial-number", "/etc/machine-id")  # cloned SD cards share the second
@@ -39,7 +40,7 @@ def parse_broker(url: str, password: str | None = None) -> Broker:
         host = (parts.hostname or "").encode("idna").decode()
     except ValueError:
         port, host = 0, ""
-    if not port or not re.fullmatch(r"[\w.:%-]+", host) or "?" in place:
+    if not port or not re.fullmatch(r"[\w.:%-]+", host) or not is_possible_host(host) or "?" in place:
         raise FernmarkError("--mqtt must look like mqtt://[USER@]HOST[:PORT][/PREFIX], with a port from 1 to 65535")
     password = unquote(own_password) if has_password else password
     if password and not user:

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from edgeruntime.sinks.http import connections
+from edgeruntime.sinks.http.sink import Http
 from tests.support.processes import (
     ROOT,
     fernmark,
@@ -91,6 +94,46 @@ def test_a_listener_that_never_reads_is_counted_and_harms_no_other():
         deaf.sendall(b"GET /events HTTP/1.0\r\n\r\n")
         wait_until(lambda: metric(port, 'missed_total{output="http"}') > 20)
         assert json.loads(get(port, "/view")[1])["result"]["faces"]
+
+
+def connected(stack, port, sent):
+    client = stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=10))
+    client.sendall(sent)
+    return client
+
+
+@pytest.mark.parametrize(("count", "sent"), [(64, b"G"), (64, b"GET / HTTP/1.1\r\nA: "), (150, b"")])
+def test_slow_clients_lock_nobody_out(port, count, sent):
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(connected(stack, port, b"GET /events HTTP/1.0\r\n\r\n").makefile("rb"))
+        assert b"200" in listener.readline()
+        for _ in range(count):
+            connected(stack, port, sent)
+        assert [get(port, path)[0] for path in ("/healthz", "/", "/view")] == [200] * 3
+        later = metric(port, "frames_total") + 3
+        assert any(json.loads(line[5:])["frame"] > later for line in listener if line.startswith(b"data:"))
+
+
+def test_listeners_lock_nobody_out():
+    with serving("--fps", 5) as (port, _), contextlib.ExitStack() as stack:
+        for _ in range(64):
+            assert b"200" in connected(stack, port, b"GET /events HTTP/1.0\r\n\r\n").recv(20)
+        assert [get(port, path)[0] for path in ("/healthz", "/", "/events")] == [200, 200, 503]
+
+
+def test_a_byte_now_and_then_does_not_keep_a_request_open(model, monkeypatch):
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.3)
+    port = free_port()
+    with contextlib.closing(Http(str(port), None, model.scheme, None)), contextlib.ExitStack() as stack:
+        client = connected(stack, port, b"GET /")
+
+        def trickle():
+            for _ in range(100):
+                client.sendall(b"a")
+                time.sleep(0.05)
+
+        with pytest.raises(ConnectionError):
+            trickle()
 
 
 def test_health_follows_the_camera():

@@ -1,10 +1,10 @@
 """The HTTP server: a thread for each of a limited number of connections."""
 
 import base64
+import contextlib
 import json
 import socket
 import socketserver
-import threading
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -14,10 +14,10 @@ from urllib.parse import parse_qs
 
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.sinks.http.access import refusal
+from edgeruntime.sinks.http.connections import MAX_REQUESTS, MAX_STREAMS, Connections
 from edgeruntime.sinks.http.pictures import Preview
 from edgeruntime.sinks.status import Status
 
-MAX_CONNECTIONS = 64
 _PAGE = Path(__file__).with_name("page.html")
 _TEXT = "text/plain; charset=utf-8"
 _HEADERS = {
@@ -42,23 +42,27 @@ class Site(NamedTuple):
 class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     block_on_close = False
-    request_queue_size = MAX_CONNECTIONS
+    request_queue_size = MAX_REQUESTS + MAX_STREAMS
 
     def __init__(self, family: socket.AddressFamily, address: tuple, site: Site) -> None:
         self.address_family, self.site = family, site
-        self._room = threading.Semaphore(MAX_CONNECTIONS)
+        self.connections = Connections()
         super().__init__(address, _Handler)
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._room.acquire(blocking=False)
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.connections.admit(request)
+        super().process_request(request, client_address)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
+        with contextlib.suppress(OSError):  # the client went away, stopped reading, or was cut off
             super().finish_request(request, client_address)
-        except OSError:
-            pass  # the client went away, or stopped reading
-        finally:
-            self._room.release()
+
+    def shutdown_request(self, request: Any) -> None:
+        self.connections.forget(request)
+        super().shutdown_request(request)
+
+    def service_actions(self) -> None:
+        self.connections.cut_off_overdue()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -108,6 +112,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(HTTPStatus.OK, site.preview.kind, shown[1])
 
     def _stream(self, site: Site) -> None:
+        if not self.server.connections.keep_as_stream(self.connection):
+            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, f"there are already {MAX_STREAMS} listeners\n".encode())
+            return
         self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16)  # or a slow reader gets old news
         self._reply(HTTPStatus.OK, "text/event-stream", None)
         for line in site.listen() if self.command == "GET" else ():

@@ -1,54 +1,45 @@
 """The HTTP output's side in the daemon: the latest report, and a short queue for each listener."""
 
 import collections
-import logging
-import socket
 import threading
 from collections.abc import Iterator
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.sinks.addresses import host_and_port, resolve
+from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.http.access import is_loopback
+from edgeruntime.sinks.http.listening import Listening
 from edgeruntime.sinks.http.pictures import Preview
-from edgeruntime.sinks.http.server import Server, Site
+from edgeruntime.sinks.http.server import Site
 from edgeruntime.sinks.status import Status
 
-log = logging.getLogger("fernmark")
 MIN_TOKEN_LENGTH = 8
 _BACKLOG = 8
 
 
-def checked_address(written: str, token: str | None) -> tuple[socket.AddressFamily, tuple]:
-    family, address = resolve(*host_and_port(written, "--http"), socket.SOCK_STREAM, "--http")
-    if token is None and not is_loopback(address[0]):
+def checked_address(written: str, token: str | None) -> tuple[str, int]:
+    """The host and the port. Nothing is looked up, so a name other than localhost counts as beyond loopback."""
+    host, port = host_and_port(written, "--http")
+    if token is None and not is_loopback(host):
         raise FernmarkError(
             "--http shows the camera, so beyond loopback it needs a token: --http-token-file or FERNMARK_HTTP_TOKEN"
         )
     if token is not None and (len(token) < MIN_TOKEN_LENGTH or not (token.isascii() and token.isprintable())):
         raise FernmarkError(f"the HTTP token must be at least {MIN_TOKEN_LENGTH} printable ASCII characters")
-    return family, address
+    return host, port
 
 
 class Http(Sink):
     name, shows_pictures = "http", True
 
     def __init__(self, written: str, token: str | None, scheme: Scheme, status: Status) -> None:
-        family, address = checked_address(written, token)
+        host, port = checked_address(written, token)
         self._latest: Report | None = None
         self._listeners: dict[int, collections.deque[bytes]] = {}
         self._changed, self._closed = threading.Condition(), False
-        try:
-            self._server = Server(
-                family, address, Site(token, scheme, status, Preview(lambda: self._latest), self.listen)
-            )
-        except OSError as error:
-            raise FernmarkError(f"--http cannot listen on {address[0]} port {address[1]}: {error.strerror}") from None
-        self.port = self._server.socket.getsockname()[1]
-        threading.Thread(target=self._server.serve_forever, args=(0.1,), name="http", daemon=True).start()
-        host = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
-        log.info("preview at http://%s:%d/%s", host, self.port, "?token=..." if token else "")
+        site = Site(token, scheme, status, Preview(lambda: self._latest), self.listen)
+        self._listening = Listening(host, port, site)
 
     def send(self, report: Report) -> None:
         self._latest = report
@@ -75,5 +66,4 @@ class Http(Sink):
 
     def close(self) -> None:
         self._closed = True
-        self._server.shutdown()
-        self._server.server_close()
+        self._listening.close()
