@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import types
 
 import cv2
 import numpy as np
@@ -17,7 +18,9 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http import connections
+from edgeruntime.sinks.http.pictures import Preview
 from edgeruntime.sinks.http.sink import Http
 from tests.support.processes import (
     ROOT,
@@ -78,6 +81,13 @@ def test_pictures_are_encoded_only_on_request_and_need_only_numpy(tmp_path):
         assert metric(port, "pictures_total") == 0
         picture = cv2.imdecode(np.frombuffer(get(port, "/picture")[1], np.uint8), cv2.IMREAD_GRAYSCALE)
         assert (picture.shape, picture[0, 0], metric(port, "pictures_total")) == ((480, 640), 96, 1)
+
+
+def test_the_preview_starts_while_another_thread_imports_opencv(monkeypatch, hopper):
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "cv2", types.ModuleType("cv2"))  # half-way, it has no __spec__
+        preview = Preview(lambda: Report(0, 0, 512, 600, [], gray=hopper))
+    assert (preview.picture()[1][:2], preview.kind) == (b"\xff\xd8", "image/jpeg")
 
 
 def test_the_documented_client_prints_poses(port):

@@ -1,6 +1,5 @@
 """The preview's pictures, encoded only when someone asks."""
 
-import importlib.util
 import struct
 import threading
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeruntime.drawing import encode
+from edgeruntime.errors import MissingExtraError
 from edgeruntime.sinks.base import Report
 
 _WIDEST = 960
@@ -20,7 +20,7 @@ _TIME_SHARE = 0.2  # of one core, however many people watch
 class Preview:
     def __init__(self, latest: Callable[[], Report | None]) -> None:
         self.encoded = 0
-        self.kind = "image/jpeg" if importlib.util.find_spec("cv2") else "image/png"
+        self.kind = "image/jpeg"  # until the first picture finds no encoder for it
         self._latest, self._lock, self._due = latest, threading.Lock(), 0.0
         self._shown: tuple[Report, bytes] | None = None
 
@@ -32,10 +32,20 @@ class Preview:
                 assert report.gray is not None
                 began, step = time.thread_time(), -(-max(report.gray.shape) // _WIDEST)
                 small = report.gray[::step, ::step]
-                self._shown = report, encode(small, ".jpg") if self.kind == "image/jpeg" else grey_png(small)
-                self._due = time.monotonic() + max(_SHORTEST_INTERVAL, (time.thread_time() - began) / _TIME_SHARE)
+                self._shown = report, self._encode(small)
+                cost = time.thread_time() - began if self.encoded else 0  # the first also pays for an import
+                self._due = time.monotonic() + max(_SHORTEST_INTERVAL, cost / _TIME_SHARE)
                 self.encoded += 1
             return self._shown
+
+    def _encode(self, gray: np.ndarray) -> bytes:
+        """Trying is the only safe test for OpenCV: a look at the module fails while another thread imports it."""
+        if self.kind == "image/jpeg":
+            try:
+                return encode(gray, ".jpg")
+            except MissingExtraError:
+                self.kind = "image/png"
+        return grey_png(gray)
 
 
 def grey_png(gray: np.ndarray) -> bytes:
