@@ -68,12 +68,14 @@ class Display:
         """Filters, and not `frame.reformat`, which in older PyAV ignores whether the luma runs from 16 or from 0."""
         check_size(self._name, *size)
         method = "area" if size[0] <= frame.width else "bicubic"
+        # The scaler refuses some tags that cameras write, and would go through RGB to get one luma from another.
+        untagged = "color_primaries=unknown:color_trc=unknown" + ":colorspace=unknown" * (self._pixel_format == "gray")
         graph = self._av.filter.Graph()
         last = graph.add(
             "buffer", f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1000"
         )
         for step in (
-            ("setparams", "color_primaries=unknown:color_trc=unknown"),  # the scaler refuses some that cameras write
+            ("setparams", untagged),
             ("scale", f"{size[0]}:{size[1]}:flags={method}:out_range=full"),
             ("format", self._pixel_format),
             ("buffersink",),
@@ -93,11 +95,12 @@ class Display:
     def _read_description(self, stream: Any) -> None:
         """Older PyAV, such as Raspberry Pi OS Bookworm's, gives the container's tags only in its printed summary."""
         logging = self._av.logging
+        level = logging.get_level()
         logging.set_level(logging.INFO)
         try:
             summary = stream.container.dumps_format().split("  Stream #")
         finally:
-            logging.set_level(logging.ERROR)
+            logging.set_level(level)
         description = next((part for part in summary if re.match(rf"0:{stream.index}\D", part)), "")
         if aspect := re.search(r", SAR (\d+):([1-9]\d*) DAR", description):
             self._fixed_aspect = Fraction(int(aspect[1]), int(aspect[2]))

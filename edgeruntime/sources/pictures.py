@@ -102,10 +102,13 @@ def _open_image(file: BinaryIO) -> Any:
 
 
 def _pixels(image: Any, file: BinaryIO, colour: bool) -> np.ndarray:
+    mode = "RGB" if colour else "L"
+    is_deep_colour = image.mode in ("RGB", "RGBA") and re.search(r";16|, 65535\)", str(getattr(image, "tile", "")))
+    image.draft(mode, image.size)  # for grey, a JPEG then decodes its luma alone
+    image.load()
     if image.mode.startswith(("I", "F")):
         gray = _eight_bits(np.asarray(image))
         return np.dstack([gray] * 3) if colour else gray
-    is_deep_colour = image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA") and ";16" in str(image.tile)
     if is_deep_colour and np.asarray(image)[..., :3].max() < 128:
         # Pillow keeps only the upper 8 of 16 bits of colour, and here the picture lies in the lower ones.
         cv2 = opencv("reading deep colour pictures")
@@ -113,8 +116,6 @@ def _pixels(image: Any, file: BinaryIO, colour: bool) -> np.ndarray:
         file.seek(0)
         if (deep := cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags)) is not None:
             return _eight_bits(deep)
-    mode = "RGB" if colour else "L"
-    image.draft(mode, image.size)  # for grey, a JPEG then decodes its luma alone
     converted = image if image.mode == mode else image.convert(mode)
     if colour:
         return np.frombuffer(converted.tobytes("raw", "BGR"), np.uint8).reshape(converted.height, converted.width, 3)

@@ -14,7 +14,10 @@ from edgeruntime.sources.display import Display, check_size
 
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg plays text files as pictures of their text
 _UNKNOWN_COUNT = 1 << 30  # of frames, in an AVI that was written to a pipe
+_NO_LENGTH = str(2**64 - 1)  # as the length of a response, which then always "ends prematurely"
 _PACKETS_AT_A_JOIN = 2
+# What FFmpeg says when it has lost frames. Opening reads ahead, but also logs errors about harmless metadata.
+_LOSS = re.compile("prematurely|partial file|Packet mismatch|EBML number|Failed to open segment")
 
 
 class NotVideoError(FernmarkError):
@@ -25,7 +28,7 @@ class NotVideoError(FernmarkError):
 def _pyav() -> Any:
     av = require("av", "video", "reading video")
     # Demuxers tell of damage only in FFmpeg's log. It is read here but never shown, as it can hold passwords.
-    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
     logging.getLogger("libav").addHandler(logging.NullHandler())
     logging.getLogger("libav").propagate = False
@@ -45,7 +48,7 @@ class Video:
         except (self._av.FFmpegError, UnicodeError):
             raise NotVideoError(f"{name}: not a video, or damaged") from None
         self._format = self._container.format.name
-        self._note_complaints(log for log in logs if "prematurely" in log[2])  # opening reads a short file to its end
+        self._note_complaints(logs, opening=True)
         streams = [
             stream
             for stream in self._container.streams.video
@@ -165,14 +168,16 @@ class Video:
                 packet = next(packets, None)
             except self._av.FFmpegError:
                 self._note("is missing or cut short")
-        self._note_complaints(logs)
+        self._note_complaints(logs, opening=False)
         is_end_marker = packet is not None and not packet.size and packet.dts is None
         return None if is_end_marker else packet
 
-    def _note_complaints(self, logs: Any) -> None:
-        """Only the demuxer's and the connection's count: codecs also complain of harmless things."""
-        if any(level <= self._av.logging.ERROR and who in (self._format, "http", "https") for level, who, _ in logs):
-            self._note("is missing or cut short")
+    def _note_complaints(self, logs: list[tuple[int, str, str]], opening: bool) -> None:
+        """Codecs' complaints do not count, as many are about harmless things."""
+        for level, who, message in logs:
+            is_demuxer_error = who == self._format and level <= self._av.logging.ERROR and not opening
+            if is_demuxer_error or (_LOSS.search(message) and _NO_LENGTH not in message):
+                self._note("is missing or cut short")
 
     def _note(self, fault: str) -> None:
         self._damage = self._damage or f"a part after {self._seconds:.1f} s {fault}"

@@ -86,7 +86,7 @@ def test_pictures_as_users_have_them(tmp_path, hopper):
     Image.fromarray(hopper).convert("LA").save(tmp_path / "grey-alpha.png")
     Image.fromarray(hopper).convert("CMYK").save(tmp_path / "print.jpeg", quality=98)
     cv2.imwrite(str(tmp_path / "16.png"), hopper * np.uint16(257))
-    cv2.imwrite(str(tmp_path / "12.tif"), hopper * np.uint16(16))
+    cv2.imwrite(str(tmp_path / "12.tif"), hopper.astype(np.uint16) * 16)
     for path in tmp_path.iterdir():
         assert np.abs(read_picture(path) - hopper.astype(int)).mean() < 1.5, path.name
 

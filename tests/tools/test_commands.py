@@ -6,6 +6,7 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 
 from edgeruntime import Face, FernmarkError, Model
 from edgeruntime.daemon.settings import FIELDS, flag
@@ -32,6 +33,41 @@ def test_detect_draws_without_replacing_a_photograph_and_goes_on_after_a_bad_one
     ]
     assert (tmp_path / "a.png").read_bytes() == original
     assert [cv2.imread(str(path)).shape for path in tmp_path.glob("a.faces*.png")] == [(600, 512, 3)] * 2
+
+
+def test_detect_replaces_only_its_own_unedited_drawing_of_the_same_photograph(tmp_path, hopper):
+    album = tmp_path / "album"
+    for path in (tmp_path / "new/me.jpg", tmp_path / "other/me.jpg", album / "me.png"):
+        path.parent.mkdir()
+        cv2.imwrite(str(path), hopper[::2, ::2])
+
+    def draw(folder, *words):
+        succeeded(fernmark("detect", tmp_path / folder, "--draw", album, *words))
+        return {path.name: path.read_bytes() for path in album.iterdir()}
+
+    own = (album / "me.png").read_bytes()
+    first = draw("new")
+    assert (first.keys(), first["me.png"]) == ({"me.png", "me-2.png"}, own)
+    again = draw("new", "--min-size", 250)
+    assert again.keys() == first.keys()
+    assert again["me-2.png"] != first["me-2.png"]
+    other = draw("other")
+    assert other == again | {"me-3.png": other["me-3.png"]}
+
+    with Image.open(album / "me-2.png") as drawing:
+        marks = PngImagePlugin.PngInfo()
+        for key, text in drawing.text.items():
+            marks.add_text(key, text)
+        drawing.rotate(180).save(album / "me-2.png", pnginfo=marks)
+    edited = (album / "me-2.png").read_bytes()
+    assert draw("new")["me-2.png"] == edited
+
+
+def test_detect_does_not_draw_on_its_own_drawings(tmp_path, hopper):
+    cv2.imwrite(str(tmp_path / "me.png"), hopper[::2, ::2])
+    first, second = (results(fernmark("detect", tmp_path, "--draw", tmp_path)) for _ in range(2))
+    assert first == second
+    assert {path.name for path in tmp_path.iterdir()} == {"me.png", "me.faces.png"}
 
 
 def test_errors_are_measured_against_the_pupils_and_the_eye_corners(pts_folder):
