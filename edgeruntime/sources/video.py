@@ -1,6 +1,7 @@
-"""Decoding a video file or stream with PyAV, and noticing its damage."""
+"""Decoding a video file or stream with PyAV."""
 
 import functools
+import itertools
 import logging
 import re
 from collections.abc import Iterator
@@ -11,13 +12,9 @@ import numpy as np
 from edgeruntime.errors import FernmarkError, require
 from edgeruntime.sources.base import DEFAULT_FPS
 from edgeruntime.sources.display import Display, check_size
+from edgeruntime.sources.packets import UNKNOWN_COUNT, Packets
 
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg plays text files as pictures of their text
-_UNKNOWN_COUNT = 1 << 30  # of frames, in an AVI that was written to a pipe
-_NO_LENGTH = str(2**64 - 1)  # as the length of a response, which then always "ends prematurely"
-_PACKETS_AT_A_JOIN = 2
-# What FFmpeg says when it has lost frames. Opening reads ahead, but also logs errors about harmless metadata.
-_LOSS = re.compile("prematurely|partial file|Packet mismatch|EBML number|Failed to open segment")
 
 
 class NotVideoError(FernmarkError):
@@ -48,7 +45,6 @@ class Video:
         except (self._av.FFmpegError, UnicodeError):
             raise NotVideoError(f"{name}: not a video, or damaged") from None
         self._format = self._container.format.name
-        self._note_complaints(logs, opening=True)
         streams = [
             stream
             for stream in self._container.streams.video
@@ -60,6 +56,7 @@ class Video:
         self._stream = max(streams, key=lambda stream: bool(stream.average_rate))  # cover art has no rate
         self._decoder = self._stream.codec_context
         self._step = 1 / float(self._stream.guessed_rate or self._stream.average_rate or DEFAULT_FPS)
+        self._packets = Packets(self._av, self._stream, self._step, logs)
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +77,7 @@ class Video:
         if (self._container.size or 0) > 0:
             return True
         if "mp4" in self._format or self._format == "avi":  # live ones have a duration too
-            return 1 < self._stream.frames < _UNKNOWN_COUNT
+            return 1 < self._stream.frames < UNKNOWN_COUNT
         return bool(self._container.duration)
 
     def recorded(self, size: tuple[int, int] | None, colour: bool = False) -> Iterator[tuple[np.ndarray, float]]:
@@ -115,22 +112,18 @@ class Video:
 
     def _frames(self) -> Iterator[Any]:
         started = False
-        for packet in self._packets():
-            started = started or packet.is_keyframe
+        for packet in itertools.chain(self._packets, [None]):
+            started = started or packet is None or packet.is_keyframe
             frames = self._decode(packet)
             # What comes before the first key frame was cut off from the pictures that it builds on.
             if started and frames is None:
                 self._note("cannot be decoded")
-            yield from self._checked(frames or [])
-        if (frames := self._decode(None)) is None:
-            self._note("cannot be decoded")
-        yield from self._checked(frames or [])
-
-    def _checked(self, frames: list[Any]) -> Iterator[Any]:
-        for frame in frames:
-            if frame.is_corrupt:
-                self._note("cannot be decoded")
-            yield frame
+            if self._packets.has_lost_some:
+                self._note("is missing or cut short")
+            for frame in frames or []:
+                if frame.is_corrupt:
+                    self._note("cannot be decoded")
+                yield frame
 
     def _decode(self, packet: Any) -> list[Any] | None:
         """The frames that a packet completes, or None if it is bad. None for a packet drains the decoder."""
@@ -138,46 +131,6 @@ class Video:
             return self._decoder.decode(packet)
         except self._av.FFmpegError:
             return None
-
-    def _packets(self) -> Iterator[Any]:
-        packets, last_tick = self._container.demux(self._stream), 0
-        since_a_break = None  # packets since an MPEG-TS lost count of its own
-        while (packet := self._next(packets)) is not None:
-            # It also loses count where two files were joined, but then a key frame follows.
-            if since_a_break is not None:
-                since_a_break = None if packet.is_keyframe else since_a_break + 1
-            if since_a_break == _PACKETS_AT_A_JOIN:
-                self._note("is missing or cut short")
-            if packet.is_corrupt and self._format in ("mpegts", "hls"):
-                since_a_break = None if packet.is_keyframe else since_a_break or 0
-            elif packet.is_corrupt:
-                self._note("is missing or cut short")
-            last_tick = packet.dts or last_tick
-            if packet.size:  # an empty one would drain the decoder
-                yield packet
-        # The AVI demuxer skips damage in silence, but the header says how many ticks there should be.
-        is_counted = self._format == "avi" and self._stream.frames < _UNKNOWN_COUNT
-        if is_counted and (self._stream.frames - last_tick) * self._stream.time_base > 2.5 * self._step:
-            self._note("is missing or cut short")
-
-    def _next(self, packets: Iterator[Any]) -> Any:
-        """The next packet, or None at the end, be it an early one."""
-        packet = None
-        with self._av.logging.Capture() as logs:
-            try:
-                packet = next(packets, None)
-            except self._av.FFmpegError:
-                self._note("is missing or cut short")
-        self._note_complaints(logs, opening=False)
-        is_end_marker = packet is not None and not packet.size and packet.dts is None
-        return None if is_end_marker else packet
-
-    def _note_complaints(self, logs: list[tuple[int, str, str]], opening: bool) -> None:
-        """Codecs' complaints do not count, as many are about harmless things."""
-        for level, who, message in logs:
-            is_demuxer_error = who == self._format and level <= self._av.logging.ERROR and not opening
-            if is_demuxer_error or (_LOSS.search(message) and _NO_LENGTH not in message):
-                self._note("is missing or cut short")
 
     def _note(self, fault: str) -> None:
         self._damage = self._damage or f"a part after {self._seconds:.1f} s {fault}"

@@ -213,9 +213,22 @@ def test_a_served_file_is_a_recording_and_a_dying_server_an_error(clips, name):
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-def test_a_file_served_without_its_length_is_whole(clips, name):
+def test_a_file_served_without_its_length_is_judged_by_its_header(clips, name):
     with serving(lambda output: output.write(b"HTTP/1.0 200 OK\r\n\r\n" + clips[name])) as url:
         assert len(list(streams.url_frames(url, Capture()))) == 60
+    with serving(lambda output: output.write(b"HTTP/1.0 200 OK\r\n\r\n" + clips[name][:-9000])) as url:
+        assert "damaged" in until_the_error(streams.url_frames(url, Capture()))[1]
+
+
+def test_a_fragmented_mp4_that_lost_a_fragments_header_is_damaged(tmp_path):
+    words = f"{PATTERN} -f lavfi -i sine=d=6 -g 10 -movflags frag_keyframe+empty_moov"
+    clip = ffmpeg(words, tmp_path / "a.mp4")
+    assert len(grays(clip)) == 60
+    content = bytearray(clip.read_bytes())
+    header = content.index(b"moof", len(content) // 4) - 4
+    content[header : header + 8] = bytes(8)
+    clip.write_bytes(content)
+    assert "damaged" in until_the_error(files.video_frames(clip, Capture()))[1]
 
 
 def test_a_playlist_that_lacks_a_segment_is_damaged(tmp_path):
