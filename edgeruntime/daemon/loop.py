@@ -12,7 +12,7 @@ from edgeruntime.daemon import warm_up
 from edgeruntime.daemon.notify import Notifier
 from edgeruntime.daemon.outputs import check_outputs, open_sinks
 from edgeruntime.daemon.settings import Settings
-from edgeruntime.inference.model import Model
+from edgeruntime.inference.model import Model, data_of
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Capture, Frame, Source
@@ -68,7 +68,7 @@ class Daemon:
         watched = name.lower() == "demo" and any((settings.http, settings.mqtt, settings.osc, settings.opentrack))
         replay = watched if settings.replay is None else settings.replay
         return open_source(
-            name, Capture(settings.size, settings.fps), model.data.portrait, replay, settings.every_frame
+            name, Capture(settings.size, settings.fps), data_of(model).portrait, replay, settings.every_frame
         )
 
     def _step(self, status: Status) -> bool:

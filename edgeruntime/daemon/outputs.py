@@ -9,6 +9,7 @@ from edgeruntime.daemon.notify import stdout_is_journal
 from edgeruntime.daemon.settings import HTTP_TOKEN_VARIABLE, MQTT_PASSWORD_VARIABLE, Settings
 from edgeruntime.errors import FernmarkError
 from edgeruntime.files import read_text
+from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks import addresses, opentrack, osc, record
 from edgeruntime.sinks.base import Background, Sink
 from edgeruntime.sinks.jsonl import JsonLines, JsonLinesFile
@@ -48,7 +49,7 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
     if settings.osc:
         add(osc.Osc(settings.osc, model))
     if settings.opentrack:
-        if not model.measures.has_pose:
+        if not engine_of(model).measures.has_pose:
             raise FernmarkError("--opentrack needs head pose, which this model cannot give")
         add(opentrack.Opentrack(settings.opentrack, settings.opentrack_invert or ()))
     if settings.http:
@@ -58,7 +59,7 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
     if settings.mqtt:
         from edgeruntime.sinks.mqtt import Mqtt
 
-        add(Mqtt(_mqtt_options(settings, settings.mqtt), model.measures, live))
+        add(Mqtt(_mqtt_options(settings, settings.mqtt), engine_of(model).measures, live))
     if settings.record:
         add(
             record.Recorder(settings.record, model.scheme, settings.fps or (DEFAULT_FPS if live else None)),

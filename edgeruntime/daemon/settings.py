@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.backends import BACKENDS
-from edgeruntime.inference.checks import MAX_SIDE, MIN_FACE_SIZE
-from edgeruntime.inference.face import POSE_FIELDS
+from edgeruntime.inference.checks import MIN_FACE_SIZE
+from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, POSE_FIELDS
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE
+from edgeruntime.kernels.backends import BACKENDS
+from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.opening import names_a_file
 from edgeruntime.toml import normal_key, read_toml, unknown_key
-from edgeruntime.tracking.measures import DEFAULT_FIELD_OF_VIEW
 
 MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE = "FERNMARK_MQTT_PASSWORD", "FERNMARK_HTTP_TOKEN"
 SECRET_VARIABLES = MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE

@@ -5,8 +5,8 @@ import sys
 import threading
 
 from edgeruntime.daemon.settings import Settings
-from edgeruntime.inference import backends
-from edgeruntime.inference.model import Model, load_model
+from edgeruntime.inference.model import Model, engine_of, load_model
+from edgeruntime.kernels import backends
 
 log = logging.getLogger("fernmark")
 
@@ -27,7 +27,7 @@ def _compile(model: Model) -> None:
     interval = sys.getswitchinterval()
     sys.setswitchinterval(5e-5)
     try:
-        model.use_backend("numba")
+        engine_of(model).use_backend("numba")
         log.info("now using numba")
     except Exception as error:
         log.warning("staying on numpy, as numba failed: %s", str(error).strip().partition("\n")[0])

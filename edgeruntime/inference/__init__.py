@@ -1,1 +1,1 @@
-"""The fixed-point detector and cascade: numpy kernels and their numba twins."""
+"""Fitting faces: the engine, and the faces that it gives with their measures."""

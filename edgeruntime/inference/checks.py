@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-MAX_SIDE = 16384
+from edgeruntime.model.scales import MAX_SIDE
+
 MIN_FACE_SIZE = 24
 _MAX_COORDINATE = 3 * MAX_SIDE // 2  # leaves room for the points in Q16
 
@@ -41,10 +42,12 @@ def checked_box(box: Any) -> tuple[float, float, float, float]:
     return x0, y0, x1, y1
 
 
-def check_search(min_size: float, max_faces: int | None, min_confidence: float) -> None:
+def check_search(min_size: float, max_faces: int | None, min_confidence: float, field_of_view: float) -> None:
     if not MIN_FACE_SIZE <= min_size <= MAX_SIDE:
         raise ValueError(f"min_size must be from {MIN_FACE_SIZE} to {MAX_SIDE} pixels, not {min_size}")
     if max_faces is not None and not (isinstance(max_faces, numbers.Integral) and max_faces >= 1):
         raise ValueError(f"max_faces must be a whole number from 1 up, not {max_faces}")
     if not 0 <= min_confidence <= 1:
         raise ValueError(f"min_confidence must be from 0 to 1, not {min_confidence}")
+    if not 0 < field_of_view < 180:
+        raise ValueError(f"field_of_view must be between 0 and 180 degrees, not {field_of_view}")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edgeruntime.inference.geometry import Frame
+from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE, PIXEL, PIXEL_BITS, round_shift
 
 _WEIGHT_BITS = 8
@@ -14,9 +14,9 @@ _CENTRE = (CROP_SIDE - 1) * PIXEL // 2
 class Crop:
     """An upright square about a face, CROP_SIDE pixels wide, in which a face unit is CROP_FACE pixels."""
 
-    def __init__(self, frame: Frame) -> None:
-        self._step = max(PIXEL >> 8, math.isqrt(frame.cos**2 + frame.sin**2) // CROP_FACE)
-        self._centre = np.array([[frame.x], [frame.y]], np.int64)
+    def __init__(self, place: Similarity) -> None:
+        self._step = max(PIXEL >> 8, math.isqrt(place.cos**2 + place.sin**2) // CROP_FACE)
+        self._centre = np.array([[place.x], [place.y]], np.int64)
 
     def resample(self, gray: np.ndarray) -> np.ndarray:
         """(CROP_SIDE, CROP_SIDE) uint8, bilinear; outside the image, its edges repeat."""
@@ -36,6 +36,6 @@ class Crop:
     def from_image(self, shape: np.ndarray) -> np.ndarray:
         return _CENTRE + ((shape - self._centre) << PIXEL_BITS) // self._step
 
-    def frame_from_image(self, frame: Frame) -> Frame:
-        x, y = self.from_image(np.array([[frame.x], [frame.y]], np.int64)).ravel().tolist()
-        return Frame(x, y, (frame.cos << PIXEL_BITS) // self._step, (frame.sin << PIXEL_BITS) // self._step)
+    def place_from_image(self, place: Similarity) -> Similarity:
+        x, y = self.from_image(np.array([[place.x], [place.y]], np.int64)).ravel().tolist()
+        return Similarity(x, y, (place.cos << PIXEL_BITS) // self._step, (place.sin << PIXEL_BITS) // self._step)

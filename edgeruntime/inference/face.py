@@ -2,20 +2,12 @@
 
 import functools
 import json
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-Box = tuple[float, float, float, float]
-POSE_FIELDS = ("yaw", "pitch", "roll", "x", "y", "z")
-
-
-class Gauge(Protocol):
-    """Measures a face from its (n, 2) points."""
-
-    def pose(self, points: np.ndarray) -> dict[str, float] | None: ...
-    def eyes_open(self, points: np.ndarray) -> tuple[float, float] | None: ...
-    def mouth_open(self, points: np.ndarray) -> float | None: ...
+from edgeruntime.inference.measures import POSE_FIELDS, Measures, View
+from edgeruntime.model.geometry import Box
 
 
 class Face:
@@ -30,16 +22,19 @@ class Face:
         confidence: float | None = None,
         sigma: np.ndarray | None = None,
         occlusion: np.ndarray | None = None,
-        gauge: Gauge | None = None,
         id: int | None = None,
+        measures: Measures | None = None,
+        view: View | None = None,
+        reported: np.ndarray | None = None,
     ) -> None:
-        self.points = points  # (n, 2) pixels
+        kept = slice(None) if reported is None else reported
+        self.points = points[kept]  # (n, 2) pixels
         self.confidence = confidence  # the probability that this is a face whose visible points are right
-        self.sigma = sigma  # (n,) the expected error along each axis, in pixels
-        self.occlusion = occlusion  # (n,) the probability that the point is hidden or outside the frame
+        self.sigma = None if sigma is None else sigma[kept]  # (n,) the expected error along each axis, in pixels
+        self.occlusion = None if occlusion is None else occlusion[kept]  # (n,) the probability that it is hidden
         self.id = id  # the same for as long as the face is tracked
-        self.gauge = gauge
         self.all_points = points  # more than `points`, for a model that reports only some of its own
+        self._measures, self._view = measures, view
 
     @property
     def box(self) -> Box:
@@ -51,23 +46,16 @@ class Face:
     @functools.cached_property
     def pose(self) -> dict[str, float] | None:
         """POSE_FIELDS, in degrees and centimetres."""
-        return self.gauge.pose(self.all_points) if self.gauge else None
+        return self._measures.pose(self.all_points, self._view) if self._measures and self._view else None
 
     @functools.cached_property
     def eyes_open(self) -> tuple[float, float] | None:
         """From 0 to 1: the eye on the image's left, then the one on its right."""
-        return self.gauge.eyes_open(self.all_points) if self.gauge else None
+        return self._measures.eyes_open(self.all_points) if self._measures else None
 
     @functools.cached_property
     def mouth_open(self) -> float | None:
-        return self.gauge.mouth_open(self.all_points) if self.gauge else None
-
-    def only(self, kept: np.ndarray | None) -> "Face":
-        """Keep only these landmarks, in place; None keeps all. Pose and openness still come from all of them."""
-        if kept is not None:
-            self.points = self.points[kept]
-            self.sigma, self.occlusion = (None if row is None else row[kept] for row in (self.sigma, self.occlusion))
-        return self
+        return self._measures.mouth_open(self.all_points) if self._measures else None
 
     def to_json(self) -> str:
         """Pixels, degrees and centimetres have two decimals, and probabilities three."""
@@ -105,24 +93,3 @@ def _numbers(count: int, decimals: int) -> str:
 @functools.cache
 def _pairs(count: int) -> str:
     return "[" + ",".join([_numbers(2, 2)] * count) + "]"
-
-
-def overlap(first: Box, second: Box) -> float:
-    """Intersection over union."""
-    shared = _intersection(first, second)
-    return shared and shared / (_area(first) + _area(second) - shared)
-
-
-def same_face(first: Box, second: Box) -> bool:
-    """Whether most of the smaller box lies in the larger: two real faces cannot both be seen like that."""
-    return _intersection(first, second) > 0.5 * min(_area(first), _area(second))
-
-
-def _intersection(first: Box, second: Box) -> float:
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
-    return max(width, 0.0) * max(height, 0.0)
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])

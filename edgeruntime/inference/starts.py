@@ -2,10 +2,10 @@
 
 import math
 
-from edgeruntime.inference.geometry import Frame
+from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL, UNIT_BITS, round_shift
 
-# Changes to a frame, Q8: shift x and y in face units, then scale times the cosine and sine of a roll.
+# Changes to a start, Q8: shift x and y in face units, then scale times the cosine and sine of a roll.
 Variation = tuple[int, int, int, int]
 NUDGES: tuple[Variation, ...] = (  # round a fit that looks right, to average its noise away
     *((0, 0, 256, 0), (5, 3, 252, 20), (-6, -4, 246, -10), (-3, 4, 264, -20)),
@@ -18,19 +18,19 @@ LEAPS: tuple[Variation, ...] = (  # round the box, while no fit looks right
 MAX_STARTS = 1 + len(NUDGES)
 
 
-def frame_from_box(box: tuple[float, ...], placement: tuple[int, ...]) -> Frame:
-    """The upright frame for a detector's box. A box's size is the side of the square of the same area."""
+def start_in_box(box: tuple[float, ...], placement: tuple[int, ...]) -> Similarity:
+    """The upright start for a detector's box. A box's size is the side of the square of the same area."""
     x0, y0, x1, y1 = round(box[0] * PIXEL), round(box[1] * PIXEL), round(box[2] * PIXEL), round(box[3] * PIXEL)
     size = math.isqrt((x1 - x0) * (y1 - y0))
     across, down, width = placement
     x, y = ((x0 + x1) >> 1) + (size * across >> UNIT_BITS), ((y0 + y1) >> 1) + (size * down >> UNIT_BITS)
-    return Frame(x, y, size * width >> UNIT_BITS, 0)
+    return Similarity(x, y, size * width >> UNIT_BITS, 0)
 
 
-def vary(frame: Frame, variation: Variation) -> Frame:
+def vary(start: Similarity, variation: Variation) -> Similarity:
     across, down, along, turn = variation
-    x, y, cos, sin = frame
-    return Frame(
+    x, y, cos, sin = start
+    return Similarity(
         x + round_shift(cos * across - sin * down, 8),
         y + round_shift(sin * across + cos * down, 8),
         round_shift(cos * along - sin * turn, 8),

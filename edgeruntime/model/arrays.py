@@ -1,31 +1,18 @@
 """A model as plain integer arrays. Scales are in `scales`; docs/format.md gives the arithmetic."""
 
+import dataclasses
+import functools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.scales import FULL_WEIGHT, UNIT
+from edgeruntime.model.scales import FULL_WEIGHT, SCORE_BITS, UNIT
 from edgeruntime.model.scheme import Scheme
+from edgeruntime.model.state import Layout, Output
 
 DEFAULT_STARTS = 5
-TARGETS = ("shape", "shape+occlusion", "readout")
-
-# A fit's state is int32: x, y, occlusion and log sigma for each point, and then these.
-FACE_SCORE, FIT_SCORE, DOUBT, LIGHT_MEAN, LIGHT_GAIN = range(-5, 0)
-
-
-def state_size(points: int) -> int:
-    return 4 * points - FACE_SCORE
-
-
-def target_slice(target: str, points: int) -> slice:
-    """The part of the state that a stage with this target adds to."""
-    return {
-        "shape": slice(0, 2 * points),
-        "shape+occlusion": slice(0, 3 * points),
-        "readout": slice(2 * points, 4 * points + 2),
-    }[target]
+FOLLOW = "follow"  # the name of the cascade for tracked faces
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +36,7 @@ class Stage:
     """T trees or ferns of depth d. Each picks a leaf of R coefficients; their weighted sum, times `basis`, is added."""
 
     kind: str  # "trees" or "ferns"
-    target: str  # one of TARGETS
+    target: str  # the part of the state that it adds to
     probes: Probes
     pairs: np.ndarray  # (T, tests, 2) probes; a tree has 2**d - 1 tests, breadth first, and a fern has d
     thresholds: np.ndarray  # (T, tests) a test passes when first - second > threshold
@@ -77,7 +64,7 @@ class Stage:
 
     @property
     def moves_points(self) -> bool:
-        return self.target != "readout"
+        return self.target.startswith("shape")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +78,20 @@ class Detector:
     floors: np.ndarray  # (T,) Q8: a window whose running score falls below is rejected
     min_score: int  # Q8: the least summed score of overlapping windows that is worth a landmark fit
     placement: np.ndarray  # (3,) Q12: like the model's, for a window as the box
+    strong_score: int = 40 << SCORE_BITS  # Q8: a tracker fits a candidate with this score at once
+
+
+class Margins(NamedTuple):
+    """What is taken off the logit that a fit is a face before it is believed, Q12.
+
+    The calibration takes faces and other things as about equally likely, but a search meets far more look-alikes.
+    """
+
+    search: int  # for a candidate with a detector score of 1
+    evidence: int  # given back for each factor of e in that score
+    begin: int  # on top, for a candidate in video
+    follow: int  # to go on with a tracked face
+    regain: int  # to take up a lost one where it was
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,19 @@ class Calibration:
     sigma_offsets: np.ndarray  # (n,) Q12, added to log sigma
     sigma_gains: np.ndarray  # (2,) Q12: log sigma for each unit of the sigma state, and of the mean leaf variance
     confidence: np.ndarray  # (2, 2) Q12: gain and offset of the "is a face" and "fits well" logits
-    strictness: int = UNIT  # Q12: the share of a search's suspicion that this model's faces can bear
+    margins: Margins
+    usual_scatter: int = UNIT // 100  # Q12 face units, along x plus along y: how far a point's starts usually differ
+    scatter_gain: int = 12  # from more scatter than that to log sigma
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """Stages beside a model's main ones. They begin from a finished fit: the last frame's, or this one's."""
+
+    stages: tuple[Stage, ...]
+    calibration: Calibration | None = None
+    pull: int = 0  # Q12: how far the last frame's shape is first pulled to the mean shape
+    both_ways: bool = False  # it runs on the mirrored picture too, and the two sets of outputs are added
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +126,7 @@ class ModelData:
     placement: np.ndarray  # (3,) Q12: the mean shape's x, y from a box's centre and its width, in box sizes
     curve: np.ndarray  # (256,) tone curve, applied before the gain
     contrast: int  # the mean absolute deviation that a face's pixels are scaled to; 0 leaves them alone
-    stages: tuple[Stage, ...]  # those that move points come before the final read-out
+    stages: tuple[Stage, ...]  # the main cascade; those that move points come before the final read-out
     clusters: np.ndarray  # (n,) each landmark's cluster
     zones: np.ndarray  # (n,) each landmark's cell in a 3 x 3 grid over the face
     starts: int = DEFAULT_STARTS  # how many a fit takes unless the caller says
@@ -122,10 +135,27 @@ class ModelData:
     smoothing: np.ndarray | None = None  # (levels, taps) Q8 kernels; None reads the frame directly
     detector: Detector | None = None
     calibration: Calibration | None = None  # None: no confidence, sigma or occlusion
+    cascades: dict[str, Cascade] = field(default_factory=dict)
+    outputs: tuple[Output, ...] = ()
     shape_3d: np.ndarray | None = None  # (3, n) face units, Q12: x right, y down, z away from the camera
     portrait: np.ndarray | None = None  # (side, side) the average face; a face unit is half the side
     reported: np.ndarray | None = None  # the landmarks that a face gives, in order; None is all
     metadata: dict[str, Any] = field(default_factory=dict)  # licence, recipe and the like; not interpreted
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return Layout(self.scheme.points, self.scheme.mirror, self.outputs)
+
+    def running(self, name: str) -> "ModelData":
+        """This model with a named cascade in the place of its main one."""
+        cascade = self.cascades[name]
+        return dataclasses.replace(self, stages=cascade.stages, calibration=cascade.calibration)
+
+    @property
+    def variance_scale(self) -> float:
+        """Turns a state's summed leaf variance into the mean over the leaves that the fit passed through."""
+        trees = sum(len(stage.leaves) for stage in self.stages if stage.variances is not None)
+        return 1 / (FULL_WEIGHT * max(trees, 1))
 
     @property
     def mean_points(self) -> np.ndarray:

@@ -9,33 +9,41 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
+from edgeruntime.model.upgrades import VERSION, check_version
 
 MAGIC = b"\x89FMK\r\n\x1a\n"
-VERSION = 1
 MAX_FILE_BYTES = 64 << 20
 MAX_METADATA_BYTES = 1 << 20
 MAX_ARRAYS = 16384
 MAX_VALUES = 48 << 20
 
 _HEADER = struct.Struct("<8sIIII")  # magic, version, file bytes, metadata bytes, arrays
-_ENTRY = struct.Struct("<36sBBxx3IiII")  # name, bits, dimensions, shape, base, offset, bytes
+_NAME_BYTES = {1: 36, 2: 100}  # by version
 _CHECKSUM = struct.Struct("<I")
 _ALIGNMENT = 16
 _DTYPES = (np.int8, np.int16, np.int32)
+
+
+def _entry(version: int) -> struct.Struct:
+    """Of the directory: name, bits, dimensions, shape, base, offset, bytes."""
+    return struct.Struct(f"<{_NAME_BYTES[version]}sBBxx3IiII")
 
 
 def pack(metadata: dict[str, Any], arrays: dict[str, np.ndarray]) -> bytes:
     """Serialise. Each array takes as many bits a value as its range needs."""
     text = json.dumps(metadata, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
     directory_at = _aligned(_HEADER.size + len(text))
-    offset = directory_at + _ENTRY.size * len(arrays)
+    entry = _entry(VERSION)
+    offset = directory_at + entry.size * len(arrays)
     entries, blocks = [], []
     for name, array in arrays.items():
+        if not name.isascii() or len(name) > _NAME_BYTES[VERSION]:
+            raise ModelFormatError(f"the array name {name!r} is not ASCII of at most {_NAME_BYTES[VERSION]} characters")
         base, bits = int(array.min()), stored_bits(array)
         values = array.astype(np.int64).ravel() - base
         planes = b"".join(np.packbits((values >> bit) & 1, bitorder="little").tobytes() for bit in range(bits))
         shape = array.shape + (1,) * (3 - array.ndim)
-        entries.append(_ENTRY.pack(name.encode(), bits, array.ndim, *shape, base, offset, len(planes)))
+        entries.append(entry.pack(name.encode(), bits, array.ndim, *shape, base, offset, len(planes)))
         blocks.append(planes.ljust(_aligned(len(planes)), b"\0"))
         offset += len(blocks[-1])
     header = _HEADER.pack(MAGIC, VERSION, offset + _CHECKSUM.size, len(text), len(arrays))
@@ -51,11 +59,12 @@ def stored_bytes(array: np.ndarray) -> int:
     return _aligned(stored_bits(array) * ((array.size + 7) // 8))
 
 
-def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Check the structure and decode. Each array comes back in the narrowest signed type that its bits allow."""
-    text_bytes, count = _check_envelope(content)
+def unpack(content: bytes) -> tuple[int, dict[str, Any], dict[str, np.ndarray]]:
+    """Check the structure; give the version, the JSON, and each array in the narrowest signed type that fits."""
+    version, text_bytes, count = _check_envelope(content)
+    entry = _entry(version)
     directory_at = _aligned(_HEADER.size + text_bytes)
-    position = directory_at + _ENTRY.size * count
+    position = directory_at + entry.size * count
     end = len(content) - _CHECKSUM.size
     if position > end:
         raise ModelFormatError("the array directory runs past the end of the file")
@@ -63,7 +72,7 @@ def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
     arrays: dict[str, np.ndarray] = {}
     values = 0
-    for raw_name, bits, dimensions, *shape, base, offset, size in _ENTRY.iter_unpack(content[directory_at:position]):
+    for raw_name, bits, dimensions, *shape, base, offset, size in entry.iter_unpack(content[directory_at:position]):
         name = raw_name.rstrip(b"\0").decode("ascii", "replace")
         length = math.prod(shape)
         values += length
@@ -80,11 +89,11 @@ def unpack(content: bytes) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         position += _aligned(size)
     if position != end:
         raise ModelFormatError("the arrays do not fill the file")
-    return metadata, arrays
+    return version, metadata, arrays
 
 
-def _check_envelope(content: bytes) -> tuple[int, int]:
-    """Return the length of the metadata and the number of arrays."""
+def _check_envelope(content: bytes) -> tuple[int, int, int]:
+    """Return the version, the length of the metadata and the number of arrays."""
     if not content:
         raise ModelFormatError("the file is empty")
     if not MAGIC.startswith(content[: len(MAGIC)]):
@@ -92,10 +101,7 @@ def _check_envelope(content: bytes) -> tuple[int, int]:
     if len(content) < _HEADER.size + _CHECKSUM.size:
         raise ModelFormatError(f"truncated: only {len(content)} bytes")
     _, version, file_bytes, text_bytes, count = _HEADER.unpack_from(content)
-    if version > VERSION:
-        raise ModelFormatError(f"format version {version} is newer than this fernmark reads ({VERSION}): upgrade it")
-    if version < 1:
-        raise ModelFormatError("there is no format version 0")
+    check_version(version)
     if max(file_bytes, len(content)) > MAX_FILE_BYTES:
         raise ModelFormatError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     if len(content) < file_bytes:
@@ -106,7 +112,7 @@ def _check_envelope(content: bytes) -> tuple[int, int]:
         raise ModelFormatError("the checksum does not match: the file is damaged or was altered")
     if text_bytes > MAX_METADATA_BYTES or count > MAX_ARRAYS:
         raise ModelFormatError(f"over the limit of {MAX_METADATA_BYTES} bytes of metadata or {MAX_ARRAYS} arrays")
-    return text_bytes, count
+    return version, text_bytes, count
 
 
 def parse_metadata(text: bytes) -> dict[str, Any]:

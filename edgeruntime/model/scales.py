@@ -16,6 +16,8 @@ PIXEL = 1 << PIXEL_BITS
 UNIT = 1 << UNIT_BITS
 FULL_WEIGHT = 1 << WEIGHT_BITS
 
+MAX_SIDE = 16384  # pixels of a frame; leaves room for overhanging points in Q16
+
 ZONES = 9
 MIN_ZONE_VISIBILITY = UNIT // 16  # keeps a vote defined when every zone is hidden
 MIN_DEVIATION = 24  # on the tone curve; caps the gain on a blank picture

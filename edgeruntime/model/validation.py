@@ -1,13 +1,15 @@
 """Every type, shape, range and index of a model is checked here, so that the kernels need check nothing."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
-from edgeruntime.model.arrays import DEFAULT_STARTS, TARGETS, Calibration, Detector, ModelData, Stage, target_slice
+from edgeruntime.model.arrays import DEFAULT_STARTS, FOLLOW, Calibration, Detector, ModelData, Stage
 from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WEIGHT_BITS, WINDOW, ZONES
 from edgeruntime.model.scheme import Scheme
+from edgeruntime.model.state import TARGETS
 
 MAX_POINTS = 1024
 MAX_STAGES = 1024
@@ -15,6 +17,8 @@ MAX_PROBES = 32767
 MAX_TREES = 4096
 MAX_DEPTH = 8
 MAX_RANK = 2048
+MAX_CASCADES = 16
+MAX_OUTPUTS = 256
 MAX_CLUSTERS = 16
 MAX_VOTES = 16
 MAX_LEVELS = 16
@@ -31,7 +35,7 @@ def validate(model: ModelData, limit_memory: bool = True) -> None:
     check_scheme(model.scheme)
     points = model.scheme.points
     _array("mean_shape", model.mean_shape, (2, points), -4 * UNIT, 4 * UNIT)
-    if np.ptp(model.mean_shape.astype(np.int32), axis=1).max() < UNIT // 4:
+    if np.ptp(model.mean_shape.astype(np.int32), axis=1).max() < UNIT // 64:
         raise ModelFormatError("mean_shape has no extent")
     _check_placement("placement", model.placement)
     _array("curve", model.curve, (256,), 0, 4095)
@@ -44,15 +48,15 @@ def validate(model: ModelData, limit_memory: bool = True) -> None:
         raise ModelFormatError("metadata is not a JSON object")
     if model.smoothing is not None:
         _check_smoothing(model.smoothing)
-    _check_stages(model, limit_memory)
+    _check_outputs(model)
+    _check_cascades(model, limit_memory)
+    _integer("starts", model.starts, 1, DEFAULT_STARTS)
     if model.reported is not None:
         _array("reported", model.reported, (_ANY,), 0, points - 1)
         if len(np.unique(model.reported)) < len(model.reported):
             raise ModelFormatError("reported names a landmark twice")
     if model.detector is not None:
         _check_detector(model.detector)
-    if model.calibration is not None:
-        _check_calibration(model.calibration, points)
     if model.shape_3d is not None:
         _array("shape_3d", model.shape_3d, (3, points), -4 * UNIT, 4 * UNIT)
     if model.portrait is not None:
@@ -95,23 +99,60 @@ def _check_smoothing(smoothing: np.ndarray) -> None:
         raise ModelFormatError("smoothing kernels must have an odd length and sum to one")
 
 
-def _check_stages(model: ModelData, limit_memory: bool) -> None:
-    if not isinstance(model.stages, tuple):
-        raise ModelFormatError("stages is not a list")
-    _integer("the number of stages", len(model.stages), 1, MAX_STAGES)
+def _check_outputs(model: ModelData) -> None:
+    _integer("the number of outputs", len(model.outputs), 0, MAX_OUTPUTS)
+    for output in model.outputs:
+        for text in (output.name, output.mirror, output.cascade):
+            _name("the name of an output or of its cascade", text)
+        _integer(f"the offset of output {output.name}", output.offset, -64 * UNIT, 64 * UNIT)
+        _integer(f"the scale of output {output.name}", output.scale, 1, 1 << 20)
+        if type(output.sign) is not int or abs(output.sign) != 1:
+            raise ModelFormatError(f"the sign of output {output.name} is neither 1 nor -1")
+        if output.cascade == FOLLOW or output.cascade not in model.cascades:
+            raise ModelFormatError(f"output {output.name} names no cascade that can give it")
+    pairs = {(output.name, output.mirror, output.sign, output.cascade) for output in model.outputs}
+    if len({output.name for output in model.outputs}) < len(model.outputs):
+        raise ModelFormatError("two outputs have the same name")
+    if pairs != {(mirror, name, *rest) for name, mirror, *rest in pairs}:
+        raise ModelFormatError("the outputs' mirrors do not pair them")
+
+
+def _check_cascades(model: ModelData, limit_memory: bool) -> None:
+    _integer("the number of cascades", len(model.cascades), 0, MAX_CASCADES)
+    table_bytes = _check_cascade("", model, moves_points=True)
+    for name, cascade in model.cascades.items():
+        _name("the name of a cascade", name)
+        _integer(f"cascades.{name}.pull", cascade.pull, 0, UNIT)
+        _flag(f"cascades.{name}.both_ways", cascade.both_ways)
+        table_bytes += _check_cascade(f"cascades.{name}.", model.running(name), name == FOLLOW)
+        if cascade.both_ways and not model.scheme.mirror:
+            raise ModelFormatError(f"cascades.{name} runs both ways, but the scheme has no mirror")
+        if model.smoothing is not None or model.box_frame:
+            raise ModelFormatError("a model with smoothing or box_frame can have no further cascades")
+        if name == FOLLOW and None in (cascade.calibration, model.calibration):
+            raise ModelFormatError(f"cascades.{name} and the main cascade both need a calibration")
+    if limit_memory and table_bytes > MAX_TABLE_BYTES:
+        raise ModelFormatError(f"the stages need more than the limit of {MAX_TABLE_BYTES >> 20} MiB of memory")
+
+
+def _check_cascade(path: str, model: ModelData, moves_points: bool) -> int:
+    """Checks the model's `stages` and `calibration`. Returns about how many bytes the kernels' tables take."""
+    _integer(f"the number of {path}stages", len(model.stages), 1, MAX_STAGES)
     table_bytes = 0
     for index, stage in enumerate(model.stages):
-        _check_stage(f"stages.{index}", stage, model)
+        _check_stage(f"{path}stages.{index}", stage, model)
+        if moves_points == (stage.target == "outputs"):
+            raise ModelFormatError(f"{path}stages.{index}: a cascade either fits points or gives outputs")
         trees, leaves, rank = stage.leaves.shape
         table_bytes += (rank + 16) * (4 * trees * leaves + 4 * (stage.basis.shape[1] + 15))
         table_bytes += 32 * stage.thresholds.size + 64 * len(stage.probes)
-    if limit_memory and table_bytes > MAX_TABLE_BYTES:
-        raise ModelFormatError(f"the stages need more than the limit of {MAX_TABLE_BYTES >> 20} MiB of memory")
-    if model.readout_stage == 0:
-        raise ModelFormatError("no stage moves the points")
+    if moves_points and model.readout_stage == 0:
+        raise ModelFormatError(f"none of {path}stages moves the points")
     if model.contrast and not model.stages[0].measures_light:
-        raise ModelFormatError("the first stage does not measure the light")
-    _integer("starts", model.starts, 1, DEFAULT_STARTS)
+        raise ModelFormatError(f"{path}stages.0 does not measure the light")
+    if model.calibration is not None:
+        _check_calibration(f"{path}calibration", model.calibration, model.scheme.points)
+    return table_bytes
 
 
 def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
@@ -140,7 +181,7 @@ def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
     tests = leaves - 1 if stage.kind == "trees" else stage.depth
     _array(f"{name}.pairs", stage.pairs, (trees, tests, 2), 0, len(probes) - 1)
     _array(f"{name}.thresholds", stage.thresholds, (trees, tests), -256, 255)
-    outputs = target_slice(stage.target, model.scheme.points)
+    outputs = model.layout.target(stage.target)
     _array(f"{name}.basis", stage.basis, (rank, outputs.stop - outputs.start), *_INT16)
 
     if stage.kind == "trees":
@@ -168,14 +209,18 @@ def _check_detector(detector: Detector) -> None:
     _array("detector.thresholds", detector.thresholds, (trees, leaves - 1), -256, 255)
     _array("detector.floors", detector.floors, (trees,), -(1 << 28), 1 << 28)
     _integer("detector.min_score", detector.min_score, 0, 1 << 28)
+    _integer("detector.strong_score", detector.strong_score, 0, 1 << 28)
 
 
-def _check_calibration(calibration: Calibration, points: int) -> None:
-    _integer("calibration.strictness", calibration.strictness, 0, UNIT)
-    _array("calibration.occlusion", calibration.occlusion, (65,), 0, UNIT)
-    _array("calibration.sigma_offsets", calibration.sigma_offsets, (points,), -64 * UNIT, 64 * UNIT)
-    _array("calibration.sigma_gains", calibration.sigma_gains, (2,), -64 * UNIT, 64 * UNIT)
-    _array("calibration.confidence", calibration.confidence, (2, 2), -64 * UNIT, 64 * UNIT)
+def _check_calibration(name: str, calibration: Calibration, points: int) -> None:
+    for margin, value in calibration.margins._asdict().items():
+        _integer(f"{name}.margins.{margin}", value, -64 * UNIT, 64 * UNIT)
+    _integer(f"{name}.usual_scatter", calibration.usual_scatter, 0, UNIT)
+    _integer(f"{name}.scatter_gain", calibration.scatter_gain, 0, 256)
+    _array(f"{name}.occlusion", calibration.occlusion, (65,), 0, UNIT)
+    _array(f"{name}.sigma_offsets", calibration.sigma_offsets, (points,), -64 * UNIT, 64 * UNIT)
+    _array(f"{name}.sigma_gains", calibration.sigma_gains, (2,), -64 * UNIT, 64 * UNIT)
+    _array(f"{name}.confidence", calibration.confidence, (2, 2), -64 * UNIT, 64 * UNIT)
 
 
 def _check_forest(name: str, trees: int, leaves: int) -> None:
@@ -203,3 +248,8 @@ def _integer(name: str, value: Any, low: int, high: int) -> None:
 def _flag(name: str, value: Any) -> None:
     if type(value) is not bool:
         raise ModelFormatError(f"{name} is neither true nor false")
+
+
+def _name(what: str, value: Any) -> None:
+    if not isinstance(value, str) or not re.fullmatch(r"[A-Za-z]\w{0,39}", value, re.ASCII):
+        raise ModelFormatError(f"{what} is not up to 40 letters, digits and underscores")

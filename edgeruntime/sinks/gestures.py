@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.inference.face import Face
-from edgeruntime.inference.model import Model
+from edgeruntime.inference.model import Model, data_of, engine_of
 from edgeruntime.model.scales import UNIT
 
 UNITS_TO_A_FACE = 40  # about the width of FaceOSC's mean face
@@ -35,8 +35,8 @@ class Gestures:
     """Only the 68-point scheme has gestures. A model without pose is taken as flat, so only its roll is undone."""
 
     def __init__(self, model: Model) -> None:
-        data, self._measures = model.data, model.measures
-        if data.shape_3d is not None and model.measures.has_pose:
+        data, self._measures = data_of(model), engine_of(model).measures
+        if data.shape_3d is not None and engine_of(model).measures.has_pose:
             mean = data.shape_3d / UNIT
         else:
             mean = np.stack([data.mean_points.real, data.mean_points.imag, np.zeros(data.scheme.points)])
@@ -61,7 +61,7 @@ class Gestures:
             turned = view @ self._skull
             scale = float(np.vdot(turned, face.all_points[self._rigid].T) / np.vdot(turned, turned))
         else:
-            frame = self._measures.frame(face.all_points)
+            frame = self._measures.size_and_roll(face.all_points)
             view, scale = _view(0, 0, np.angle(frame, deg=True)), abs(frame) / UNITS_TO_A_FACE
         # A picture gives two of a span's three coordinates; the mean face lends its depth.
         seen = (face.points[self._ends] - face.points[self._starts]).T / max(scale, 1e-6)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import edgeruntime
-from edgeruntime.tracking.measures import Measures
+from edgeruntime.inference.measures import Measures
 
 _ANGLE = {"unit_of_measurement": "\u00b0", "state_class": "measurement", "icon": "mdi:head"}
 _SHARE = {"state_class": "measurement", "suggested_display_precision": 1}

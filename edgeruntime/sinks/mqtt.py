@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from edgeruntime.errors import FernmarkError, require
-from edgeruntime.inference.face import POSE_FIELDS, Face
+from edgeruntime.inference.face import Face
+from edgeruntime.inference.measures import POSE_FIELDS, Measures
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.broker import Broker, device_id
 from edgeruntime.sinks.home_assistant import discovery_messages
 from edgeruntime.sinks.one_face import HOLD_SECONDS, OneFace
 from edgeruntime.sinks.steady import SteadySummary
-from edgeruntime.tracking.measures import Measures
 
 log = logging.getLogger("fernmark")
 _UNSENT_LIMIT = 32  # paho would queue without end for a broker that has stopped reading

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.checks import MAX_SIDE
+from edgeruntime.model.scales import MAX_SIDE
 
 _FIRST_PYAV_WITH_TAGS = 13
 

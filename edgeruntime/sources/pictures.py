@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from edgeruntime.errors import FernmarkError, require
-from edgeruntime.inference.checks import MAX_SIDE
+from edgeruntime.model.scales import MAX_SIDE
 
 _FORMATS = {  # by Pillow's names. It knows more, and would run Ghostscript for one of them.
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.checks import MAX_SIDE
+from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.base import DEFAULT_FPS, Capture, Frame, Frames
 from edgeruntime.sources.live import LiveSource
 

@@ -3,40 +3,64 @@
 import math
 from dataclasses import dataclass
 
-from edgeruntime.inference.face import Box
-from edgeruntime.inference.geometry import Frame
-from edgeruntime.tracking.smoothing import Smoother
+import numpy as np
 
-_SMALL_STEP = 0.04  # of the face's size; the cascade copes with less, and guessing it would feed its noise back
-_MOMENTUM, _LONGEST_GUESS_SECONDS = 0.6, 0.1
+from edgeruntime.inference.engine import Fit, Lead
+from edgeruntime.model.geometry import Similarity
+from edgeruntime.tracking import policy
+from edgeruntime.tracking.looks import look_at, unlikeness
+from edgeruntime.tracking.smoothing import Smoother
 
 
 @dataclass(eq=False, slots=True)
 class Track:
     id: int
-    frame: Frame  # where the face lay when it was last believed
+    fit: Fit  # the last one that was believed
     seen_at: float
     smoother: Smoother
-    box: Box = (0, 0, 0, 0)
-    velocity: tuple[float, float] = (0.0, 0.0)  # Q16 pixels a second
-    misses: int = 0  # frames since then
+    momentum: complex = 0j  # Q16 pixels a second: what carries over from its last step
+    course: complex = 0j  # likewise: its steady motion
+    misses: int = 0  # frames since it was seen
+    hidden_at: float = -math.inf  # when another face last stood before it
+    look: np.ndarray | None = None  # from when it last had company, but nobody close
+    looked_at: float = -math.inf
     unconfirmed: int = 0  # frames since the detector last saw it, for a model without a confidence
 
-    def expected(self, time: float) -> Frame:
-        (x, y, cos, sin), ahead = self.frame, min(time - self.seen_at, _LONGEST_GUESS_SECONDS)
-        return Frame(x + int(self.velocity[0] * ahead), y + int(self.velocity[1] * ahead), cos, sin)
+    def lead(self, time: float) -> Lead:
+        return Lead(self.fit, self.momentum * min(time - self.seen_at, policy.LONGEST_GUESS_SECONDS))
 
-    def move_to(self, frame: Frame, box: Box, time: float) -> None:
-        gap, across, down = time - self.seen_at, frame.x - self.frame.x, frame.y - self.frame.y
-        self.velocity = (0.0, 0.0)
+    def on_course(self, time: float) -> Similarity:
+        """Where it would be had it moved on steadily."""
+        return self.fit.place.moved(self.course * min(time - self.seen_at, policy.MEMORY_SECONDS))
+
+    def move_to(self, fit: Fit, time: float) -> None:
+        before, now, gap = self.fit.place, fit.place, time - self.seen_at
+        step = complex(now.x - before.x, now.y - before.y)
+        self.momentum = 0j
         if self.misses or gap <= 0:
             self.smoother.reset()
-        elif math.hypot(across, down) > _SMALL_STEP * math.hypot(frame.cos, frame.sin):
-            self.velocity = (_MOMENTUM * across / gap, _MOMENTUM * down / gap)
-        self.frame, self.box, self.seen_at, self.misses = frame, box, time, 0
+        else:
+            self.course += (step / gap - self.course) * min(gap / policy.COURSE_SECONDS, 1)
+            if abs(step) > policy.SMALL_STEP * math.hypot(now.cos, now.sin):
+                self.momentum = policy.MOMENTUM * step / gap
+        self.fit, self.seen_at, self.misses = fit, time, 0
 
-    def distance_to(self, frame: Frame) -> float:
-        """In face widths, a change of size included."""
-        sizes = math.hypot(frame.cos, frame.sin) + 1, math.hypot(self.frame.cos, self.frame.sin) + 1
-        apart = math.hypot(frame.x - self.frame.x, frame.y - self.frame.y)
-        return apart / max(sizes) + 2 * abs(math.log(sizes[0] / sizes[1]))
+    def surprise(self, gray: np.ndarray, fit: Fit, time: float) -> float:
+        """How poor a claim it has to a fit, in face widths."""
+        unsure = 0 if fit.confidence is None else 1 - fit.confidence
+        unlike = 0 if self.look is None else unlikeness(self.look, look_at(gray, fit.place))
+        apart = distance(self.on_course(time), fit.place)
+        return apart + policy.CONFIDENCE_WEIGHT * unsure + policy.LOOK_WEIGHT * unlike
+
+    def distance_to(self, place: Similarity, time: float) -> float:
+        """From a lost face, which may have stopped or gone on."""
+        return min(distance(self.fit.place, place), distance(self.on_course(time), place))
+
+    def is_remembered(self, time: float) -> bool:
+        return time - max(self.seen_at, self.hidden_at) < policy.MEMORY_SECONDS
+
+
+def distance(first: Similarity, second: Similarity) -> float:
+    """In face widths, a change of size included."""
+    sizes = math.hypot(first.cos, first.sin) + 1, math.hypot(second.cos, second.sin) + 1
+    return math.hypot(first.x - second.x, first.y - second.y) / max(sizes) + 2 * abs(math.log(sizes[0] / sizes[1]))

@@ -1,36 +1,34 @@
-"""Following faces from frame to frame."""
+"""Following faces from frame to frame: which to fit, and whose each fit is. The engine does the fitting."""
 
+import functools
 import itertools
 import math
 
 import numpy as np
 
+from edgeruntime.detection.grouping import Boxes, Candidate
+from edgeruntime.detection.sweep import Sweep
 from edgeruntime.inference.checks import check_gray, check_search
-from edgeruntime.inference.face import Face, overlap
-from edgeruntime.inference.finder import Candidate
-from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model
-from edgeruntime.inference.starts import LEAPS, vary
-from edgeruntime.model.scales import PIXEL, SCORE_BITS
-from edgeruntime.tracking.measures import DEFAULT_FIELD_OF_VIEW, FrameGauge
-from edgeruntime.tracking.search import Sweep
+from edgeruntime.inference.engine import Fit
+from edgeruntime.inference.face import Face
+from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, View
+from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model, engine_of
+from edgeruntime.model.geometry import overlap
+from edgeruntime.model.scales import PIXEL
+from edgeruntime.tracking import policy
+from edgeruntime.tracking.clock import Clock
+from edgeruntime.tracking.cuts import Cuts
+from edgeruntime.tracking.looks import look_at
 from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
 from edgeruntime.tracking.track import Track
-
-MEMORY_SECONDS = 2.0  # a face that comes back to its place within this time keeps its id
-RETRY_SECONDS = 1.0  # and for this long it is looked for there in every frame
-# Taken off the logit that a fit is a face. It takes less to go on with a track than to take it up again.
-_FOLLOW_SUSPICION, _RETURN_SUSPICION = 3.5, 6.5
-_BEGIN_CAUTION = 0.6  # on top of a search's own: in video, noise gives a look-alike a new chance at every sweep
-_STRONG_SCORE, _PATIENCE_SECONDS = 40 << SCORE_BITS, 0.15  # a weaker candidate may wait this long for its fit
-_SMALLEST_SHARE = 0.5  # of `min_size`: a tracked face may shrink this far
-_SAME_PERSON = 1.5  # face widths from where a lost one was
-_LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
 
 
 class Tracker:
     """Fits each face from where its last shape lay; the detector only looks for new ones. One for each stream.
 
-    `field_of_view` is in degrees across the frame's longer side, and scales `pose["z"]`.
+    `field_of_view` is in degrees across the frame's longer side, and scales `pose["z"]`. For a `recording`, where
+    no frame is in a hurry, the whole picture is searched after each cut. `check_times` refuses times that look like
+    milliseconds.
     """
 
     def __init__(
@@ -41,124 +39,172 @@ class Tracker:
         min_confidence: float = DEFAULT_MIN_CONFIDENCE,
         field_of_view: float = DEFAULT_FIELD_OF_VIEW,
         smooth: bool = True,
+        *,
+        recording: bool = False,
+        check_times: bool = True,
     ) -> None:
-        check_search(min_size, max_faces, min_confidence)
-        if not 0 < field_of_view < 180:
-            raise ValueError(f"field_of_view must be between 0 and 180 degrees, not {field_of_view}")
-        self._model, self._smooth = model, smooth
+        check_search(min_size, max_faces, min_confidence, field_of_view)
+        self._engine, self._smooth = engine_of(model), smooth
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
-        self._gauge = FrameGauge(model.measures, 0, 0, field_of_view)
-        self._filter = ShapeFilter(model.data)
+        self._view = View(0, 0, field_of_view)
+        self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
+        self._filter = ShapeFilter(self._engine.data)
         self._tracks: list[Track] = []
         self._ids = itertools.count(1)
-        self._time = -math.inf
         self._sweep: Sweep | None = None
         self._waiting: list[tuple[float, Candidate]] = []  # from the search, with when they were found
+        self._faces: dict[Track, Face] = {}  # of this frame
+        self._boxes = Boxes()  # theirs
 
     def update(self, gray: np.ndarray, time: float) -> list[Face]:
         """The faces in an (H, W) uint8 frame taken at `time` seconds, oldest track first."""
         check_gray(gray)
-        if not math.isfinite(time):
-            raise ValueError(f"time must be a finite number of seconds, not {time}")
-        time = float(time)
-        if gray.shape != self._gauge[1:3] or time < self._time:  # another stream
-            self._gauge = self._gauge._replace(height=gray.shape[0], width=gray.shape[1])
-            self._tracks, self._sweep, self._waiting = [], None, []
-        stopped, self._time = time == self._time, time
+        if self._clock.advance(time) or gray.shape != self._view[:2]:
+            self._view = self._view._replace(height=gray.shape[0], width=gray.shape[1])
+            self._tracks, self._sweep = [], None
+        time = self._clock.time
+        self._tracks = [track for track in self._tracks if not track.misses or track.is_remembered(time)]
+        self._faces, self._boxes = {}, Boxes()
+        present = [track for track in self._tracks if not track.misses]
+        lost = [track for track in self._tracks if track.misses]
 
-        faces: dict[Track, Face] = {}
-        self._tracks = [track for track in self._tracks if not track.misses or time - track.seen_at < MEMORY_SECONDS]
-        for track in sorted(self._tracks, key=lambda track: track.misses > 0):
-            if len(faces) >= self._max_faces or not self._follow(gray, track, faces):
+        changed = self._cuts.changed_share(gray) if self._cuts else 0
+        if self._sweep is None or changed > policy.CUT_SHARE:
+            self._begin_scene(gray, present)
+        else:
+            self._follow(gray, present)
+            self._regain(gray, lost)
+            was_cut = changed > policy.CUT_SHARE_AFTER_A_LOSS and any(track.misses for track in present)
+            if was_cut or self._clock.step == 0:  # such a timestamp gives nothing to pace by
+                self._search_everywhere(gray)
+            else:
+                self._search_on(gray, self._sweep)
+        return [self._faces[track] for track in self._tracks if track in self._faces]
+
+    @property
+    def _is_full(self) -> bool:
+        return len(self._faces) >= self._max_faces
+
+    def _begin_scene(self, gray: np.ndarray, present: list[Track]) -> None:
+        """The search comes first, as a fit from an old place would be a poor one. A face that it misses may go on."""
+        for track in present:
+            track.misses = 1
+        self._search_everywhere(gray)
+        unfound = [track for track in present if track.misses]
+        for track in unfound:
+            track.misses = 0
+        self._follow(gray, unfound)
+
+    def _follow(self, gray: np.ndarray, tracks: list[Track]) -> None:
+        """When two tracks end on one face, it belongs to the one that expected it there."""
+        time = self._clock.time
+        fits = self._engine.follow(gray, [track.lead(time) for track in tracks], self._min_confidence)
+        claims = [(track, fit) for track, fit in zip(tracks, fits, strict=True) if fit]
+        if len(claims) > 1:
+            claims = self._in_order_of_right(gray, claims)
+        for track, fit in claims:
+            track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
+            if track.unconfirmed < policy.LOST_WITHOUT_DETECTOR:
+                self._accept(track, fit)
+        for track in tracks:
+            track.misses += track not in self._faces
+
+    def _in_order_of_right(self, gray: np.ndarray, claims: list[tuple[Track, Fit]]) -> list[tuple[Track, Fit]]:
+        """Those that stand alone first, and then the least surprising."""
+        time, boxes = self._clock.time, Boxes(fit.box for _, fit in claims)
+        alone, contested = [], []
+        for track, fit in claims:
+            if any(other is not fit.box and overlap(fit.box, other) for other in boxes.near(fit.box)):
+                contested.append((track, fit))
+                continue
+            alone.append((track, fit))
+            if time - track.looked_at >= policy.LOOK_SECONDS:
+                track.look, track.looked_at = look_at(gray, fit.place), time
+        return alone + sorted(contested, key=lambda claim: claim[0].surprise(gray, claim[1], time))
+
+    def _regain(self, gray: np.ndarray, tracks: list[Track]) -> None:
+        time = self._clock.time
+        for track in sorted(tracks, key=lambda track: -track.seen_at):
+            if time - track.seen_at <= policy.RETRY_SECONDS and not self._is_full and track not in self._faces:
+                fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
+                if fit:
+                    self._accept(self._owner(fit) or track, fit)
+            if track not in self._faces:
                 track.misses += 1
-        if len(faces) < self._max_faces:
-            self._search(gray, faces, stopped)
-        return [faces[track].only(self._model.data.reported) for track in self._tracks if track in faces]
+                if time - track.seen_at < policy.HIDDEN_SECONDS and self._is_behind_a_face(track):
+                    track.hidden_at = time
 
-    def _follow(self, gray: np.ndarray, track: Track, faces: dict[Track, Face]) -> bool:
-        fitter, believes = self._model.fitter, self._model.readout.believes
-        has_confidence = self._model.data.calibration is not None
-        if track.misses:
-            if self._time - track.seen_at > RETRY_SECONDS or not has_confidence:
-                return False
-            frame = vary(track.frame, LEAPS[track.misses // 2 % len(LEAPS)]) if track.misses % 2 else track.frame
-            state = fitter.fit(gray, frame, 1)
-            return believes(state, self._min_confidence, _RETURN_SUSPICION) and self._accept(track, state, faces)
+    def _is_behind_a_face(self, track: Track) -> bool:
+        own = track.fit.place
+        places = (other.fit.place for other in self._faces)
+        return any(math.hypot(at.x - own.x, at.y - own.y) < policy.BEHIND * at.size * PIXEL for at in places)
 
-        state = fitter.fit(gray, track.expected(self._time), 1)
-        if not has_confidence:
-            return self._detector_agrees(gray, track, state) and self._accept(track, state, faces)
-        if not believes(state, self._min_confidence, _FOLLOW_SUSPICION):
-            state = fitter.improve(gray, track.frame, state, 4)
-            if not believes(state, self._min_confidence, _FOLLOW_SUSPICION):
-                return False
-        return self._accept(track, state, faces)
+    def _owner(self, fit: Fit) -> Track | None:
+        """The lost track that a face belongs to, if any."""
+        time = self._clock.time
+        absent = ((track, track.distance_to(fit.place, time)) for track in self._tracks if track not in self._faces)
+        near = {
+            track: apart + policy.AGE_WEIGHT * (time - track.seen_at)
+            for track, apart in absent
+            if apart < policy.SAME_PERSON
+        }
+        return min(near, key=near.__getitem__, default=None)
 
-    def _detector_agrees(self, gray: np.ndarray, track: Track, state: np.ndarray) -> bool:
-        """Without a confidence, only the detector can tell that a face has gone."""
-        seen = self._model.sees_face_in(gray, self._model.fitter.frame_of(state))
-        track.unconfirmed = 0 if seen else track.unconfirmed + 1
-        return track.unconfirmed < _LOST_WITHOUT_DETECTOR
-
-    def _accept(self, track: Track, state: np.ndarray, faces: dict[Track, Face]) -> bool:
+    def _accept(self, track: Track, fit: Fit) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
-        face, frame = self._model.readout.face(state, self._gauge), self._model.fitter.frame_of(state)
-        box, size = face.box, math.hypot(frame.cos, frame.sin) / PIXEL
-        inside = 0 <= frame.x < self._gauge.width * PIXEL and 0 <= frame.y < self._gauge.height * PIXEL
+        place, view, time = fit.place, self._view, self._clock.time
         if (
-            not inside
-            or size < _SMALLEST_SHARE * self._min_size * self._model.face_share
-            or any(overlap(box, other.box) > 0.45 for other in faces)
+            self._is_full
+            or not (0 <= place.x < view.width * PIXEL and 0 <= place.y < view.height * PIXEL)
+            or place.size < policy.SMALLEST_SHARE * self._min_size * self._engine.face_share
+            or any(overlap(fit.box, other) > policy.MOST_OVERLAP for other in self._boxes.near(fit.box))
         ):
             return False
-        gap = self._time - track.seen_at
-        track.move_to(frame, box, self._time)
-        points = track.smoother.update(face.points, face.sigma, size, gap) if self._smooth else face.points
-        faces[track] = Face(points, face.confidence, face.sigma, face.occlusion, self._gauge, track.id)
+        gap = time - track.seen_at
+        track.move_to(fit, time)
+        if not track.id:
+            track.id = next(self._ids)
+            self._tracks.append(track)
+        smoother = track.smoother if self._smooth else None
+        self._faces[track] = self._engine.face(
+            fit, view, track.id, functools.partial(smoother.update, size=place.size, seconds=gap) if smoother else None
+        )
+        self._boxes.add(fit.box)
         return True
 
-    def _search(self, gray: np.ndarray, faces: dict[Track, Face], stopped: bool) -> None:
-        """The first frame is searched in full, and so is one whose timestamp gives nothing to pace by."""
-        model, known = self._model, [track.box for track in faces]
-        if self._sweep is None or stopped:
-            self._sweep = Sweep(model, gray.shape[0], gray.shape[1], self._min_size, self._time)
-            due = model.candidates(gray, self._min_size)
-            if self._max_faces < len(due):
-                due.sort(key=lambda found: found.box[0] - found.box[2])  # the nearest people, as `detect` has it
-        else:
-            due = self._pace(self._sweep.advance(gray, self._time, known))
-        for candidate in due:
-            if len(faces) >= self._max_faces:
-                break
-            state = model.verify(gray, candidate, known, self._min_size, self._min_confidence, _BEGIN_CAUTION)
-            if state is not None and self._begin(state, faces):
-                known = [track.box for track in faces]
+    def _search_everywhere(self, gray: np.ndarray) -> None:
+        self._sweep, self._waiting = Sweep(gray.shape[0], gray.shape[1], self._min_size), []
+        if not self._is_full:
+            found = self._engine.search(gray, self._min_size)
+            if self._max_faces < len(found):
+                found.sort(key=lambda each: each.box[0] - each.box[2])  # the nearest people, as `detect` has it
+            self._verify(gray, found, repeated=self._clock.step == 0)
 
-    def _pace(self, found: list[Candidate]) -> list[Candidate]:
+    def _search_on(self, gray: np.ndarray, sweep: Sweep) -> None:
+        if not self._is_full:
+            known = [track.fit.box for track in self._faces]
+            found = self._engine.search_on(gray, sweep, self._clock.step / policy.SWEEP_SECONDS, known)
+            if found or self._waiting:
+                self._verify(gray, self._due(found), repeated=True)
+
+    def _due(self, found: list[Candidate]) -> list[Candidate]:
         """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame."""
-        if not found and not self._waiting:
-            return []
-        queue = sorted(
-            [*self._waiting, *((self._time, candidate) for candidate in found)], key=lambda entry: -entry[1].score
-        )
+        time = self._clock.time
+        queue = sorted([*self._waiting, *((time, each) for each in found)], key=lambda entry: -entry[1].score)
         urgent = [
-            place == 0 or candidate.score >= _STRONG_SCORE or self._time - since > _PATIENCE_SECONDS
+            place == 0 or self._engine.is_strong(candidate) or time - since > policy.PATIENCE_SECONDS
             for place, (since, candidate) in enumerate(queue)
         ]
         self._waiting = [entry for entry, now in zip(queue, urgent, strict=True) if not now]
         return [candidate for (_, candidate), now in zip(queue, urgent, strict=True) if now]
 
-    def _begin(self, state: np.ndarray, faces: dict[Track, Face]) -> bool:
-        """Give the face to the lost track that was nearest, or to a new one."""
-        frame = self._model.fitter.frame_of(state)
-        absent = (track for track in self._tracks if track not in faces)
-        lost = min(absent, key=lambda track: track.distance_to(frame), default=None)
-        if lost is not None and lost.distance_to(frame) < _SAME_PERSON:
-            lost.unconfirmed = 0
-            return self._accept(lost, state, faces)
-        track = Track(0, frame, self._time, Smoother(self._filter))
-        if not self._accept(track, state, faces):
-            return False
-        track.id = faces[track].id = next(self._ids)
-        self._tracks.append(track)
-        return True
+    def _verify(self, gray: np.ndarray, candidates: list[Candidate], repeated: bool) -> None:
+        """Give each that is a face to the lost track that it belongs to, or to a new one."""
+        for candidate in candidates:
+            if self._is_full:
+                break
+            fit = self._engine.verify(gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated)
+            if fit:
+                track = self._owner(fit) or Track(0, fit, self._clock.time, Smoother(self._filter))
+                track.unconfirmed = 0
+                self._accept(track, fit)

@@ -1,11 +1,10 @@
 import contextlib
 import dataclasses
-import json
+import inspect
 import re
 import struct
 import tracemalloc
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,13 +13,14 @@ from hypothesis import strategies as st
 
 from edgeruntime import FernmarkError, Model, ModelFormatError, load_model
 from edgeruntime.files import write_atomically
-from edgeruntime.model import container, fmk
-from edgeruntime.model.arrays import Calibration, Detector, ModelData, Probes, Stage
-from edgeruntime.model.scheme import Scheme
+from edgeruntime.inference.model import data_of, engine_of
+from edgeruntime.model import container, fmk, schema
 from tests.support.processes import ROOT
-from tests.support.random_models import random_model
+from tests.support.random_models import random_model, with_more_cascades
 
-CONTENT = fmk.to_bytes(random_model())
+FULL = with_more_cascades(random_model())
+CONTENT = fmk.to_bytes(FULL)
+RECORDS = [value for value in vars(schema).values() if isinstance(value, schema.Record)]
 PICTURE = np.random.default_rng(0).integers(0, 256, (60, 70), np.uint8)
 
 
@@ -38,7 +38,7 @@ def load_and_run(content):
             == compiled.locate(PICTURE, (10, 5, 60, 55), 2).to_json()
         )
         with contextlib.suppress(FernmarkError):  # no detector
-            assert plain.candidates(PICTURE, 48) == compiled.candidates(PICTURE, 48)
+            assert engine_of(plain).search(PICTURE, 48) == engine_of(compiled).search(PICTURE, 48)
 
 
 def test_round_trip_keeps_every_byte():
@@ -46,24 +46,41 @@ def test_round_trip_keeps_every_byte():
     assert fmk.to_bytes(fmk.read_model()) == fmk.DEFAULT_MODEL.read_bytes()
 
 
-def test_a_file_of_version_1_still_gives_its_answer():
-    folder = Path(__file__).parent / "golden"
-    gray = (np.arange(60)[:, None] * 37 ^ np.arange(70) * 11).astype(np.uint8)
-    face = load_model(folder / "version-1.fmk", "numpy").locate(gray, (10, 5, 60, 55), starts=1).to_dict()
-    assert face == json.loads((folder / "version-1.json").read_text())
-
-
 def test_arrays_lie_as_the_specification_says():
     content = container.pack({}, {"a": np.array([-1, 2, 0, 1, 2, 2, -1, 0, 1])})
-    assert content[:26] == b"\x89FMK\r\n\x1a\n" + struct.pack("<4I", 1, 116, 2, 1) + b"{}"
-    assert content[32:96] == b"a".ljust(36, b"\0") + bytes([2, 1, 0, 0]) + struct.pack("<3IiII", 9, 1, 1, -1, 96, 4)
-    assert content[96:100] == bytes([0b10110110, 0, 0b00111010, 1])
+    assert content[:26] == b"\x89FMK\r\n\x1a\n" + struct.pack("<4I", 2, 180, 2, 1) + b"{}"
+    assert content[32:160] == b"a".ljust(100, b"\0") + bytes([2, 1, 0, 0]) + struct.pack("<3IiII", 9, 1, 1, -1, 160, 4)
+    assert content[160:164] == bytes([0b10110110, 0, 0b00111010, 1])
 
 
 def test_the_specification_names_every_field():
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", (ROOT / "docs/format.md").read_text()))))
-    kinds = (ModelData, Stage, Probes, Detector, Calibration, Scheme)
-    assert {field.name for kind in kinds for field in dataclasses.fields(kind)} <= documented
+    assert {field.name for record in RECORDS for field in record.fields} <= documented
+
+
+def test_the_schema_leaves_no_attribute_out():
+    for record in RECORDS:
+        assert {field.name for field in record.fields} == set(inspect.signature(record.build).parameters)
+
+
+def test_a_long_array_name_is_kept_or_refused_but_never_cut():
+    assert list(container.unpack(container.pack({}, {"a" * 100: np.ones(1, int)}))[2]) == ["a" * 100]
+    with pytest.raises(ModelFormatError, match="at most 100"):
+        container.pack({}, {"a" * 101: np.ones(1, int)})
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"outputs": FULL.outputs[:2]}, "do not pair"),
+        ({"outputs": tuple(output._replace(cascade="none") for output in FULL.outputs)}, "no cascade"),
+        ({"cascades": FULL.cascades | {"follow": FULL.cascades["extra"]}}, "either fits points or gives outputs"),
+        ({"calibration": None}, "need a calibration"),
+    ],
+)
+def test_cascades_and_outputs_must_agree(changes, cause):
+    with pytest.raises(ModelFormatError, match=cause):
+        fmk.to_bytes(dataclasses.replace(FULL, **changes))
 
 
 def test_truncation_at_every_offset_is_named():
@@ -78,7 +95,7 @@ def test_truncation_at_every_offset_is_named():
         (b"", "empty"),
         (b"PK\x03\x04" + bytes(99), "not a fernmark model"),
         (CONTENT + b"\n", "stray bytes"),
-        (CONTENT[:8] + struct.pack("<I", 2) + CONTENT[12:], "newer"),
+        (CONTENT[:8] + struct.pack("<I", 3) + CONTENT[12:], "newer"),
         (CONTENT[:500] + b"?" + CONTENT[501:], "checksum"),
         (resealed(CONTENT[:20] + struct.pack("<I", 2**32 - 1) + CONTENT[24:]), "limit"),
     ],
@@ -101,10 +118,11 @@ def test_a_bad_file_names_itself_and_the_cause(tmp_path, content, cause):
         ("stages.0.variances", 64),
         ("detector.pairs", 576),
         ("zones", -1),
+        ("cascades.follow.stages.0.pairs", 40),
     ],
 )
 def test_every_index_is_checked(name, value):
-    description, arrays = container.unpack(CONTENT)
+    _, description, arrays = container.unpack(CONTENT)
     arrays[name] = arrays[name].astype(int)
     arrays[name].flat[-1] = value
     with pytest.raises(ModelFormatError, match=re.escape(name)):
@@ -146,9 +164,19 @@ JSON_VALUES = st.recursive(
 @settings(max_examples=400)
 @given(st.data())
 def test_any_value_in_the_metadata_is_refused_or_harmless(choices):
-    description, arrays = container.unpack(CONTENT)
+    _, description, arrays = container.unpack(CONTENT)
     part = choices.draw(
-        st.sampled_from([description, description["scheme"], description["detector"], *description["stages"]])
+        st.sampled_from(
+            [
+                description,
+                description["scheme"],
+                description["detector"],
+                *description["stages"],
+                description["calibration"]["margins"],
+                *description["cascades"].values(),
+                *description["outputs"],
+            ]
+        )
     )
     part[choices.draw(st.sampled_from([*part, "leaves", "smoothing", "calibration"]))] = choices.draw(JSON_VALUES)
     load_and_run(container.pack(description, arrays))
@@ -157,7 +185,7 @@ def test_any_value_in_the_metadata_is_refused_or_harmless(choices):
 @settings(max_examples=300)
 @given(st.data())
 def test_extreme_arrays_are_refused_or_harmless(choices):
-    description, arrays = container.unpack(CONTENT)
+    _, description, arrays = container.unpack(CONTENT)
     name = choices.draw(st.sampled_from(sorted(arrays)))
     value = choices.draw(st.sampled_from([0, 1, -1, 63, 127, -128, 255, 4095, 16384, -16384, 32767, 2**18]))
     arrays[name] = np.where(np.arange(arrays[name].size).reshape(arrays[name].shape) % 2, arrays[name], np.int32(value))
@@ -172,4 +200,4 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_the_packaged_model_states_its_terms(model):
-    assert "research" in model.data.metadata["license"].lower()
+    assert "research" in data_of(model).metadata["license"].lower()

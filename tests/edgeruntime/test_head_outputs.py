@@ -12,6 +12,8 @@ from pythonosc.osc_bundle import OscBundle
 from scipy.spatial.transform import Rotation
 
 from edgeruntime import Face, Model
+from edgeruntime.inference.measures import View
+from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.model.scales import UNIT
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.opentrack import Opentrack
@@ -35,18 +37,18 @@ TURNS = [{"right": 35}, {"right": -35}, {"up": 25}, {"up": -25}, {"right": 25, "
 @pytest.fixture(scope="module")
 def seen(model, hopper):
     """A function from a head's place (cm; x right, y down) and turn (degrees, as the picture shows it) to a face."""
-    gauge = model.detect(np.pad(hopper[:HEIGHT], ((0, 0), (0, WIDTH - hopper.shape[1]))))[0].gauge
+    measures, view = engine_of(model).measures, View(HEIGHT, WIDTH)
 
     def project(right=0, up=0, clockwise=0, x=0, y=0, z=60, jaw_drop=0, mirrored=False):
-        head = model.data.shape_3d.T / UNIT
+        head = data_of(model).shape_3d.T / UNIT
         head[[*range(6, 11), *range(55, 60), *range(65, 68)], 1] += jaw_drop  # in face widths
         head = (head - head[[36, 45]].mean(axis=0)) * 9 / (head[45, 0] - head[36, 0])
         turn = Rotation.from_euler("xyz", [-up, -right, clockwise], degrees=True)
         placed = turn.apply(head) + np.array([x, y, z])
         if mirrored:
-            placed = placed[list(model.data.scheme.mirror)] * [-1, 1, 1]
+            placed = placed[list(data_of(model).scheme.mirror)] * [-1, 1, 1]
         points = FOCAL * placed[:, :2] / placed[:, 2:] + [(WIDTH - 1) / 2, (HEIGHT - 1) / 2]
-        return Face(points, gauge=gauge, id=1).only(model.data.reported)
+        return Face(points, id=1, measures=measures, view=view, reported=data_of(model).reported)
 
     return project
 
@@ -128,14 +130,16 @@ def test_a_profile_gives_gestures_of_a_sane_size(seen, model):
 
 
 def test_a_model_without_pose_has_gestures_and_no_orientation(seen, model):
-    flat = Model(dataclasses.replace(model.data, shape_3d=None), "numpy")
-    face = Face(seen(clockwise=30, z=1000).all_points).only(model.data.reported)
+    flat = Model(dataclasses.replace(data_of(model), shape_3d=None), "numpy")
+    face = Face(seen(clockwise=30, z=1000).all_points, reported=data_of(model).reported)
     assert "/pose/orientation" not in osc(face, flat)
     assert gestures(face, flat) == pytest.approx(AT_REST, rel=0.02)
 
 
 def test_a_model_with_other_points_has_a_scale_and_no_gestures(seen, model):
     kept = np.arange(36, 48, dtype=np.int16)
-    sent = osc(seen().only(kept), Model(dataclasses.replace(model.data, reported=kept), "numpy"))
+    sent = osc(
+        Face(seen().all_points, reported=kept), Model(dataclasses.replace(data_of(model), reported=kept), "numpy")
+    )
     assert sent.keys() == {"/found", "/pose/position", "/pose/scale", "/pose/orientation", "/raw"}
     assert sent["/pose/scale"] == osc(seen(), model)["/pose/scale"]

@@ -12,6 +12,7 @@ import paho.mqtt.client as paho
 import pytest
 
 from edgeruntime import Tracker
+from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.broker import parse_broker
 from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
@@ -52,7 +53,9 @@ def record(monkeypatch, model):
     def run(frames, fps=FPS):
         recorder = Recorder()
         monkeypatch.setattr(paho, "Client", lambda *_: recorder)
-        with contextlib.closing(Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a"), model.measures, live=True)) as sink:
+        with contextlib.closing(
+            Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a"), engine_of(model).measures, live=True)
+        ) as sink:
             for index, faces in enumerate(frames):
                 recorder.time = index / fps
                 sink.send(Report(index, recorder.time, 640, 480, faces))

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from edgeruntime import FernmarkError
+from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks import lookup
 from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report
@@ -24,7 +25,7 @@ TOKEN = "s3cret-t0ken"
 OUTPUTS = {
     "osc": lambda address, model: Osc(address, model),
     "opentrack": lambda address, model: Opentrack(address),
-    "mqtt": lambda address, model: Mqtt(MqttOptions(parse_broker(address), "a"), model.measures, live=True),
+    "mqtt": lambda address, model: Mqtt(MqttOptions(parse_broker(address), "a"), engine_of(model).measures, live=True),
     "http": lambda address, model: Http(address, TOKEN, model.scheme, None),
 }
 

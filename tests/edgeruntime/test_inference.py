@@ -11,12 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeruntime import Model
-from edgeruntime.inference.face import overlap
-from edgeruntime.inference.windows import plan_search
+from edgeruntime.detection.grouping import Boxes
+from edgeruntime.detection.windows import plan_search
+from edgeruntime.inference.engine import Engine
+from edgeruntime.inference.model import data_of, engine_of
+from edgeruntime.kernels.backends import load_backend
+from edgeruntime.model.geometry import overlap
 from fernmark_trainer.float_inference import in_floats
 from tests.support.faces import HOPPER_BOX
 from tests.support.processes import ROOT, environment, numpy_alone
-from tests.support.random_models import random_model, random_stage
+from tests.support.random_models import random_model, random_stage, with_more_cascades
 
 
 def assert_same(first, second):
@@ -56,7 +60,7 @@ def test_backends_agree_when_leaf_sums_outgrow_16_bits(hopper, trees, depth):
 
 def test_backends_detect_the_same(model, numpy_model, hopper):
     scene = np.hstack([hopper, cv2.resize(hopper, (200, 600))[:, ::-1]])
-    assert model.candidates(scene, 24) == numpy_model.candidates(scene, 24)
+    assert engine_of(model).search(scene, 24) == engine_of(numpy_model).search(scene, 24)
     for first, second in zip(model.detect(scene), numpy_model.detect(scene), strict=True):
         assert_same(first, second)
 
@@ -70,12 +74,12 @@ def test_it_finds_the_eyes_and_mouth_of_a_real_photograph(model, hopper):
 
 
 def test_integers_follow_floats(model, hopper):
-    assert miss(model.locate(hopper, HOPPER_BOX), in_floats(model.data).locate(hopper, HOPPER_BOX).points) < 0.008
+    assert miss(model.locate(hopper, HOPPER_BOX), in_floats(data_of(model)).locate(hopper, HOPPER_BOX).points) < 0.008
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_the_layout_of_the_array_does_not_matter(model, hopper, backend):
-    model = Model(model.data, backend)
+    model = Model(data_of(model), backend)
     padded, interleaved = np.pad(hopper, 7)[7:-7, 7:-7], np.dstack([hopper] * 3)[..., 1]
     wide = np.zeros((600, 140_000), np.uint8)[:, :512]
     wide[:] = hopper
@@ -129,9 +133,9 @@ def test_every_part_of_the_packaged_model_affects_the_points(model, hopper):
             dataclasses.replace(stage, **{name: change(getattr(stage, name)) for name, change in changes.items()})
             if stage.kind == kind and all(getattr(stage, name) is not None for name in changes)
             else stage
-            for stage in model.data.stages
+            for stage in data_of(model).stages
         )
-        return dataclasses.replace(model.data, stages=stages)
+        return dataclasses.replace(data_of(model), stages=stages)
 
     covered = hopper.copy()
     covered[150:230, 160:250] = 90
@@ -141,12 +145,14 @@ def test_every_part_of_the_packaged_model_affects_the_points(model, hopper):
         changed("ferns", leaves=np.zeros_like),
         changed("ferns", zones=np.zeros_like),
         changed("trees", variances=np.zeros_like),
-        dataclasses.replace(model.data, clusters=np.roll(model.data.clusters, 9)),
+        dataclasses.replace(data_of(model), clusters=np.roll(data_of(model).clusters, 9)),
     ):
         assert miss(Model(data).locate(covered, HOPPER_BOX, 1), usual.points) > 1e-5
-    without_doubt = dataclasses.replace(model.data.calibration, sigma_gains=model.data.calibration.sigma_gains * [1, 0])
+    without_doubt = dataclasses.replace(
+        data_of(model).calibration, sigma_gains=data_of(model).calibration.sigma_gains * [1, 0]
+    )
     assert (
-        Model(dataclasses.replace(model.data, calibration=without_doubt)).locate(covered, HOPPER_BOX, 1).sigma
+        Model(dataclasses.replace(data_of(model), calibration=without_doubt)).locate(covered, HOPPER_BOX, 1).sigma
         < usual.sigma
     ).all()
 
@@ -199,7 +205,7 @@ def test_the_runtime_folder_works_alone_with_numpy_alone(tmp_path):
 
 
 def test_a_damaged_or_unwritable_numba_cache_is_survived(tmp_path):
-    kernel = "from edgeruntime.inference import readout_numba"
+    kernel = "from edgeruntime.kernels import readout_numba"
 
     def run(**variables):
         subprocess.run(
@@ -214,3 +220,32 @@ def test_a_damaged_or_unwritable_numba_cache_is_survived(tmp_path):
         assert [file.stat().st_size > 0 for file in tmp_path.rglob(pattern)] == [True]
     kernel = f"import tempfile\ndef refuse(*a, **k): raise PermissionError\ntempfile.TemporaryFile = refuse\n{kernel}"
     run()
+
+
+def test_a_crowd_of_any_size_is_found_whole(model, hopper):
+    tile = cv2.resize(hopper[70:390, 110:410], (60, 64), interpolation=cv2.INTER_AREA)
+    assert len(model.detect(np.tile(tile, (34, 34)), min_size=32)) == 34 * 34
+
+
+def test_a_face_in_a_crowd_is_compared_with_its_neighbours_only():
+    boxes = [(x, y, x + 60, y + 60) for x in range(0, 4000, 80) for y in range(0, 4000, 80)]
+    assert max(map(len, map(list, map(Boxes(boxes).near, boxes)))) < 40
+
+
+def test_field_of_view_scales_the_distance(model, hopper):
+    narrow, wide = (model.detect(hopper, field_of_view=degrees)[0].pose["z"] for degrees in (60, 120))
+    assert narrow / wide == pytest.approx(3)
+
+
+def test_a_model_shows_only_what_is_documented(model):
+    page = (ROOT / "docs/api.md").read_text()
+    assert [name for name in dir(model) if not name.startswith("_") and f"model.{name}" not in page] == []
+
+
+def test_backends_resume_named_cascades_alike(hopper):
+    data, backends = with_more_cascades(random_model()), [load_backend(name) for name in ("numpy", "numba")]
+    state = Engine(data).locate(hopper, HOPPER_BOX, 1).state
+    for name in data.cascades:
+        plain, compiled = (backend.runner(data.running(name)).resume(hopper, state) for backend in backends)
+        np.testing.assert_array_equal(plain, compiled)
+        assert plain[data.layout.outputs].any() == (name == "extra")

@@ -8,6 +8,7 @@ import paho.mqtt.client as paho
 import pytest
 
 from edgeruntime import FernmarkError
+from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.broker import Broker, device_id, parse_broker
 from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
@@ -130,7 +131,9 @@ def test_tls_checks_the_certificate(tmp_path):
 def test_a_frozen_broker_is_not_queued_for(tmp_path, model, hopper):
     port, faces = free_port(), model.detect(hopper) * 30
     with mosquitto(tmp_path, port) as broker:
-        sink = Mqtt(MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", frames=True), model.measures, live=True)
+        sink = Mqtt(
+            MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", frames=True), engine_of(model).measures, live=True
+        )
         wait_until(sink._client.is_connected)
         broker.send_signal(signal.SIGSTOP)
         report = Report(0, 0, 1, 1, faces)

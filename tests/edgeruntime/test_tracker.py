@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 from edgeruntime import Model, Tracker
+from edgeruntime.inference.measures import View
+from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.model.scheme import Scheme
+from edgeruntime.sources.pictures import list_pictures, read_picture
 from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
 from fernmark.benchmarks import scenes, tracking
 from fernmark.benchmarks.figures import Bench
@@ -101,23 +104,25 @@ def test_a_still_face_is_steady_and_a_jump_is_followed_at_once(model, scene):
 
 
 def test_a_blink_of_three_frames_survives_smoothing(model, hopper):
-    face, smoother = model.locate(hopper, HOPPER_BOX), Smoother(ShapeFilter(model.data))
+    face, smoother = model.locate(hopper, HOPPER_BOX), Smoother(ShapeFilter(data_of(model)))
     shut = face.points.copy()
     shut[[37, 38, 43, 44]] = shut[[41, 40, 47, 46]] - (0, 2.5)
     frames = [face.points] * 40 + [shut] * 3 + [face.points] * 5
-    openness = [face.gauge.eyes_open(smoother.update(points, face.sigma, 180, 1 / 30))[0] for points in frames]
+    openness = [
+        engine_of(model).measures.eyes_open(smoother.update(points, face.sigma, 180, 1 / 30))[0] for points in frames
+    ]
     assert openness[42] < 0.25 < 0.6 < min(openness[39], openness[-1])
 
 
 @pytest.mark.parametrize(("yaw", "pitch", "roll"), [(25, 0, 0), (0, 20, 0), (-30, -15, 50)])
 def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
-    x, y, z = model.data.shape_3d / 4096
+    x, y, z = data_of(model).shape_3d / 4096
     a, b, c = np.radians([yaw, pitch, roll])
     # The nose points along -z. Looking up lifts it; a positive yaw takes it to the right; then the picture turns.
     y, z = y * np.cos(b) + z * np.sin(b), z * np.cos(b) - y * np.sin(b)
     shape = (x * np.cos(a) - z * np.sin(a) + 1j * y) * np.exp(1j * c) * 100
     shape += 419.5 + 239.5j - shape[[36, 45]].mean()
-    pose = model.measures.pose(shapes.as_rows(shape).T, 480, 640, 90)
+    pose = engine_of(model).measures.pose(shapes.as_rows(shape).T, View(480, 640, 90))
     cm_per_pixel = 9 / (100 * (x[45] - x[36]))
     np.testing.assert_allclose(
         list(pose.values()), [yaw, pitch, roll, 100 * cm_per_pixel, 0, 320 * cm_per_pixel], atol=0.1
@@ -125,7 +130,7 @@ def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
 
 
 def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
-    face = Model(dataclasses.replace(model.data, scheme=Scheme("plain", 68))).detect(hopper)[0].to_dict()
+    face = Model(dataclasses.replace(data_of(model), scheme=Scheme("plain", 68))).detect(hopper)[0].to_dict()
     assert (face["pose"], face["eyes_open"], face["mouth_open"]) == (None, None, None)
 
 
@@ -134,9 +139,11 @@ def test_real_clips_have_one_id_a_person(data):
 
 
 def test_a_still_room_is_mostly_not_searched_again(model, hopper, monkeypatch):
-    room, searched, hits_in = np.tile(hopper[360:] // 2 + 60, (2, 1)), [], model.finder.hits_in
+    room, searched, hits_in = np.tile(hopper[360:] // 2 + 60, (2, 1)), [], engine_of(model).finder.hits_in
     monkeypatch.setattr(
-        model.finder, "hits_in", lambda atlas, plan: searched.append(len(plan.origins)) or hits_in(atlas, plan)
+        engine_of(model).finder,
+        "hits_in",
+        lambda atlas, plan: searched.append(len(plan.origins)) or hits_in(atlas, plan),
     )
     tracking.follow(model, scenes.noisy_copies(room, 133, 0))
     assert searched[0] < sum(searched[13:]) < 0.45 * 10 * searched[0]
@@ -146,3 +153,32 @@ def test_a_face_that_fades_in_is_still_found(model, scene):
     shown = scene((320 + 240j, 120))
     frames = (np.rint(EMPTY + min(at / 300, 1) * (shown - EMPTY.astype(float))).astype(np.uint8) for at in range(380))
     assert ids(tracking.follow(model, frames))[-1] == [1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_newcomer_who_passes_in_front_swaps_no_ids(model, hopper, seed):
+    points = model.locate(hopper, HOPPER_BOX).points
+    mirrored = hopper[:, ::-1].copy(), (hopper.shape[1] - 1, 0) + points * (-1, 1)
+    assert tracking.crossing_faults(model, scenes.crossing((hopper, points), mirrored, seed)) == (False, False)
+
+
+def test_a_hundred_crossings_of_real_heads_swap_no_ids(data):
+    assert [figure.value for figure in tracking.crossings(Bench(data=data))] == [0, 0]
+
+
+def test_a_recording_of_unrelated_pictures_gives_the_faces_that_detect_finds(model, data):
+    pictures = [read_picture(path) for path in list_pictures(data / "faces/free/fairface-wide")[:60]]
+    tracker = Tracker(model, recording=True)
+    for at, gray in enumerate(pictures):
+        tracked = [face.box for face in tracker.update(gray, at / 30)]
+        assert {face.box for face in model.detect(gray)} <= set(tracked)
+
+
+def test_eyes_are_given_from_the_pictures_left_and_the_mouth_opens_upwards_from_0(model):
+    measures, rest = engine_of(model).measures, 100 * shapes.as_rows(data_of(model).mean_points).T
+    changed = rest.copy()
+    changed[[37, 38]] = changed[[41, 40]]
+    changed[[61, 62, 63]] = changed[[67, 66, 65]]
+    assert (measures.eyes_open(changed), measures.mouth_open(changed)) == ((0, 1), 0)
+    changed[[65, 66, 67], 1] += 30
+    assert measures.mouth_open(changed) == 1

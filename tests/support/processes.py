@@ -15,6 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 IMPORT_PATH = os.pathsep.join(map(str, (ROOT, ROOT / "trainer", ROOT / "tools")))
 FERNMARK = [sys.executable, "-m", "fernmark"]
+RESEARCH_MODEL = ROOT / "models/300w.fmk"  # as release 0.1.0 packaged it
 DLIB_MODEL = Path("/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
 
 

@@ -1,15 +1,18 @@
 """Models of random numbers, which reach corners of the format that no trained model does."""
 
+import dataclasses
+
 import numpy as np
 
-from edgeruntime.model.arrays import Calibration, Detector, ModelData, Probes, Stage, target_slice
+from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, Probes, Stage
 from edgeruntime.model.scales import UNIT, WINDOW
 from edgeruntime.model.scheme import Scheme
+from edgeruntime.model.state import Layout, Output
 
 
 def random_stage(rng, points, kind="trees", target="shape", trees=12, depth=3, rank=5, probes=40, levels=1, **options):
     tests = (1 << depth) - 1 if kind == "trees" else depth
-    outputs = target_slice(target, points)
+    outputs = Layout(points, outputs=options.pop("outputs", ())).target(target)
     blends = rng.integers(-1024, 5120, probes) if kind == "ferns" else np.zeros(probes, int)
     if kind == "ferns":
         options["zones"] = rng.integers(0, 9, trees)
@@ -73,7 +76,26 @@ def random_model(seed=0, points=9, smoothing=False, **options):
             np.full(points, -4 * UNIT),
             np.array([UNIT, UNIT]),
             np.array([[UNIT, 0], [UNIT, 0]]),
+            Margins(10 * UNIT, UNIT, UNIT, 3 * UNIT, 6 * UNIT),
         ),
         "metadata": {"license": "none"},
     }
     return ModelData(**fields | options)
+
+
+def with_more_cascades(model, seed=0):
+    """With a mirror, a cascade for tracked faces, and three outputs."""
+    rng, points = np.random.default_rng(seed), model.scheme.points
+    outputs = (
+        Output("yaw", "extra", "yaw", -1, scale=90),
+        Output("left", "extra", "right", offset=UNIT // 2),
+        Output("right", "extra", "left", offset=UNIT // 2),
+    )
+    follow = random_stage(rng, points, measures_light=True), random_stage(rng, points, target="readout")
+    extra = random_stage(rng, points, target="outputs", outputs=outputs, measures_light=True)
+    return dataclasses.replace(
+        model,
+        scheme=Scheme("random", points, tuple(range(points))[::-1]),
+        cascades={"follow": Cascade(follow, model.calibration, UNIT // 3), "extra": Cascade((extra,), both_ways=True)},
+        outputs=outputs,
+    )

@@ -10,6 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from edgeruntime import Face, FernmarkError, Model
 from edgeruntime.daemon.settings import FIELDS, flag
+from edgeruntime.inference.model import data_of
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from fernmark.benchmarks.figures import Figure
 from fernmark.commands import doctor
@@ -115,11 +116,11 @@ def test_inspect_accounts_for_every_byte(tmp_path):
 
 
 def test_the_packaged_model_has_the_default_recipe(model):
-    assert model.data.metadata["recipe"] == TrainingConfig().describe()
+    assert data_of(model).metadata["recipe"] == TrainingConfig().describe()
 
 
 def test_a_models_text_cannot_drive_the_terminal(tmp_path, model):
-    Model(dataclasses.replace(model.data, metadata={"license": "\x1b[2Jfrée", "recipe": 7, "detector": []})).save(
+    Model(dataclasses.replace(data_of(model), metadata={"license": "\x1b[2Jfrée", "recipe": 7, "detector": []})).save(
         tmp_path / "m.fmk"
     )
     assert (

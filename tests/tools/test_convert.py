@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from edgeruntime import ModelFormatError, Tracker, load_model
+from edgeruntime.inference.model import data_of
 from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from fernmark.commands.convert import read_any_model
@@ -126,7 +127,7 @@ def test_smaller_models_still_fit(tmp_path, model, hopper, words, most_bytes):
     succeeded(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", *words.split()))
     small = load_model(tmp_path / "m.fmk")
     assert (tmp_path / "m.fmk").stat().st_size <= most_bytes < DEFAULT_MODEL.stat().st_size
-    assert ("bits" in words) <= (stored_bits(small.data.stages[0].leaves) == 3)
+    assert ("bits" in words) <= (stored_bits(data_of(small).stages[0].leaves) == 3)
     assert np.abs(small.detect(hopper)[0].points - model.detect(hopper)[0].points).mean() < 2.5
 
 
@@ -158,3 +159,20 @@ def test_a_refusal_leaves_the_existing_file(tmp_path, words, cause):
     (tmp_path / "m.fmk").write_text("precious")
     assert cause in refusal(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", *words.split()))
     assert (tmp_path / "m.fmk").read_text() == "precious"
+
+
+@pytest.mark.parametrize("region", ["landmark_relative", "bounding_box_relative"])
+def test_a_predictor_whose_points_span_little_of_its_box_agrees_with_dlib(tmp_path, region):
+    def small(sample):
+        eye = sample.points[36:42].mean(axis=0)
+        return sample._replace(points=(eye + 0.25 * (sample.points[[36, 37, 39, 41]] - eye)).round())
+
+    samples, options = [small(sample) for sample in faces.synthetic_faces(40)], dlib.shape_predictor_training_options()
+    options.cascade_depth, options.num_trees_per_cascade_level, options.tree_depth = 4, 30, 3
+    options.oversampling_amount, options.landmark_relative_padding_mode = 5, region == "landmark_relative"
+    dlib.train_shape_predictor(str(faces.write_imglab(tmp_path, samples)), str(tmp_path / "eye.dat"), options)
+    assert np.ptp(read_predictor(tmp_path / "eye.dat").mean_shape[:, 0]) < 0.05
+    succeeded(fernmark("convert", tmp_path / "eye.dat", tmp_path / "eye.fmk"))
+    model, predictor = load_model(tmp_path / "eye.fmk"), dlib.shape_predictor(str(tmp_path / "eye.dat"))
+    gaps = [model.locate(each.gray, each.box).points - dlibs_points(predictor, each.gray, each.box) for each in samples]
+    assert np.linalg.norm(gaps, axis=2).mean() < 0.8

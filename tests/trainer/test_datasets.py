@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from edgeruntime import FernmarkError
+from edgeruntime.inference.model import data_of
 from edgeruntime.model.scheme import Scheme
 from fernmark_trainer import DatasetError, load_dataset, shapes
 from fernmark_trainer.datasets.scheme_choice import asymmetry, infer_mirror
@@ -175,7 +176,7 @@ def test_foreign_files_get_one_line(tmp_path, name, content):
 
 
 def test_mirror_pairs_are_inferred_only_from_a_symmetric_shape(model):
-    mean = shapes.of_model(model.data)
+    mean = shapes.of_model(data_of(model))
     assert infer_mirror(mean * np.exp(0.1j)) == IBUG_68.mirror
     assert infer_mirror(shapes.mean_shape(mean[None, [0, 3, 8, 19, 30, 36]], Scheme("", 6))) == ()
 

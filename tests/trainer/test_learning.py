@@ -1,8 +1,14 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, spearmanr
 
+from edgeruntime.inference.model import data_of
+from edgeruntime.inference.readout import Readout
+from edgeruntime.kernels.backend_numpy import NumpyBackend
 from fernmark_trainer import metrics, shapes
+from fernmark_trainer.calibration import Fits, calibrate
 from fernmark_trainer.learning import clusters, probes
 from fernmark_trainer.learning.ferns import _select_tests
 from fernmark_trainer.learning.gaussian_process import RATIOS, fit_forest
@@ -64,7 +70,7 @@ def test_fern_selection_finds_each_correlated_pair_once():
 def test_clusters_are_symmetric_because_distances_are(model):
     rng = np.random.default_rng(0)
     normalised = shapes.with_mirrors(
-        shapes.of_model(model.data) + shapes.as_complex(rng.normal(0, 0.02, (200, 68, 2))), IBUG_68
+        shapes.of_model(data_of(model)) + shapes.as_complex(rng.normal(0, 0.02, (200, 68, 2))), IBUG_68
     )
     similarity = clusters.similarities(clusters.distance_histograms(normalised))
     assert similarity[0, 16] == pytest.approx(1)
@@ -82,7 +88,7 @@ def test_the_retinal_pattern_has_43_points_on_8_levels():
 
 
 def test_depths_are_recovered_from_turned_shapes(model):
-    x, y, z = model.data.shape_3d / 4096
+    x, y, z = data_of(model).shape_3d / 4096
     yaws = np.random.default_rng(0).normal(0, 0.25, (300, 1))
     turned = x * np.cos(yaws) + z * np.sin(yaws) + 1j * y
     mean = shapes.mean_shape(turned, IBUG_68)
@@ -92,7 +98,7 @@ def test_depths_are_recovered_from_turned_shapes(model):
 
 
 def test_unlabelled_points_are_filled_in_from_the_others(model):
-    rng, mean = np.random.default_rng(0), shapes.of_model(model.data)
+    rng, mean = np.random.default_rng(0), shapes.of_model(data_of(model))
     whole = 100 * (mean + rng.normal(0, 0.05, (200, 1)) * 1j * (np.arange(68) >= 48)) + 300
     partial = np.where(rng.random(whole.shape) < 0.1, np.nan, whole)
     assert (
@@ -114,3 +120,28 @@ def test_metrics():
     assert metrics.roc_auc(scores, labels) == 5.5 / 8
     assert metrics.spearman(scores, labels * 1.0) == pytest.approx(spearmanr(scores, labels)[0])
     assert (metrics.failure_rate(np.array([5, 20])), metrics.area_under_error_curve(np.array([5, 20]))) == (50, 0.25)
+
+
+def test_shapes_that_hardly_turn_give_no_depths_and_so_no_pose(model):
+    x, y, z = data_of(model).shape_3d / 4096
+    yaws = np.radians(np.random.default_rng(0).uniform(-8, 8, (300, 1)))
+    turned = x * np.cos(yaws) + z * np.sin(yaws) + 1j * y
+    mean = shapes.mean_shape(turned, IBUG_68)
+    assert shapes.factor_depths(shapes.normalise(mean, turned), mean, IBUG_68) is None
+
+
+def test_calibration_puts_a_little_over_nine_points_in_ten_within_the_circle(model):
+    rng, data = np.random.default_rng(0), data_of(model)
+    layout, truth = data.layout, np.tile(100 * data.mean_points + 200 + 200j, (800, 1))
+    logs = rng.normal(0, 0.3, truth.shape)
+    fitted = truth + np.exp(logs) * shapes.as_complex(rng.normal(size=(*truth.shape, 2)))
+    states = np.zeros((len(truth), layout.size), np.int32)
+    states[:, layout.x], states[:, layout.y], states[:, layout.log_sigma] = (
+        65536 * fitted.real,
+        65536 * fitted.imag,
+        4096 * logs,
+    )
+    calibration = calibrate(data, Fits(states, truth, np.zeros(truth.shape, bool)), states[:50])
+    readout = Readout(dataclasses.replace(data, calibration=calibration), NumpyBackend())
+    sigmas = np.array([readout.rows(state, 999, 999)[1] for state in states])
+    assert 0.9 < (np.abs(fitted - truth) < 2.146 * sigmas).mean() < 0.95

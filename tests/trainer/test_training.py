@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from edgeruntime import FernmarkError, Model, load_model
-from edgeruntime.inference.face import overlap
+from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.model.fmk import to_bytes
+from edgeruntime.model.geometry import overlap
 from fernmark_trainer import Dataset, TrainingConfig, load_dataset, shapes, train
 from fernmark_trainer.augmentation import occluders, warps
-from fernmark_trainer.augmentation.canvases import _cut_off
+from fernmark_trainer.augmentation.canvases import Renderer, _cut_off
 from fernmark_trainer.config import read_recipe
 from fernmark_trainer.evaluation import evaluate
 from fernmark_trainer.schemes import IBUG_68
@@ -40,14 +41,14 @@ def unseen(tmp_path_factory):
 )
 def test_each_method_learns_from_30_faces(pts_folder, unseen, preset, changes):
     model = train(load_dataset(pts_folder), tiny(preset, **changes))
-    untrained = tuple(dataclasses.replace(stage, leaves=0 * stage.leaves) for stage in model.data.stages)
+    untrained = tuple(dataclasses.replace(stage, leaves=0 * stage.leaves) for stage in data_of(model).stages)
     fitted = evaluate(model, unseen)
     assert (
         fitted.errors.mean()
-        < 0.75 * evaluate(Model(dataclasses.replace(model.data, stages=untrained)), unseen).errors.mean()
+        < 0.75 * evaluate(Model(dataclasses.replace(data_of(model), stages=untrained)), unseen).errors.mean()
     )
-    assert evaluate(Model(model.data, "numpy"), unseen).figures() == fitted.figures()
-    assert (model.data.smoothing is not None) == (preset == "gprt-fast")
+    assert evaluate(Model(data_of(model), "numpy"), unseen).figures() == fitted.figures()
+    assert (data_of(model).smoothing is not None) == (preset == "gprt-fast")
 
 
 def test_the_papers_presets():
@@ -73,9 +74,9 @@ def test_a_killed_run_resumes_to_the_same_bytes_and_another_seed_differs(pts_fol
     unbroken, other = (
         train(load_dataset(pts_folder), tiny(gprt_stages=8, license="CC0", seed=seed)) for seed in (0, 1)
     )
-    assert out.read_bytes() == to_bytes(unbroken.data)
-    assert not np.array_equal(unbroken.data.stages[0].leaves, other.data.stages[0].leaves)
-    metadata = load_model(out).data.metadata
+    assert out.read_bytes() == to_bytes(data_of(unbroken))
+    assert not np.array_equal(data_of(unbroken).stages[0].leaves, data_of(other).stages[0].leaves)
+    metadata = data_of(load_model(out)).metadata
     assert (metadata["license"], "research" in metadata["detector"]["license"].lower()) == ("CC0", True)
 
 
@@ -86,8 +87,8 @@ def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):
             str(tmp_path / f"{index}.png"), cv2.resize(rng.integers(0, 256, (9 + 3 * index,) * 2, np.uint8), (300, 200))
         )
     model = train(load_dataset(pts_folder), tiny(negatives=tmp_path, detector_trees=24))
-    assert "detector" not in model.data.metadata
-    found = [model.candidates(face.read(), 48)[:1] for face in unseen.faces]
+    assert "detector" not in data_of(model).metadata
+    found = [engine_of(model).search(face.read(), 48)[:1] for face in unseen.faces]
     assert (
         sum(overlap(best[0].box, face.box) > 0.5 for best, face in zip(found, unseen.faces, strict=True) if best) >= 10
     )
@@ -148,8 +149,8 @@ def test_faces_of_one_photograph_stay_on_one_side_of_the_split(data):
 
 
 def test_labels_move_with_the_pixels_of_a_warp(model):
-    source = 96 + 96j + 108 * shapes.of_model(model.data)
-    places, landed = warps.smooth_warp(source, source + 25 * model.data.shape_3d[2] / 4096, 192, 108)
+    source = 96 + 96j + 108 * shapes.of_model(data_of(model))
+    places, landed = warps.smooth_warp(source, source + 25 * data_of(model).shape_3d[2] / 4096, 192, 108)
     shown = cv2.remap(
         places.view(np.float32).reshape(192, 192, 2), landed.view(np.float32).reshape(1, -1, 2), None, cv2.INTER_LINEAR
     )
@@ -159,7 +160,7 @@ def test_labels_move_with_the_pixels_of_a_warp(model):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_points_beyond_a_cut_are_the_hidden_ones(model, seed):
-    shape = 96 + 96j + 108 * shapes.of_model(model.data)
+    shape = 96 + 96j + 108 * shapes.of_model(data_of(model))
     canvas = np.random.default_rng(0).integers(0, 256, (192, 192), np.uint8)
     before = canvas.copy()
     hidden = _cut_off(canvas, shape, 108, np.random.default_rng(seed))
@@ -169,7 +170,7 @@ def test_points_beyond_a_cut_are_the_hidden_ones(model, seed):
 
 def test_occluders_label_the_points_that_they_paint_over(model):
     shape, materials = (
-        96 + 96j + 108 * shapes.of_model(model.data),
+        96 + 96j + 108 * shapes.of_model(data_of(model)),
         occluders.Materials([], [np.full((9, 9), 150, np.uint8)]),
     )
     columns, rows = np.rint(shapes.as_rows(shape)).astype(int)
@@ -214,3 +215,17 @@ def test_a_recipe_beyond_the_memory_is_refused_at_once(pts_folder, monkeypatch):
     monkeypatch.setattr("os.sysconf", lambda name: 4096)
     with pytest.raises(FernmarkError, match="GB of memory"):
         train(load_dataset(pts_folder))
+
+
+def test_occlusion_labels_are_mirrored_with_the_picture(tmp_path):
+    samples = [each._replace(hidden=np.arange(68) == 36) for each in faces.synthetic_faces(10)]
+    for sample in samples:
+        cv2.circle(sample.gray, sample.points[36].round().astype(int), 9, 0, -1)
+    found = survey(load_dataset(faces.write_coco(tmp_path, samples)), 0.2, 0)
+    renderer = Renderer(found, occluders.Materials([], []), None)
+    canvases = renderer.empty(60)
+    renderer.render(found.training, canvases, [0], lambda count: None, occluded=0, warped=0)
+    columns, rows = np.rint(shapes.as_rows(canvases.truth[:, [36, 45]])).astype(int)
+    darker = canvases.pictures[np.arange(60)[:, None], rows, columns].argmin(axis=1)
+    assert 15 < darker.sum() < 45
+    assert (canvases.hidden[:, 45] == darker).mean() > 0.9

@@ -10,6 +10,7 @@ from matplotlib.patches import Circle
 from edgeruntime import Model, Tracker, load_model
 from edgeruntime.drawing import draw_faces, encode
 from edgeruntime.files import write_atomically
+from edgeruntime.inference.model import data_of
 from edgeruntime.model.scales import UNIT
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.demo import demo_frames
@@ -21,7 +22,7 @@ from fernmark_trainer.learning import clusters, probes
 def demo(model: Model) -> np.ndarray:
     """Three frames of the demo; in the last, a card covers the mouth."""
     tracker, tiles = Tracker(model), []
-    for index, frame in enumerate(demo_frames(model.data.portrait, Capture((960, 720)))):
+    for index, frame in enumerate(demo_frames(data_of(model).portrait, Capture((960, 720)))):
         gray = frame.gray
         if index >= 120:
             gray[375:470, 190:360] = 215 - 70 * (np.arange(170) // 12 % 2)
@@ -35,35 +36,38 @@ def demo(model: Model) -> np.ndarray:
 def histograms(model: Model, data: Path) -> Figure:
     labels = shapes.as_complex(np.array([face.points for face in load_dataset(data).faces]))
     shares = clusters.distance_histograms(
-        shapes.with_mirrors(shapes.normalise(shapes.of_model(model.data), labels), model.scheme)
+        shapes.with_mirrors(shapes.normalise(shapes.of_model(data_of(model)), labels), model.scheme)
     )
     figure = Figure((12, 3.8), layout="constrained")
     curves, matrix, mapped = figure.subplots(1, 3, width_ratios=(1.4, 1.2, 1))
-    for own, cluster in zip(shares, model.data.clusters, strict=True):
+    for own, cluster in zip(shares, data_of(model).clusters, strict=True):
         curves.plot(own, color=f"C{cluster}", alpha=0.5, linewidth=1)
     curves.set(title="Each landmark's distances to the others", xlabel="Bin, from near to far", ylabel="Share")
     figure.colorbar(matrix.imshow(clusters.similarities(shares), cmap="Greens"))
     matrix.set(title="Similarity of the histograms", xlabel="Landmark")
-    plots.draw_clusters(mapped, model.data)
+    plots.draw_clusters(mapped, data_of(model))
     return figure
 
 
 def retina(model: Model) -> Figure:
     figure = Figure((8, 3.8), layout="constrained")
     whole, scattered = figure.subplots(1, 2)
-    centre = plots.draw_outline(whole, model.data, "The retinal pattern at one landmark")[54]
+    centre = plots.draw_outline(whole, data_of(model), "The retinal pattern at one landmark")[54]
     for spot in probes.RETINA:
         whole.add_patch(
             Circle(shapes.as_rows(centre + spot).tolist(), abs(spot) / 2 + 0.002, color=plots.GREEN, alpha=0.25)
         )
-    mean = plots.draw_outline(scattered, model.data, "The probes of one hybrid stage")
-    scattered.scatter(*shapes.as_rows(shapes.probe_places(mean, model.data.stages[5].probes)), s=4, color=plots.GREEN)
+    mean = plots.draw_outline(scattered, data_of(model), "The probes of one hybrid stage")
+    scattered.scatter(
+        *shapes.as_rows(shapes.probe_places(mean, data_of(model).stages[5].probes)), s=4, color=plots.GREEN
+    )
     return figure
 
 
 def pose(model: Model) -> Figure:
-    assert model.data.shape_3d is not None
-    (x, y, z), cos, sin = model.data.shape_3d / UNIT, np.cos(np.radians(25)), np.sin(np.radians(25))
+    solid = data_of(model).shape_3d
+    assert solid is not None
+    (x, y, z), cos, sin = solid / UNIT, np.cos(np.radians(25)), np.sin(np.radians(25))
     views = {
         "all 0": x + 1j * y,
         "yaw +25": x * cos - z * sin + 1j * y,
@@ -73,7 +77,7 @@ def pose(model: Model) -> Figure:
     figure = Figure((10, 2.6), layout="constrained")
     panels = figure.subplots(1, 4, sharex=True, sharey=True)
     for axes, (title, shape) in zip(panels, views.items(), strict=True):
-        axes.scatter(*shapes.as_rows(plots.draw_outline(axes, model.data, title, shape)), s=6, color=plots.GREEN)
+        axes.scatter(*shapes.as_rows(plots.draw_outline(axes, data_of(model), title, shape)), s=6, color=plots.GREEN)
     for label, tip in (("x", (-0.45, -0.6)), ("y", (-0.75, -0.3))):
         panels[0].annotate(label, (-0.75, -0.6), tip, arrowprops={"arrowstyle": "<-"}, ha="center", va="center")
     panels[0].set(xlim=(-0.8, 0.7), ylim=(0.7, -0.65))

@@ -14,12 +14,13 @@ from fernmark_trainer.learning.samples import Samples, random_starts
 from fernmark_trainer.plan import GPRT, StagePlan, plan_stages
 from fernmark_trainer.progress import log
 from fernmark_trainer.quantise import quantise_stage, without_unused_probes
+from fernmark_trainer.streams import Stream
 from fernmark_trainer.survey import Survey
 
 
 def learn_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, faces: int) -> Stage:
     """A float stage. Each has its own random numbers, so that training can resume at any of them."""
-    rng = np.random.default_rng([config.seed, 10, plan.index])
+    rng = Stream.STAGES.generator(config.seed, plan.index)
     stage = (
         learn_gprt_stage(samples, plan, config, faces, rng)
         if plan.kind == GPRT
@@ -41,7 +42,7 @@ def choose_clusters(survey: Survey, training: Samples, validation: Samples, conf
         config, gprt_stages=7, forests=12, tree_samples=24000, fern_stages=3, whole_face_stages=0
     )
     few = training.canvases.part(slice(12000))
-    starts = random_starts(2 * len(few.truth), np.random.default_rng([config.seed, 11]))
+    starts = random_starts(2 * len(few.truth), Stream.CLUSTER_STARTS.generator(config.seed))
     sets = Samples(training.model, few, *starts), validation.copy()
     plans = plan_stages(short)
 

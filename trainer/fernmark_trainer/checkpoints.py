@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.files import write_atomically
+from edgeruntime.model.schema import Record
 from fernmark_trainer.npz import read_npz, write_npz
 
 _Part = TypeVar("_Part")
@@ -40,13 +41,13 @@ class Checkpoints:
     def has(self, name: str) -> bool:
         return self.folder is not None and (self.folder / f"part-{name}.npz").exists()
 
-    def get(self, name: str, kind: type[_Part], learn: Callable[[], _Part]) -> _Part:
-        """The kept part, or a newly learned one. `kind` is a dataclass."""
+    def get(self, name: str, record: Record, learn: Callable[[], _Part]) -> _Part:
+        """The kept part, or a newly learned one."""
         if self.folder is None:
             return learn()
         if not self.has(name):
-            write_npz(learn(), self.folder / f"part-{name}.npz")
-        return read_npz(kind, self.folder / f"part-{name}.npz")
+            write_npz(learn(), self.folder / f"part-{name}.npz", record)
+        return read_npz(self.folder / f"part-{name}.npz", record)
 
     def remove(self) -> None:
         """Only our own files go."""

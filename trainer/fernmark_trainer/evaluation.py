@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from edgeruntime import Face, FernmarkError, Model, load_model
-from edgeruntime.inference.face import Box, same_face
+from edgeruntime.inference.model import data_of
+from edgeruntime.model.geometry import Box, same_face
 from edgeruntime.model.scheme import Scheme
 from fernmark_trainer import metrics, shapes
 from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
+from fernmark_trainer.datasets.part_order import in_order_of
 from fernmark_trainer.parallel import run_all
 
 
@@ -113,15 +115,15 @@ class Evaluation:
 
 def evaluate(model: Model, dataset: Dataset, starts: int | None = None) -> Evaluation:
     """Fit each face from its box or, without one, from the packaged model's `detect` box or its labels' bounds."""
-    kept = model.data.reported
-    if kept is not None and dataset.scheme.points == model.data.scheme.points:
+    dataset, kept = in_order_of(data_of(model), dataset), data_of(model).reported
+    if kept is not None and dataset.scheme.points == data_of(model).scheme.points:
         faces = (
             dataclasses.replace(
                 face, points=face.points[kept], hidden=None if face.hidden is None else face.hidden[kept]
             )
             for face in dataset.faces
         )
-        whole = Evaluation(model.data.scheme, dataset.faces, ())
+        whole = Evaluation(data_of(model).scheme, dataset.faces, ())
         return dataclasses.replace(_fit_all(model, tuple(faces), starts), whole=whole)
     if dataset.scheme.points != model.scheme.points:
         raise FernmarkError(f"the model has {model.scheme.points} points, but the data has {dataset.scheme.points}")

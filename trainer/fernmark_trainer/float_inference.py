@@ -1,40 +1,43 @@
-"""The cascade in floating point: the yardstick for what the integer arithmetic loses. It is slow.
-
-This module has the same interface as the runtime's backends, so a `Fitter` can run it.
-"""
-
-import sys
+"""The cascade in floating point: the yardstick for what the integer arithmetic loses. It is slow."""
 
 import numpy as np
 
 from edgeruntime import Model
-from edgeruntime.inference import cascade_numpy
-from edgeruntime.inference.fitter import Fitter
-from edgeruntime.inference.geometry import Frame
-from edgeruntime.model.arrays import DOUBT, ModelData, Stage, state_size, target_slice
+from edgeruntime.kernels.backend_numpy import NumpyBackend
+from edgeruntime.model.arrays import ModelData, Stage
+from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import MIN_DEVIATION, MIN_ZONE_VISIBILITY, PIXEL, UNIT, ZONES
 from fernmark_trainer import shapes
 from fernmark_trainer.quantise import dequantise_stage, leaf_weights
 
-smooth = cascade_numpy.smooth
-
 
 def in_floats(data: ModelData) -> Model:
     """The same model, with only each start's result rounded."""
-    model = Model(data, "numpy")
-    model.fitter = Fitter(data, sys.modules[__name__])
-    return model
+    return Model(data, _FloatBackend())
 
 
-class Cascade:
+class _FloatBackend(NumpyBackend):
+    @staticmethod
+    def runner(model: ModelData) -> "_Runner":  # type: ignore[override]
+        return _Runner(model)
+
+
+class _Runner:
     def __init__(self, model: ModelData) -> None:
         self._model, self._mean = model, shapes.of_model(model)
         self._stages = [dequantise_stage(stage) for stage in model.stages]
 
-    def run(self, image: np.ndarray, frame: Frame) -> np.ndarray:
-        model, points, start = self._model, len(self._mean), complex(frame.cos, frame.sin) / PIXEL
-        shape = complex(frame.x, frame.y) / PIXEL + start * self._mean
-        state, tones = np.zeros(state_size(points)), np.arange(256.0)
+    def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
+        turn = complex(start.cos, start.sin) / PIXEL
+        shape = complex(start.x, start.y) / PIXEL + turn * self._mean
+        return self._advance(image, shape, np.zeros(self._model.layout.size), turn)
+
+    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
+        xs, ys = self._model.layout.axes(state) / PIXEL
+        return self._advance(image, xs + 1j * ys, state / UNIT, 0)
+
+    def _advance(self, image: np.ndarray, shape: np.ndarray, state: np.ndarray, start: complex) -> np.ndarray:
+        model, layout, tones = self._model, self._model.layout, np.arange(256.0)
         for stage in self._stages:
             scale = shapes.fit_similarity(self._mean - self._mean.mean(), shape)[0]
             pixels = self._read(image, scale * shapes.probe_places(shape / scale, stage.probes), stage.probes.levels)
@@ -45,21 +48,19 @@ class Cascade:
 
             chosen = np.arange(len(stage.leaves)), _find_leaves(stage, tones[pixels])
             weights = (
-                leaf_weights(stage)[chosen]
-                if stage.zones is None
-                else self._votes(stage, state[2 * points : 3 * points])
+                leaf_weights(stage)[chosen] if stage.zones is None else self._votes(stage, state[layout.occlusion])
             )
             sums = (
                 (stage.leaves[chosen] * weights[:, None]).reshape(model.groups(stage), -1, len(stage.basis)).sum(axis=1)
             )
             owners = np.resize(model.clusters * stage.clustered, stage.basis.shape[1])
-            state[: 2 * points] = 0
-            state[target_slice(stage.target, points)] += (sums[owners].T * stage.basis).sum(axis=0)
-            shape = shape + (start if model.box_frame else scale) * (state[:points] + 1j * state[points : 2 * points])
-            state[DOUBT] += 0 if stage.variances is None else stage.variances[chosen].sum() / UNIT
-        return np.rint(np.concatenate([shapes.as_rows(shape).ravel() * PIXEL, state[2 * points :] * UNIT])).astype(
-            np.int32
-        )
+            state[layout.shape] = 0
+            state[layout.target(stage.target)] += (sums[owners].T * stage.basis).sum(axis=0)
+            shape = shape + (start if model.box_frame else scale) * (state[layout.x] + 1j * state[layout.y])
+            state[layout.leaf_variance] += 0 if stage.variances is None else stage.variances[chosen].sum() / UNIT
+        state *= UNIT
+        layout.axes(state)[:] = shapes.as_rows(shape) * PIXEL
+        return np.rint(state).astype(np.int32)
 
     def _read(self, image: np.ndarray, places: np.ndarray, levels: np.ndarray) -> np.ndarray:
         height = len(image) // (1 if self._model.smoothing is None else len(self._model.smoothing))

@@ -13,22 +13,24 @@ import numpy as np
 from edgeruntime.errors import ModelFormatError
 from edgeruntime.files import write_atomically
 from edgeruntime.model import container
-from edgeruntime.model.fmk import flatten, unflatten
+from edgeruntime.model.schema import MODEL, Record, flatten, unflatten
+from edgeruntime.model.upgrades import VERSION, upgraded
 
 _DESCRIPTION = "model"
 _MAX_BYTES = 8 * container.MAX_VALUES
 
 
-def write_npz(part: Any, path: str | os.PathLike[str]) -> None:
-    description, arrays = flatten(part)
+def write_npz(part: Any, path: str | os.PathLike[str], record: Record = MODEL) -> None:
+    description, arrays = flatten(part, record)
+    description["version"] = VERSION
     content = io.BytesIO()
     entries: dict[str, Any] = {_DESCRIPTION: np.array(json.dumps(description, sort_keys=True))} | arrays
     np.savez_compressed(content, **entries)
     write_atomically(path, content.getvalue())
 
 
-def read_npz(kind: type, path: str | os.PathLike[str]) -> Any:
-    """A `kind` of dataclass whose values are not yet checked. Raises ModelFormatError."""
+def read_npz(path: str | os.PathLike[str], record: Record = MODEL) -> Any:
+    """A model, or a part of one, whose values are not yet checked. Raises ModelFormatError."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -37,7 +39,9 @@ def read_npz(kind: type, path: str | os.PathLike[str]) -> Any:
                 arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in archive.namelist()}
             if _DESCRIPTION not in arrays:
                 raise ValueError(f"it has no array {_DESCRIPTION!r}")
-            return unflatten(kind, container.parse_metadata(str(arrays.pop(_DESCRIPTION)).encode()), arrays)
+            description = container.parse_metadata(str(arrays.pop(_DESCRIPTION)).encode())
+            version = description.pop("version", 1)  # the first wrote none
+            return unflatten(upgraded(version, description), arrays, record)
         except (ValueError, EOFError, OSError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
             raise ModelFormatError(f"{os.fspath(path)}: not a fernmark .npz, or damaged: {error}") from None
 

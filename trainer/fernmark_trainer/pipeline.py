@@ -11,8 +11,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgeruntime import FernmarkError, Model, __version__
-from edgeruntime.inference import cascade_numba
 from edgeruntime.inference.fitter import Fitter
+from edgeruntime.inference.model import data_of
+from edgeruntime.kernels.backend_numba import NumbaBackend
+from edgeruntime.model import schema
 from edgeruntime.model.arrays import Detector, ModelData, Stage
 from edgeruntime.model.fmk import from_bytes, read_model, to_bytes
 from edgeruntime.model.scales import UNIT
@@ -21,7 +23,7 @@ from fernmark_trainer.augmentation.canvases import Canvases, Renderer
 from fernmark_trainer.augmentation.materials import collect_materials
 from fernmark_trainer.augmentation.non_faces import render_non_faces
 from fernmark_trainer.borrowing import borrowed_detector, borrowed_detector_note
-from fernmark_trainer.calibration import Fits, calibrate
+from fernmark_trainer.calibration import Fits, calibrate, provisional
 from fernmark_trainer.checkpoints import Checkpoints
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.datasets import Dataset
@@ -33,6 +35,7 @@ from fernmark_trainer.learning.samples import Samples, random_starts
 from fernmark_trainer.plan import plan_stages
 from fernmark_trainer.progress import Progress, log
 from fernmark_trainer.quantise import READOUT_BITS, quantise_stage
+from fernmark_trainer.streams import Stream
 from fernmark_trainer.survey import check_negatives, survey
 
 _GAMMA, _CONTRAST = 0.7, 40
@@ -90,10 +93,12 @@ class _Training:
         config = self.config
         model = self._bare_model()
         canvases = self.renderer.empty(self.pictures)
-        self._render(self.survey.training, canvases, 2, "drawing altered copies", balance=1)
+        self._render(self.survey.training, canvases, Stream.TRAINING_PICTURES, "drawing altered copies", balance=1)
         model = dataclasses.replace(model, detector=self._detector(canvases))
         model, floats = self._learn_cascade(model, canvases)
-        floats.append(self.checkpoints.get("read-out", Stage, functools.partial(self._learn_readout, model, canvases)))
+        floats.append(
+            self.checkpoints.get("read-out", schema.STAGE, functools.partial(self._learn_readout, model, canvases))
+        )
         model = dataclasses.replace(
             model, stages=(*model.stages, quantise_stage(floats[-1], max(config.bits, READOUT_BITS)))
         )
@@ -141,15 +146,17 @@ class _Training:
             portrait=found.portrait,
         )
 
-    def _render(self, faces: np.ndarray, canvases: Canvases, stream: int, task: str = "", **mix: float) -> None:
+    def _render(self, faces: np.ndarray, canvases: Canvases, stream: Stream, task: str = "", **mix: float) -> None:
         share = (0.4 if task == "read-out" else 1) / len(canvases.truth)
         advance = (lambda count: self.progress.advance(task, count * share)) if task else (lambda count: None)
-        self.renderer.render(faces, canvases, [self.config.seed, stream], advance, **mix)
+        self.renderer.render(faces, canvases, stream.key(self.config.seed), advance, **mix)
 
-    def _samples(self, model: ModelData, canvases: Canvases, starts: int, stream: int, looseness: float = 1) -> Samples:
+    def _samples(
+        self, model: ModelData, canvases: Canvases, starts: int, stream: Stream, looseness: float = 1
+    ) -> Samples:
         """Fits that have run the model's stages so far."""
         looseness *= float(np.clip(UNIT / model.placement[2], 1, 2))  # a box errs by its own size, not by the shape's
-        rng = np.random.default_rng([self.config.seed, stream])
+        rng = stream.generator(self.config.seed)
         samples = Samples(model, canvases, *random_starts(starts * len(canvases.truth), rng, looseness))
         for stage in model.stages:
             samples.advance(stage)
@@ -166,20 +173,21 @@ class _Training:
     def _detector(self, canvases: Canvases) -> Detector:
         if not self.negatives:
             packaged = self.packaged()
-            return borrowed_detector(packaged.data, placement.window_placement(self.survey, packaged))
+            return borrowed_detector(data_of(packaged), placement.window_placement(self.survey, packaged))
         advance = functools.partial(self.progress.advance, "detector", 1 / self.config.detector_trees)
         held_out = self.renderer.empty(min(_CALIBRATION_PICTURES, 30 * len(self.survey.validation)))
-        self._render(self.survey.validation, held_out, 17)
+        self._render(self.survey.validation, held_out, Stream.DETECTOR_VALIDATION_PICTURES)
         learn = functools.partial(
             learn_detector, canvases, held_out, self.survey.mean, self.negatives, self.config, advance
         )
-        return self.checkpoints.get("detector", Detector, learn)
+        return self.checkpoints.get("detector", schema.DETECTOR, learn)
 
     def _learn_cascade(self, model: ModelData, canvases: Canvases) -> tuple[ModelData, list[Stage]]:
         config = self.config
         held_out = self.renderer.empty(4 * len(self.survey.validation))
-        self._render(self.survey.validation, held_out, 3, occluded=0, warped=0)
-        training, validation = self._samples(model, canvases, config.starts, 4), self._samples(model, held_out, 4, 5)
+        self._render(self.survey.validation, held_out, Stream.VALIDATION_PICTURES, occluded=0, warped=0)
+        training = self._samples(model, canvases, config.starts, Stream.TRAINING_STARTS)
+        validation = self._samples(model, held_out, 4, Stream.VALIDATION_STARTS)
         if config.fern_stages > config.whole_face_stages:
             if config.clusters:
                 clusters = cluster_landmarks(self.survey.normalised, config.clusters)
@@ -191,7 +199,7 @@ class _Training:
         for plan in self.plans:
             kept = self.checkpoints.has(f"stage-{plan.index}")
             learn = functools.partial(cascade.learn_stage, training, plan, config, self.faces)
-            floats.append(self.checkpoints.get(f"stage-{plan.index}", Stage, learn))
+            floats.append(self.checkpoints.get(f"stage-{plan.index}", schema.STAGE, learn))
             stages.append(quantise_stage(floats[-1], config.bits))  # before the next, which then absorbs the loss
             training.advance(stages[-1])
             validation.advance(stages[-1])
@@ -204,37 +212,45 @@ class _Training:
         """On pictures drawn anew: the cascade does too well on those that it learned from."""
         config, detector = self.config, model.detector
         assert detector is not None
-        self._render(self.survey.training, canvases, 6, "read-out", occluded=0.55, balance=1)
-        faces = self._samples(model, canvases, min(config.starts, 3), 8, looseness=1.15)
+        self._render(self.survey.training, canvases, Stream.READOUT_PICTURES, "read-out", occluded=0.55, balance=1)
+        faces = self._samples(model, canvases, min(config.starts, 3), Stream.READOUT_STARTS, looseness=1.15)
 
         def others() -> Samples:
             part = canvases.part(slice(2 * self.pictures // 3))
-            render_non_faces(self.renderer, part, self.negatives, detector, [config.seed, 7])
-            return self._samples(model, part, min(config.starts, 3), 9)
+            render_non_faces(self.renderer, part, self.negatives, detector, Stream.READOUT_NON_FACES.key(config.seed))
+            return self._samples(model, part, min(config.starts, 3), Stream.READOUT_NON_FACE_STARTS)
 
-        stage = learn_readout(faces, others, config, np.random.default_rng([config.seed, 12]))
+        stage = learn_readout(faces, others, config, Stream.READOUT_TREES.generator(config.seed))
         self.progress.advance("read-out", 0.6, "read-out learned; calibrating")
         return stage
 
     def _calibrated(self, model: ModelData) -> ModelData:
         count = min(_CALIBRATION_PICTURES, 100 * len(self.survey.validation))
         faces, others = self.renderer.empty(count), self.renderer.empty(count // 2)
-        self._render(self.survey.validation, faces, 13, occluded=0.45, warped=0.4)
+        self._render(self.survey.validation, faces, Stream.CALIBRATION_PICTURES, occluded=0.45, warped=0.4)
         assert model.detector is not None
-        render_non_faces(self.renderer, others, self.validation_negatives, model.detector, [self.config.seed, 14])
-        fitter = Fitter(model, cascade_numba)
+        render_non_faces(
+            self.renderer,
+            others,
+            self.validation_negatives,
+            model.detector,
+            Stream.CALIBRATION_NON_FACES.key(self.config.seed),
+        )
+        fitter = Fitter(dataclasses.replace(model, calibration=provisional(model)), NumbaBackend())
 
-        def finish(canvases: Canvases, stream: int) -> np.ndarray:
+        def finish(canvases: Canvases, stream: Stream) -> np.ndarray:
             """As users run it: with one start, like the tracker, and with several."""
             begun = self._samples(dataclasses.replace(model, stages=()), canvases, 1, stream).states
-            frames = [fitter.frame_of(state) for state in begun]
+            starts = [fitter.place_of(state) for state in begun]
             sharp = canvases.pictures[:, : self.renderer.side]
             return np.array(
-                [fitter.fit(sharp[at], frame, model.starts if at % 3 else 1) for at, frame in enumerate(frames)]
+                [fitter.fit(sharp[at], start, model.starts if at % 3 else 1) for at, start in enumerate(starts)]
             )
 
-        fits = Fits(finish(faces, 15), faces.truth, faces.hidden)
-        return dataclasses.replace(model, calibration=calibrate(model, fits, finish(others, 16)))
+        fits = Fits(finish(faces, Stream.CALIBRATION_STARTS), faces.truth, faces.hidden)
+        return dataclasses.replace(
+            model, calibration=calibrate(model, fits, finish(others, Stream.CALIBRATION_NON_FACE_STARTS))
+        )
 
     def _metadata(self, model: ModelData) -> dict[str, Any]:
         recipe = self.config.describe() | {"clusters": int(model.clusters.max()) + 1}
@@ -245,7 +261,7 @@ class _Training:
             "fernmark": __version__,
         }
         if not self.negatives:
-            metadata["detector"] = borrowed_detector_note(self.packaged().data)
+            metadata["detector"] = borrowed_detector_note(data_of(self.packaged()))
         return metadata
 
 

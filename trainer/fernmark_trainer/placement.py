@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edgeruntime import Model
-from edgeruntime.inference.face import Box, same_face
+from edgeruntime.inference.model import engine_of
+from edgeruntime.model.geometry import Box, same_face
 from edgeruntime.model.scales import UNIT
 from fernmark_trainer import shapes
 from fernmark_trainer.parallel import run_all
@@ -35,7 +36,9 @@ def box_placement(survey: Survey, packaged: Callable[[], Model]) -> np.ndarray:
 
 def window_placement(survey: Survey, packaged: Model) -> np.ndarray:
     """For the windows of the packaged detector."""
-    return _placement_of_found(survey, lambda gray, size: [found.box for found in packaged.candidates(gray, size)])
+    return _placement_of_found(
+        survey, lambda gray, size: [found.box for found in engine_of(packaged).search(gray, size)]
+    )
 
 
 def _placement_of_found(survey: Survey, find: Callable[[np.ndarray, float], list[Box]]) -> np.ndarray:

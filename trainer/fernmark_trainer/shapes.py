@@ -4,6 +4,7 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.arrays import ModelData, Probes
+from edgeruntime.model.geometry import OUTLINE_FIFTHS
 from edgeruntime.model.scales import UNIT
 from edgeruntime.model.scheme import Scheme
 
@@ -39,6 +40,14 @@ def fit_similarity(mean: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np
 def middle(shapes: np.ndarray) -> np.ndarray:
     """(...,) the centre of each shape's bounds."""
     return (shapes.real.min(-1) + shapes.real.max(-1) + 1j * (shapes.imag.min(-1) + shapes.imag.max(-1))) / 2
+
+
+def box_similarity(
+    mean: np.ndarray, shapes: np.ndarray, outline: float | np.ndarray = OUTLINE_FIFTHS / 5
+) -> tuple[np.ndarray, np.ndarray]:
+    """`fit_similarity`, centred like a detector's box: this share of the way from the features to the outline."""
+    scales, centroids = fit_similarity(mean, shapes)
+    return scales, centroids + outline * (middle(shapes) - scales * middle(mean) - centroids)
 
 
 def bounds(shape: np.ndarray) -> tuple[float, float, float, float]:
@@ -124,9 +133,12 @@ def factor_depths(normalised: np.ndarray, mean: np.ndarray, scheme: Scheme) -> n
     relief = depths[scheme.left_eye[0]] - depths.min()
     if relief < 0.1 * np.ptp(depths):
         return None
-    return depths * _NOSE_BEFORE_EYES * eye_span / relief
+    depths *= _NOSE_BEFORE_EYES * eye_span / relief
+    yaw_sines = np.abs(asymmetry @ depths) / (2 * depths @ depths)
+    return depths if np.quantile(yaw_sines, 0.9) >= np.sin(np.radians(_LEAST_TURN)) else None
 
 
+_LEAST_TURN = 12  # degrees, in a tenth of the faces; a model that has seen less would call every head frontal
 _NOSE_BEFORE_EYES = 0.42  # the nose tip's lead on the outer eye corners, over the distance between those corners
 
 

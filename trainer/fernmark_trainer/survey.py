@@ -17,6 +17,7 @@ from fernmark_trainer import shapes
 from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
 from fernmark_trainer.datasets.scheme_choice import INFERRED
 from fernmark_trainer.parallel import run_all
+from fernmark_trainer.streams import Stream
 
 MIN_FACES = 8
 PORTRAIT_SIDE = 96
@@ -50,7 +51,7 @@ def survey(dataset: Dataset, validation_share: float, seed: int) -> Survey:
         raise DatasetError(*dict.fromkeys(faults))
     aligned = np.array(results)
 
-    held_out = _choose_validation(dataset.faces, aligned, validation_share, np.random.default_rng([seed, 0]))
+    held_out = _choose_validation(dataset.faces, aligned, validation_share, Stream.SPLIT.generator(seed))
     average, scheme = aligned[~held_out].mean(axis=0), dataset.scheme
     if scheme.name.startswith(INFERRED) and not np.corrcoef(average.ravel(), average[:, ::-1].ravel())[0, 1] > 0.6:
         scheme = dataclasses.replace(

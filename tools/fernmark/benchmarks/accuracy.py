@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeruntime import Face, Model
-from edgeruntime.inference.face import overlap
+from edgeruntime.inference.model import data_of
+from edgeruntime.model.geometry import overlap
 from edgeruntime.sources.pictures import read_picture
 from fernmark.benchmarks import scenes
 from fernmark.benchmarks.figures import Bench, Figure
@@ -18,7 +19,7 @@ from fernmark_trainer.parallel import run_all
 def measure(bench: Bench) -> Iterator[Figure]:
     yield from errors(bench)
     yield from detection(bench)
-    if bench.model.data.calibration:
+    if data_of(bench.model).calibration:
         yield from occlusion(bench)
         yield from calibration(bench)
 
@@ -39,7 +40,7 @@ def errors(bench: Bench) -> Iterator[Figure]:
     yield Figure("Error on common, one start", single, "<= 5")
     yield Figure("Error on common", usual, "<= 4.5")
     yield Figure("Error on test-hard", evaluate(model, bench.hard).errors.mean(), "<= 7")
-    floats = in_floats(model.data)
+    floats = in_floats(data_of(model))
     gap, single_gap = (
         evaluate(floats, common, starts).errors.mean() - own for starts, own in ((None, usual), (1, single))
     )

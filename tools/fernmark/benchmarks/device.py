@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from edgeruntime.inference.model import data_of
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.demo import demo_frames
 from fernmark.benchmarks.figures import Bench, Figure
@@ -12,7 +13,7 @@ from fernmark.benchmarks.timing import frame_times, interleaved, models_by_backe
 
 def measure(bench: Bench) -> Iterator[Figure]:
     models = models_by_backend(bench)
-    frames = [frame.gray for frame in demo_frames(models["numpy"].data.portrait, Capture())]
+    frames = [frame.gray for frame in demo_frames(data_of(models["numpy"]).portrait, Capture())]
     boxed = [
         (gray, faces[0].box if (faces := models["numpy"].detect(gray)) else (240, 160, 400, 320))
         for gray in frames[::12]

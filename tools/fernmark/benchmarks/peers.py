@@ -17,7 +17,7 @@ import numpy as np
 
 import edgeruntime
 from edgeruntime import Face, FernmarkError
-from edgeruntime.inference.face import Box, overlap
+from edgeruntime.model.geometry import Box, overlap
 from edgeruntime.sources.pictures import read_picture
 from fernmark.benchmarks import peer_worker, scenes
 from fernmark.benchmarks.accuracy import found_face

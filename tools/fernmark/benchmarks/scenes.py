@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeruntime.inference.face import Box
+from edgeruntime.model.geometry import Box
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.files import video_frames
 from edgeruntime.sources.pictures import opencv, read_picture
@@ -131,3 +131,34 @@ def jitter(points: np.ndarray, eye_corners: tuple[int, int]) -> float:
     rest = points.mean(axis=0)
     span = np.linalg.norm(rest[eye_corners[0]] - rest[eye_corners[1]])
     return float(100 * np.sqrt(((points - rest) ** 2).sum(axis=2).mean()) / span)
+
+
+def head(gray: np.ndarray, points: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """A square picture with a face `width` pixels wide in its middle, and an oval mask round the head."""
+    side = 2 * round(width)
+    axis = (np.arange(side) - side / 2) / width
+    picture = placed(gray, points, (1 + 1j) * side / 2, width, size=(side, side))[0]
+    return picture, np.hypot(axis / 0.62, (axis[:, None] + 0.15) / 0.8) < 1
+
+
+def crossing(
+    rear: tuple[np.ndarray, np.ndarray], front: tuple[np.ndarray, np.ndarray], seed: int
+) -> Iterator[tuple[np.ndarray, complex, complex]]:
+    """Someone passes before someone else, who was there first, at 5 px a frame. Each is a picture and its points.
+
+    Gives each frame with the centres of the rear and the front face. Odd seeds go from right to left.
+    """
+    rng = np.random.default_rng(seed)
+    width, direction = rng.uniform(80, 120), (-1) ** seed
+    heads = head(*rear, width), head(*front, width * rng.uniform(1, 1.3))
+    level, speed = rng.uniform(-15, 15), rng.choice([0, 0, -1.5])
+    for index in range(-5, 100):
+        centres = (
+            complex(320 + direction * speed * (index - 45), 240),
+            complex(320 + direction * (5 * index - 235), 240 + level),
+        )
+        frame = np.full((880, 1040), 100, np.uint8)  # with a margin that is cut off
+        for (picture, mask), centre in zip(heads if index >= 0 else heads[:1], centres, strict=False):
+            left, top = (round(middle) + 200 - len(picture) // 2 for middle in (centre.real, centre.imag))
+            np.copyto(frame[top : top + len(picture), left : left + len(picture)], picture, where=mask)
+        yield np.ascontiguousarray(frame[200:-200, 200:-200]), *centres

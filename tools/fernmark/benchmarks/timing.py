@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgeruntime import Model, Tracker, load_model
-from edgeruntime.inference import backends
+from edgeruntime.kernels import backends
 from fernmark.benchmarks.figures import Bench
 
 

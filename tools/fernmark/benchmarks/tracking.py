@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeruntime import Face, Model, Tracker
-from edgeruntime.inference.face import overlap
+from edgeruntime.inference.model import data_of
+from edgeruntime.model.geometry import overlap
 from edgeruntime.sources.pictures import read_picture
 from fernmark.benchmarks import scenes
 from fernmark.benchmarks.figures import Bench, Figure
@@ -22,6 +23,7 @@ _CENTRE = 320 + 240j
 def measure(bench: Bench) -> Iterator[Figure]:
     yield from real_clips(bench)
     yield from comings_and_goings(bench)
+    yield from crossings(bench)
     yield from motion(bench)
     yield from steadiness(bench)
 
@@ -77,6 +79,38 @@ def comings_and_goings(bench: Bench) -> Iterator[Figure]:
     yield Figure("Most frames with a face after a cut to none", overstays.max(), "<= 2")
 
 
+def crossing_faults(model: Model, frames: Iterable[tuple[np.ndarray, complex, complex]]) -> tuple[bool, bool] | None:
+    """Whether the front face's id changed, and whether the rear one's did. None if either was not found at first."""
+    tracker, has_met = Tracker(model), False
+    rears: list[int | None] = []
+    fronts: list[int | None] = []
+    for index, (gray, rear, front) in enumerate(frames):
+        if not has_met and abs(rear - front) < 140:
+            if not (rears and fronts):
+                return None
+            has_met = True
+        centres = {face.id: shapes.as_complex(face.points).mean() for face in tracker.update(gray, index / 30)}
+        fronts += sorted(
+            (id for id in centres if abs(centres[id] - front) < 20), key=lambda id: abs(centres[id] - front)
+        )[:1]
+        if abs(rear - front) >= 140:
+            rears += [id for id, centre in centres.items() if abs(centre - rear) < 20]
+    return len(set(fronts)) > 1, len(set(rears)) > 1 or rears[0] not in centres
+
+
+def crossings(bench: Bench, faces: tuple[LabelledFace, ...] = ()) -> Iterator[Figure]:
+    faces = faces or bench.common.faces
+
+    def faults(seed: int) -> tuple[bool, bool] | None:
+        rear, front = ((faces[at].read(), faces[at].points) for at in (5 * seed, 5 * seed + 3))
+        return crossing_faults(bench.model, scenes.crossing(rear, front, seed))
+
+    results = [result for result in run_all(faults, range(106)) if result][:100]
+    front, rear = np.sum(results, axis=0)
+    yield Figure(f"Crossings in which the front face's id changes, of {len(results)}", front, "= 0")
+    yield Figure("Those in which the rear face does not get its own back", rear, "= 0")
+
+
 def motion(bench: Bench) -> Iterator[Figure]:
     model, some = bench.model, Dataset(bench.common.faces[::5], bench.common.scheme)
 
@@ -85,7 +119,7 @@ def motion(bench: Bench) -> Iterator[Figure]:
         for at, (gray, truth) in enumerate(scenes.moving_clip(some.faces[index], index)):
             own = [face for face in tracker.update(gray, at / 30) if overlap(face.box, shapes.bounds(truth)) > 0.5]
             miss = np.abs(shapes.as_complex(own[0].points) - truth).mean() if own else np.nan
-            errors.append(100 * miss / float(shapes.error_units(truth, shapes.of_model(model.data), model.scheme)))
+            errors.append(100 * miss / float(shapes.error_units(truth, shapes.of_model(data_of(model)), model.scheme)))
         return errors
 
     tracked = np.array(run_all(tracked_errors, range(len(some))))

@@ -76,7 +76,7 @@ def read_any_model(path: Path) -> ModelData:
     """A checked model from a .fmk or an .npz. The stages of an .npz may be floats."""
     if path.suffix.lower() != ".npz":
         return read_model(path)
-    model = read_npz(ModelData, path)
+    model = read_npz(path)
     try:
         stages = tuple(map(shaped_like_integers, model.stages)) if isinstance(model.stages, tuple) else model.stages
         validate(dataclasses.replace(model, stages=stages))

@@ -10,7 +10,6 @@ from edgeruntime.daemon.command import describe, log
 from edgeruntime.drawing import draw_faces
 from edgeruntime.sinks.base import Report
 from edgeruntime.sources.pictures import list_pictures, pillow, read_picture
-from edgeruntime.tracking.measures import FrameGauge
 from fernmark.drawings import save_drawing, without_drawings
 
 _WORTH_COMPILING = 30  # photographs; for fewer, numpy has finished before numba has loaded
@@ -43,9 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
             log.error("%s", describe(error))
             failures += 1
             continue
-        faces = model.detect(gray, chosen.min_size, chosen.max_faces, chosen.min_confidence)
-        for face in faces:
-            face.gauge = FrameGauge(model.measures, gray.shape[0], gray.shape[1], chosen.fov)
+        faces = model.detect(gray, chosen.min_size, chosen.max_faces, chosen.min_confidence, chosen.fov)
         sys.stdout.write(Report(index, 0.0, gray.shape[1], gray.shape[0], faces, image=str(path)).json.decode() + "\n")
         sys.stdout.flush()
         if arguments.draw:

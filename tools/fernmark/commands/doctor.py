@@ -16,7 +16,8 @@ import numpy as np
 from edgeruntime import FernmarkError, load_model
 from edgeruntime.daemon import settings
 from edgeruntime.daemon.command import describe, log
-from edgeruntime.inference import backends
+from edgeruntime.inference.model import data_of
+from edgeruntime.kernels import backends
 from edgeruntime.secrets import without_secrets
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import first_camera, open_source
@@ -82,7 +83,7 @@ def _picamera2() -> str:
 
 def _model(chosen: settings.Settings) -> str:
     model = load_model(chosen.model, "numpy")
-    return f"{chosen.model or 'packaged'}: {model.scheme.points} points, {len(model.data.stages)} stages"
+    return f"{chosen.model or 'packaged'}: {model.scheme.points} points, {len(data_of(model).stages)} stages"
 
 
 def _backend() -> str:

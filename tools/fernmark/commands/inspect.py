@@ -9,7 +9,8 @@ from typing import Any
 from edgeruntime.errors import require
 from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.container import stored_bits, stored_bytes
-from edgeruntime.model.fmk import DEFAULT_MODEL, flatten, to_bytes
+from edgeruntime.model.fmk import DEFAULT_MODEL, to_bytes
+from edgeruntime.model.schema import flatten
 from fernmark.commands.convert import read_any_model
 from fernmark.convert.shrink import shrink
 

@@ -3,13 +3,13 @@
 import dataclasses
 
 from edgeruntime import Model
+from edgeruntime.inference.model import data_of
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import to_bytes
 from fernmark.benchmarks.timing import interleaved, one_core, one_start
 from fernmark.convert.shrink import shrink
 from fernmark_trainer import shapes
 from fernmark_trainer.datasets import Dataset
-from fernmark_trainer.datasets.part_order import in_order_of
 from fernmark_trainer.evaluation import evaluate
 from fernmark_trainer.quantise import is_float
 
@@ -20,7 +20,6 @@ def compare(before: ModelData, before_bytes: int, after: ModelData, data: Datase
     """A table. Both errors are on the points that `after` reports."""
     unquantised = any(map(is_float, before.stages))
     first = dataclasses.replace(shrink(before, 8) if unquantised else before, reported=after.reported)
-    data = in_order_of(first, data)
     models = {"before": Model(first), "after": Model(shrink(after))}
     figures = {name: evaluate(model, data).figures() for name, model in models.items()}
     inputs = [
@@ -28,7 +27,7 @@ def compare(before: ModelData, before_bytes: int, after: ModelData, data: Datase
     ]
     with one_core():
         times = interleaved({name: one_start(model) for name, model in models.items()}, inputs)
-    sizes = {"before": before_bytes, "after": len(to_bytes(models["after"].data))}
+    sizes = {"before": before_bytes, "after": len(to_bytes(data_of(models["after"])))}
 
     lines = [f"{'':8}{'error':>8}{'size, MB':>11}{'speed, ms':>11}{'within 2.146 sigma':>21}"]
     for name in models:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from edgeruntime import FernmarkError, Model, __version__, load_model
-from edgeruntime.inference.face import same_face
+from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.model.arrays import ModelData, Probes, Stage
+from edgeruntime.model.geometry import same_face
 from edgeruntime.model.scales import UNIT
 from fernmark.convert.dlib_file import DlibPredictor, DlibStage
 from fernmark.convert.shrink import in_main_components
@@ -17,19 +18,23 @@ from fernmark_trainer.datasets.scheme_choice import scheme_for_shape
 # the offset of its centre and its size, both in windows.
 HOG_BOX = (-0.04j, 1.093)
 _MATCHED_FACES = 300
+_FARTHEST_PROBE = 4  # face units
 
 
 def from_dlib(predictor: DlibPredictor, scheme_name: str | None, boxed: Dataset | None) -> ModelData:
     """`boxed` has the kind of boxes that the predictor was trained on; without it they are dlib's detector's."""
     in_box = shapes.as_complex(predictor.mean_shape.astype(float))
     centre, width = in_box.mean(), max(np.ptp(in_box.real), np.ptp(in_box.imag) / 3)
-    if not width >= 1 / 16:
-        raise FernmarkError("this predictor's points span less than a sixteenth of its box, which is too little")
+    reach = max(float(np.abs(stage.offsets).max()) for stage in predictor.stages)
+    # Points that lie close together get a larger face unit than their width, so that far probes stay within range.
+    span, width = width, max(width, reach / _FARTHEST_PROBE, 1 / 16)
+    if not span >= width / 32:
+        raise FernmarkError("this predictor's points all lie in one spot, so they give no size and no roll")
     mean = (in_box - centre) / width
-    scheme, packaged = scheme_for_shape(scheme_name, mean), load_model(backend="numpy")
+    scheme, packaged = scheme_for_shape(scheme_name, mean * (width / span)), load_model(backend="numpy")
     shift, size = _typical_box(packaged, boxed) if boxed else HOG_BOX
     offset = centre - (0.5 + 0.5j)
-    detector = borrowed_detector(packaged.data, _placement(shift + size * offset, size * width))
+    detector = borrowed_detector(data_of(packaged), _placement(shift + size * offset, size * width))
     return ModelData(
         scheme,
         _fixed(shapes.as_rows(mean)),
@@ -43,11 +48,11 @@ def from_dlib(predictor: DlibPredictor, scheme_name: str | None, boxed: Dataset 
         zero_outside=True,
         box_frame=True,
         detector=detector,
-        shape_3d=packaged.data.shape_3d if scheme == packaged.scheme else None,
+        shape_3d=data_of(packaged).shape_3d if scheme == packaged.scheme else None,
         metadata={
             "license": "that of the dlib shape predictor that it was converted from",
             "origin": "dlib shape predictor",
-            "detector": borrowed_detector_note(packaged.data),
+            "detector": borrowed_detector_note(data_of(packaged)),
             "fernmark": __version__,
         },
     )
@@ -70,7 +75,7 @@ def _typical_box(packaged: Model, dataset: Dataset) -> tuple[complex, float]:
     for face in boxed[:: len(boxed) // _MATCHED_FACES + 1]:
         assert face.box is not None
         x0, y0, x1, y1 = face.box
-        windows = [window.box for window in packaged.candidates(face.read(), max(24, 0.5 * (x1 - x0)))]
+        windows = [window.box for window in engine_of(packaged).search(face.read(), max(24, 0.5 * (x1 - x0)))]
         for left, top, right, bottom in [window for window in windows if same_face(window, face.box)][:1]:
             across, down = (x0 + x1 - left - right) / 2, (y0 + y1 - top - bottom) / 2
             found.append(np.array([across, down, np.sqrt((x1 - x0) * (y1 - y0))]) / (right - left))

@@ -8,6 +8,7 @@ from edgeruntime import FernmarkError
 from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import to_bytes
+from edgeruntime.model.state import Layout
 from fernmark_trainer.quantise import READOUT_BITS, dequantise_stage, is_float, leaf_weights, quantise_stage
 
 MIN_RANK = 4
@@ -50,7 +51,7 @@ def shrink(
     """
     recipe = model.metadata.get("recipe")
     usual = recipe["bits"] if isinstance(recipe, dict) and recipe.get("bits") in range(2, 9) else 8
-    shares = [_shares(stage, model.scheme.points) for stage in model.stages]
+    shares = [_shares(stage, model.layout) for stage in model.stages]
     highest = rank or max(map(len, shares))
 
     def plan(most_bits: int | None, most_rank: int) -> list[tuple[int, int]]:
@@ -109,11 +110,13 @@ def _rounding_loss(stage: Stage, bits: int) -> float:
     )
 
 
-def _shares(stage: Stage, points: int) -> np.ndarray:
+def _shares(stage: Stage, layout: Layout) -> np.ndarray:
     """(R,) each coefficient's share of the stage's output. Outputs in different units each count in full."""
     floats = _as_float(stage)
     energies = ((floats.leaves**2).sum(axis=(0, 1), dtype=float)[:, None] * floats.basis**2).T
-    edges = [2 * points] if stage.moves_points else [points, 2 * points, 2 * points + 1]
+    target = layout.target(stage.target)
+    starts = layout.occlusion.start, layout.log_sigma.start, layout.face_score, layout.fit_score
+    edges = [start - target.start for start in starts if target.start < start < target.stop]
     blocks = [block.sum(axis=0) for block in np.split(energies, edges) if len(block)]
     return np.mean([block / (block.sum() + 1e-30) for block in blocks], axis=0)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edgeruntime.inference import cascade_numba
+from edgeruntime.kernels import cascade_numba
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation import lighting, warps

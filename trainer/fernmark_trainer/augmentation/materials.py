@@ -9,6 +9,7 @@ from edgeruntime.sources.pictures import read_picture
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.occluders import Materials
 from fernmark_trainer.parallel import run_all
+from fernmark_trainer.streams import Stream
 from fernmark_trainer.survey import Survey
 
 _TEXTURES, _SKINS = 1000, 200
@@ -17,7 +18,7 @@ _TEXTURE_SIDE = 320
 
 def collect_materials(survey: Survey, negatives: list[Path], seed: int) -> Materials:
     """Textures come from the negatives or, without any, from beside the training faces."""
-    rng = np.random.default_rng([seed, 1])
+    rng = Stream.MATERIALS.generator(seed)
     faces = rng.permutation(survey.training)[: _SKINS if negatives else _TEXTURES]
     skins, surroundings = zip(*run_all(lambda face: _patches(survey, face), faces), strict=True)
     if negatives:

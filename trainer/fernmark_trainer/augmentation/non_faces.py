@@ -5,14 +5,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgeruntime.inference import scan_numba
-from edgeruntime.inference.finder import Finder, group_hits
-from edgeruntime.inference.windows import plan_search
+from edgeruntime.detection.finder import Finder
+from edgeruntime.detection.grouping import group_hits
+from edgeruntime.detection.windows import plan_search
+from edgeruntime.kernels.backend_numba import NumbaBackend
 from edgeruntime.model.arrays import Detector
 from fernmark_trainer.augmentation import lighting
 from fernmark_trainer.augmentation.canvases import Canvases, Renderer
+from fernmark_trainer.augmentation.negatives import varied_negative
 from fernmark_trainer.augmentation.occluders import texture
-from fernmark_trainer.detection.examples import varied_negative
 from fernmark_trainer.parallel import run_all
 
 _PER_PHOTOGRAPH = 4
@@ -25,7 +26,7 @@ def render_non_faces(
 
     The labels are the mean shape in the middle, which tells a fit where to start.
     """
-    side, finder = renderer.side, Finder(detector, scan_numba)
+    side, finder = renderer.side, Finder(detector, NumbaBackend())
     canvases.truth[:], canvases.hidden[:] = (1 + 1j) * side / 2 + renderer.unit * renderer.survey.mean, False
 
     def render(first: int) -> None:

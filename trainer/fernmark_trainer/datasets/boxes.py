@@ -7,7 +7,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from edgeruntime.files import read_text
-from edgeruntime.inference.face import Box
+from edgeruntime.model.geometry import Box
 from fernmark_trainer.datasets.context import MAX_LABEL_BYTES, Context, parse_number, plain
 
 log = logging.getLogger("fernmark")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeruntime.files import read_text
-from edgeruntime.inference.face import Box
+from edgeruntime.model.geometry import Box
 from edgeruntime.sources.pictures import is_picture
 from fernmark_trainer.datasets.boxes import read_boxes
 from fernmark_trainer.datasets.context import Context, parse_number, split_fields

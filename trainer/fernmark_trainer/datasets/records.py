@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.face import Box
+from edgeruntime.model.geometry import Box
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.sources.pictures import read_picture
 

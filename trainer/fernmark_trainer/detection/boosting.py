@@ -14,6 +14,7 @@ from fernmark_trainer.detection.examples import CURVE, Miner, face_windows
 from fernmark_trainer.learning import logistic
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
 from fernmark_trainer.parallel import run_all
+from fernmark_trainer.streams import Stream
 
 _DEPTH = 6
 _MIN_SCORE = 6 << SCORE_BITS
@@ -41,11 +42,13 @@ def learn_detector(
     The floors are set on `validation`: the trees learn the training faces too well to say how low a new face scores.
     """
     count = min(2 * len(training.truth), 100_000)
-    values = np.ascontiguousarray(face_windows(training, mean, count, [config.seed, 20]).T)
-    held_out = np.ascontiguousarray(face_windows(validation, mean, 8 * len(validation.truth), [config.seed, 23]).T)
+    values = np.ascontiguousarray(face_windows(training, mean, count, Stream.DETECTOR_WINDOWS.key(config.seed)).T)
+    held_out = np.ascontiguousarray(
+        face_windows(validation, mean, 8 * len(validation.truth), Stream.DETECTOR_VALIDATION_WINDOWS.key(config.seed)).T
+    )
     totals, positive = np.zeros(count, np.int32), np.ones(count, bool)
     held_totals, alive = np.zeros(held_out.shape[1], np.int32), np.ones(held_out.shape[1], bool)
-    miner, rng = Miner(negatives, training, mean), np.random.default_rng([config.seed, 21])
+    miner, rng = Miner(negatives, training, mean), Stream.DETECTOR_TREES.generator(config.seed)
     trees: list[Tree] = []
     scores: list[np.ndarray] = []
     floors: list[int] = []
@@ -69,7 +72,9 @@ def learn_detector(
             )
             wanted = max(count - int((~positive).sum()), count // 4)
             fresh = np.ascontiguousarray(
-                miner.mine(detector, wanted, max(count // 30, 12), [config.seed, 22, len(trees)]).T
+                miner.mine(
+                    detector, wanted, max(count // 30, 12), Stream.DETECTOR_MINING.key(config.seed, len(trees))
+                ).T
             )
             fresh_totals = np.zeros(fresh.shape[1], np.int32)
             for tree, own in zip(trees, scores, strict=True):

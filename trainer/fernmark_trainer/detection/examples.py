@@ -5,14 +5,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edgeruntime.inference import scan_numba
-from edgeruntime.inference.finder import Finder
-from edgeruntime.inference.windows import SIDES, grid_offsets, plan_search
+from edgeruntime.detection.finder import Finder
+from edgeruntime.detection.windows import plan_search
+from edgeruntime.kernels.atlas import SIDES, grid_offsets
+from edgeruntime.kernels.backend_numba import NumbaBackend
 from edgeruntime.model.arrays import Detector
 from edgeruntime.model.scales import WINDOW
-from edgeruntime.sources.pictures import read_picture
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Canvases
+from fernmark_trainer.augmentation.negatives import varied_negative
 from fernmark_trainer.parallel import run_all, spans
 
 # Logarithmic above the sensor's noise, so that a difference means the same in any light.
@@ -20,17 +21,11 @@ CURVE = np.rint(255 * np.log1p(np.arange(256) / 6) / np.log1p(255 / 6)).astype(n
 _ROLL = 0.2  # standard deviation, in radians
 
 
-def face_squares(truth: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The complex scale and centre of the window that fits each (M, n) face: between its outline and its features."""
-    scales, centroids = shapes.fit_similarity(mean, truth)
-    return scales, centroids + 0.6 * (shapes.middle(truth) - scales * shapes.middle(mean) - centroids)
-
-
 def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[int]) -> np.ndarray:
     """(count, WINDOW**2) uint8: faces as the nearest window of a search would see them."""
     usable = np.flatnonzero(canvases.hidden.mean(axis=1) < 0.45)
     usable = usable if len(usable) else np.arange(len(canvases.hidden))
-    scales, centres = face_squares(canvases.truth, mean)
+    scales, centres = shapes.box_similarity(mean, canvases.truth)
     windows = np.empty((count, WINDOW * WINDOW), np.uint8)
 
     def fill(span: slice) -> None:
@@ -55,36 +50,16 @@ def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[in
     return windows
 
 
-def varied_negative(path: Path, rng: np.random.Generator) -> np.ndarray:
-    """A photograph without faces, turned, scaled and dimmed at random: there are never enough of them."""
-    gray = read_picture(path)
-    if rng.random() < 0.4:
-        gray = cv2.rotate(gray, int(rng.integers(3)))
-    height, width = (max(1, round(length * rng.uniform(0.7, 1))) for length in gray.shape)
-    top, left = rng.integers(gray.shape[0] - height + 1), rng.integers(gray.shape[1] - width + 1)
-    # Two fixed sizes let every search share a plan.
-    size = (512, 384) if width >= height else (384, 512)
-    shrinks = width > 2 * size[0]
-    gray = cv2.resize(
-        gray[top : top + height, left : left + width],
-        size,
-        interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR,
-    )
-    if rng.random() < 0.5:
-        gray = cv2.flip(gray, 1)
-    return cv2.convertScaleAbs(gray, alpha=np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.12 else 1)
-
-
 class Miner:
     """Finds windows without a face that a detector accepts."""
 
     def __init__(self, negatives: list[Path], canvases: Canvases, mean: np.ndarray) -> None:
         self._negatives, self._canvases = negatives, canvases
-        self._scales, self._centres = face_squares(canvases.truth, mean)
+        self._scales, self._centres = shapes.box_similarity(mean, canvases.truth)
 
     def mine(self, detector: Detector, wanted: int, searches: int, seed: list[int]) -> np.ndarray:
         """(at most `wanted`, WINDOW**2) uint8, from at most `searches` photographs and the surroundings of faces."""
-        finder, found = Finder(detector, scan_numba), []
+        finder, found = Finder(detector, NumbaBackend()), []
         batch = min(max(searches // 12, 1), 400)
         keep = max(wanted // batch // 2, 1)
         for first in range(0, searches, batch):

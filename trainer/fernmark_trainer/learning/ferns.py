@@ -5,6 +5,7 @@ from scipy.linalg import block_diag
 
 from edgeruntime.model.arrays import Stage
 from edgeruntime.model.scales import FULL_WEIGHT, MIN_ZONE_VISIBILITY, UNIT, ZONES
+from edgeruntime.model.state import Layout
 from fernmark_trainer import shapes
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import probes as patterns
@@ -39,7 +40,7 @@ def learn_fern_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, 
     visibility = zone_visibility(samples)
 
     rank = _CLUSTER_RANK if clustered else plan.rank + 1
-    bases, units = _bases(samples.residuals(True, slice(BASIS_SAMPLES)), groups, rank)
+    bases, units = _bases(samples.residuals(True, slice(BASIS_SAMPLES)), samples.layout, groups, rank)
     coefficients = to_coefficients(
         lambda span: samples.residuals(True, span), len(samples), np.concatenate(bases) / units
     )
@@ -71,25 +72,26 @@ def learn_fern_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, 
 
 def zone_visibility(samples: Samples) -> np.ndarray:
     """(ZONES, N) Q12, as the runtime's vote computes it."""
-    hidden = np.clip(samples.states[:, 2 * samples.points : 3 * samples.points], 0, UNIT)
+    hidden = np.clip(samples.states[:, samples.layout.occlusion], 0, UNIT)
     members = [hidden[:, samples.model.zones == zone] for zone in range(ZONES)]
     return np.array([UNIT + MIN_ZONE_VISIBILITY - own.sum(axis=1) // max(own.shape[1], 1) for own in members], np.int32)
 
 
-def _bases(residuals: np.ndarray, groups: list[np.ndarray], rank: int) -> tuple[list[np.ndarray], np.ndarray]:
+def _bases(
+    residuals: np.ndarray, layout: Layout, groups: list[np.ndarray], rank: int
+) -> tuple[list[np.ndarray], np.ndarray]:
     """For each group a (rank, 3n) basis that is zero off its landmarks, and the (3n,) unit of each residual."""
-    points = residuals.shape[1] // 3
-    units = np.ones(3 * points)
-    units[2 * points :] = (
-        (residuals[:, 2 * points :].std() + 1e-6) / residuals[:, : 2 * points].std() / _OCCLUSION_WEIGHT
-    )
+    width = residuals.shape[1]
+    units = np.ones(width)
+    spreads = residuals[:, layout.occlusion].std() + 1e-6, residuals[:, layout.shape].std()
+    units[layout.occlusion] = spreads[0] / spreads[1] / _OCCLUSION_WEIGHT
     bases = []
     for members in groups:
-        moves, hides = np.concatenate([members, members + points]), members + 2 * points
+        moves, hides = np.concatenate([members, members + layout.y.start]), members + layout.occlusion.start
         own = block_diag(
             main_components(residuals[:, moves], rank - rank // 4), main_components(residuals[:, hides], rank // 4)
         )
-        bases.append(np.zeros((rank, 3 * points)))
+        bases.append(np.zeros((rank, width)))
         bases[-1][: len(own), np.concatenate([moves, hides])] = own
     return bases, units
 

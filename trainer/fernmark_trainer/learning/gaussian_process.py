@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.jit import inner, kernel
+from edgeruntime.kernels.jit import inner, kernel
 from fernmark_trainer.parallel import run_all, spans
 
 Array = np.ndarray

@@ -7,6 +7,7 @@ from scipy.linalg import block_diag
 
 from edgeruntime.model.arrays import Stage
 from edgeruntime.model.scales import FULL_WEIGHT
+from edgeruntime.model.state import Layout
 from fernmark_trainer import shapes
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import probes as patterns
@@ -45,7 +46,7 @@ def learn_gprt_stage(
         choices = [nearest_probes(places, mean[point], nearby) for point in served]
     values = samples.read(probes, plan.measures_light)
 
-    basis, units = _basis(samples.residuals(plan.with_occlusion, slice(BASIS_SAMPLES)), points, plan.rank)
+    basis, units = _basis(samples.residuals(plan.with_occlusion, slice(BASIS_SAMPLES)), samples.layout, plan.rank)
     coefficients = to_coefficients(
         lambda span: samples.residuals(plan.with_occlusion, span), len(samples), basis / units
     )
@@ -87,12 +88,12 @@ def grow_for(job: Job, values: np.ndarray, coefficients: np.ndarray, depth: int,
     return tree, find_leaves(values, *tree)
 
 
-def _basis(residuals: np.ndarray, points: int, rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _basis(residuals: np.ndarray, layout: Layout, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """(rank, W) directions, and the (W,) unit of each residual, in which moves and occlusion spread alike."""
-    moves, hides, units = residuals[:, : 2 * points], residuals[:, 2 * points :], np.ones(residuals.shape[1])
+    moves, hides, units = residuals[:, layout.shape], residuals[:, layout.occlusion], np.ones(residuals.shape[1])
     if not hides.size:
         return main_components(moves, rank), units
-    units[2 * points :] = (hides.std() + 1e-6) / (moves.std() + 1e-9)
+    units[layout.occlusion] = (hides.std() + 1e-6) / (moves.std() + 1e-9)
     occlusion_rank = round(_OCCLUSION_SHARE * rank)
     return block_diag(main_components(moves, rank - occlusion_rank), main_components(hides, occlusion_rank)), units
 

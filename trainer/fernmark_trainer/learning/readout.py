@@ -85,9 +85,9 @@ class _Targets:
     """What remains to be learned on the faces, as coefficients of like spread: occlusion, log sigma, fit score."""
 
     def __init__(self, faces: Samples) -> None:
-        points, canvases = faces.points, faces.canvases
+        canvases = faces.canvases
         self._hidden = canvases.hidden[faces.pictures]
-        self._occlusion = faces.states[:, 2 * points : 3 * points].astype(np.float32) / UNIT
+        self._occlusion = faces.states[:, faces.layout.occlusion].astype(np.float32) / UNIT
         units = shapes.error_units(canvases.truth, faces.mean, faces.model.scheme)[faces.pictures]
         errors = visible_errors(faces.shapes(), canvases.truth[faces.pictures], self._hidden, units)
         self.found = errors < max(LOST_FIT, np.median(errors))

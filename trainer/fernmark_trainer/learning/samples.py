@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from edgeruntime.inference.cascade_numba import place, read_probes, run_stages, set_tones, similarity
-from edgeruntime.inference.jit import kernel
-from edgeruntime.inference.program import build_program, landmark_table, probe_table
-from edgeruntime.model.arrays import ModelData, Probes, Stage, state_size
+from edgeruntime.kernels.cascade_numba import place, read_probes, run_stages, set_tones, similarity
+from edgeruntime.kernels.jit import kernel
+from edgeruntime.kernels.program import build_program, landmark_table, probe_table
+from edgeruntime.model.arrays import ModelData, Probes, Stage
 from edgeruntime.model.scales import PIXEL, UNIT
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Canvases
@@ -32,7 +32,7 @@ class Samples:
 
     def __init__(self, model: ModelData, canvases: Canvases, shifts: Array, scales: Array) -> None:
         self.model, self.canvases = model, canvases
-        self.points = model.scheme.points
+        self.points, self.layout = model.scheme.points, model.layout
         self.mean = shapes.of_model(model)
         self.pictures = np.arange(len(shifts)) % len(canvases.truth)
         true_scales, centroids = shapes.fit_similarity(self.mean, canvases.truth)
@@ -41,9 +41,9 @@ class Samples:
         blends = np.random.default_rng(len(shifts)).uniform(0.2, 1.2, len(shifts))
         centres = centroids[self.pictures] + blends * (outlines - centroids)[self.pictures]
         true_scales = true_scales[self.pictures]
-        frames = np.stack([centres + shifts * true_scales, scales * true_scales], axis=1).astype(complex)
-        self.states = np.empty((len(shifts), state_size(self.points)), np.int32)
-        _place_all(landmark_table(model), np.rint(frames.view(float) * PIXEL).astype(np.int64), self.states)
+        places = np.stack([centres + shifts * true_scales, scales * true_scales], axis=1).astype(complex)
+        self.states = np.empty((len(shifts), self.layout.size), np.int32)
+        _place_all(landmark_table(model), np.rint(places.view(float) * PIXEL).astype(np.int64), self.states)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -68,7 +68,7 @@ class Samples:
 
     def shapes(self, span: slice = slice(None)) -> Array:
         """(N, n) complex64 pixels."""
-        xs, ys = self.states[span, : self.points], self.states[span, self.points : 2 * self.points]
+        xs, ys = self.states[span, self.layout.x], self.states[span, self.layout.y]
         return (xs.astype(np.float32) + np.complex64(1j) * ys.astype(np.float32)) / np.float32(PIXEL)
 
     def misses(self, span: slice = slice(None)) -> Array:
@@ -79,7 +79,7 @@ class Samples:
 
     def occlusion_residuals(self, span: slice = slice(None)) -> Array:
         """(N, n) float32. A state that overshoots its label is right, as its uses clip it."""
-        estimates = self.states[span, 2 * self.points : 3 * self.points].astype(np.float32) / UNIT
+        estimates = self.states[span, self.layout.occlusion].astype(np.float32) / UNIT
         return self.canvases.hidden[self.pictures[span]] - np.clip(estimates, 0, 1)
 
     def residuals(self, with_occlusion: bool, span: slice = slice(None)) -> Array:
@@ -100,9 +100,9 @@ class Samples:
 
 
 @kernel()
-def _place_all(landmarks: Array, frames: Array, states: Array) -> None:
+def _place_all(landmarks: Array, places: Array, states: Array) -> None:
     for index in range(len(states)):
-        place(landmarks, frames[index, 0], frames[index, 1], frames[index, 2], frames[index, 3], states[index])
+        place(landmarks, places[index, 0], places[index, 1], places[index, 2], places[index, 3], states[index])
 
 
 @kernel()
@@ -130,7 +130,7 @@ def _read_all(
                 image, state, pixels = pictures[top + row], states[start * len(pictures) + top + row], block[start, row]
                 cos, sin = similarity(landmarks, state)
                 read_probes(image, levels, False, probes, 0, blended, state, state[points:], cos, sin, places, pixels)
-                set_tones(curve, contrast, measures_light, pixels, state, tones)
+                set_tones(curve, contrast, measures_light, pixels, state, points, tones)
                 for probe in range(count):
                     pixels[probe] = tones[pixels[probe]]
         for start in range(starts):

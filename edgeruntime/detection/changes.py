@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edgeruntime.inference.windows import SIDES, Plan
+from edgeruntime.detection.windows import Plan
+from edgeruntime.kernels.atlas import SIDES
 
 _CELL = 8  # pixels of the atlas; a window is three to five cells wide
 _SPREAD = 4  # a cell is compared at every fourth pixel each way

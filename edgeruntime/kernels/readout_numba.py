@@ -5,12 +5,13 @@ import math
 import numpy as np
 from numba import float64, int32, int64, uintp, void
 
-from edgeruntime.inference.jit import entry_point, inner, kernel
-from edgeruntime.inference.readout import OCCLUSION_SHIFT, SIGMA_STEP_BITS
-from edgeruntime.model.arrays import DOUBT
+from edgeruntime.kernels.jit import entry_point, inner, kernel
+from edgeruntime.kernels.tables import OCCLUSION_SHIFT, SIGMA_STEP_BITS, Tables
 from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT, UNIT_BITS
+from edgeruntime.model.state import LEAF_VARIANCE, LOG_SIGMA, OCCLUSION, ROWS, row_at, scalar_at
 
 Array = np.ndarray
+_row_at, _scalar_at = inner(row_at), inner(scalar_at)
 
 
 @inner
@@ -31,24 +32,30 @@ def _read_out(
     sigmas: Array,
     occlusions: Array,
     sigma_gain: int,
-    doubt_gain: int,
+    variance_gain: int,
     rows: Array,
 ) -> None:
     points = rows.shape[1]
     cos = sin = 0
-    for index in range(2 * points):
+    for index in range(aligner.shape[1]):
         cos += aligner[0, index] * state[index]
         sin += aligner[1, index] * state[index]
     size = max(math.sqrt(float(cos >> ALIGNER_BITS) ** 2 + float(sin >> ALIGNER_BITS) ** 2) / PIXEL, 1.0)
-    doubt = doubt_gain * state[DOUBT]
+    variance = variance_gain * state[_scalar_at(LEAF_VARIANCE, points)]
     for point in range(points):
         x, y = state[point], state[points + point]
-        log = state[3 * points + point] * sigma_gain + sigma_offsets[point] + doubt
+        log = state[_row_at(LOG_SIGMA, points) + point] * sigma_gain + sigma_offsets[point] + variance
         inside = 0 <= x + PIXEL // 2 < width * PIXEL and 0 <= y + PIXEL // 2 < height * PIXEL
-        hidden = _look_up(occlusions, state[2 * points + point] + UNIT // 2 >> OCCLUSION_SHIFT)
+        hidden = _look_up(occlusions, state[_row_at(OCCLUSION, points) + point] + UNIT // 2 >> OCCLUSION_SHIFT)
         rows[0, point], rows[1, point] = x / PIXEL, y / PIXEL
         rows[2, point] = _look_up(sigmas, log >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * size
         rows[3, point] = hidden if inside else 1.0
 
 
-read_out = entry_point(_read_out)
+_call = entry_point(_read_out)
+
+
+def read_out(state: Array, height: int, width: int, tables: Tables) -> Array:
+    rows = np.empty((len(ROWS), len(tables.sigma_offsets)))
+    _call(state, height, width, *tables, rows)
+    return rows

@@ -9,23 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.scales import WINDOW
+from edgeruntime.kernels.atlas import SIDES, Strip
 
-SIDES = (24, 29, 34, 40)  # window sides within an octave, about 2**(1/4) apart
 _STEPS_Q2 = (9, 10, 12, 14)  # between windows: about a tenth of the side
 _OVERHANG = 4  # pixels of an octave by which a window may leave the frame
 _STRIDE_MULTIPLE = 64  # so that pictures of similar widths share a table of offsets
-
-
-class Strip(NamedTuple):
-    """Rows of one octave, with _OVERHANG more columns on each side. Outside the frame, its edges repeat."""
-
-    octave: int  # the frame is reduced 2**octave times
-    top: int
-    left: int
-    rows: int
-    columns: int
-    atlas_row: int
 
 
 class Plan(NamedTuple):
@@ -40,12 +28,6 @@ class Plan(NamedTuple):
         strips = np.array(self.strips, np.int64)
         octave, top, left, _, _, atlas_row = strips[np.searchsorted(strips[:, -1], rows, "right") - 1].T
         return (np.array([columns + left, rows - atlas_row + top, np.take(SIDES, self.sizes[chosen])]) << octave).T
-
-
-def grid_offsets(stride: int) -> np.ndarray:
-    """(len(SIDES), WINDOW**2) int32: from a window's origin to the pixel at the centre of each cell."""
-    cells = (2 * np.arange(WINDOW) + 1) * np.array(SIDES)[:, None] // (2 * WINDOW)
-    return (cells[:, :, None] * stride + cells[:, None, :]).reshape(len(SIDES), -1).astype(np.int32)
 
 
 @functools.lru_cache(maxsize=4)

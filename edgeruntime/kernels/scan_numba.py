@@ -3,8 +3,8 @@
 import numpy as np
 from numba import int32, int64, uint8, uintp, void
 
-from edgeruntime.inference.jit import ANY_IMAGE, byte_at, inner, kernel
-from edgeruntime.inference.windows import SIDES, Strip, grid_offsets
+from edgeruntime.kernels.atlas import SIDES, Strip, grid_offsets
+from edgeruntime.kernels.jit import ANY_IMAGE, byte_at, inner, kernel
 from edgeruntime.model.arrays import Detector
 
 Array = np.ndarray
@@ -58,9 +58,9 @@ def lay_out(detector: Detector, stride: int) -> tuple[Array, Array]:
     return nodes, detector.floors.astype(np.int32)
 
 
-def scan(atlas: Array, origins: Array, sizes: Array, tables: tuple[Array, Array]) -> tuple[Array, Array]:
+def scan(atlas: Array, origins: Array, sizes: Array, trees: tuple[Array, Array]) -> tuple[Array, Array]:
     windows, scores = np.empty(len(origins), np.int32), np.empty(len(origins), np.int32)
-    count = _scan(atlas, origins, sizes, *tables, windows, scores)
+    count = _scan(atlas, origins, sizes, *trees, windows, scores)
     return windows[:count], scores[:count]
 
 

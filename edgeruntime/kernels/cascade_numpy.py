@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from edgeruntime.inference.geometry import Frame, aligner
-from edgeruntime.inference.heap import heap_order, leaf_rows
-from edgeruntime.model.arrays import DOUBT, LIGHT_GAIN, LIGHT_MEAN, ModelData, Stage, state_size, target_slice
+from edgeruntime.kernels.heap import heap_order, leaf_rows
+from edgeruntime.model.arrays import ModelData, Stage
+from edgeruntime.model.geometry import Similarity, aligner
 from edgeruntime.model.scales import (
     ALIGNER_BITS,
     FULL_WEIGHT,
@@ -48,8 +48,8 @@ class _Stage:
     def __init__(self, model: ModelData, stage: Stage) -> None:
         points, probes = model.scheme.points, stage.probes
         self.measures_light, self.moves_points = stage.measures_light, stage.moves_points
-        outputs = target_slice(stage.target, points)
-        self.scalars = slice(2 * points, outputs.stop) if outputs.stop > 2 * points else None
+        target, moved = model.layout.target(stage.target), model.layout.shape.stop
+        self.scalars = slice(max(target.start, moved), target.stop) if target.stop > moved else None
         self.shift = np.array(stage.shift, np.int32)
 
         self.anchors, self.partners = (
@@ -69,7 +69,7 @@ class _Stage:
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
         rows, self.groups, self.rank = leaf_rows(stage), model.groups(stage), rank
-        self.has_doubt, self.basis = stage.variances is not None, np.ascontiguousarray(stage.basis, np.int32)
+        self.has_variance, self.basis = stage.variances is not None, np.ascontiguousarray(stage.basis, np.int32)
         self.owners = np.resize(model.clusters * stage.clustered, self.basis.shape[1]).astype(np.intp)
         self.zones: np.ndarray | None = None
         if stage.zones is not None:
@@ -111,7 +111,7 @@ class _Stage:
         return rows
 
     def sum_trees(self, rows: np.ndarray) -> np.ndarray:
-        """int32: the R coefficients, then the doubt and any padding."""
+        """int32: the R coefficients, then the variance and any padding."""
         sums = self.ones.dot(self.leaves.take(rows, 0)).view(self.lane).astype(np.int32)
         sums -= self.bias
         return sums
@@ -122,12 +122,9 @@ class _Stage:
         return np.einsum("gt,gtr->gr", weights.reshape(self.groups, -1), leaves).take(self.owners, 0).T
 
 
-class Cascade:
-    """Runs a model's stages. Threads may share one."""
-
+class Runner:
     def __init__(self, model: ModelData) -> None:
         self._model = model
-        self._points = model.scheme.points
         self._stages = [_Stage(model, stage) for stage in model.stages]
         self._aligner = aligner(model.mean_shape)
         self._mean_shape = model.mean_shape.astype(np.int32)
@@ -136,23 +133,23 @@ class Cascade:
         self._zone_sizes = np.maximum(self._zone_members.sum(axis=1), 1).astype(np.int32)
         self._levels = 1 if model.smoothing is None else len(model.smoothing)
 
-    def run(self, image: np.ndarray, frame: Frame) -> np.ndarray:
-        """The end state of a fit that begins with the mean shape in `frame`.
+    def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
+        layout = self._model.layout
+        state = np.zeros(layout.size, np.int32)
+        layout.axes(state)[:] = _turn(self._mean_shape, start) + np.array([[start.x], [start.y]], np.int64)
+        return self._advance(image, state, start)
 
-        `image` is uint8, with the smoothing levels stacked from top to bottom.
-        """
-        points, model = self._points, self._model
-        state = np.zeros(state_size(points), np.int32)
-        shape = state[: 2 * points]
-        axes = shape.reshape(2, points)
-        centre = (
-            np.array([[frame.x], [frame.y]], np.int64) + PIXEL // 2
-        )  # so that rounding down finds the nearest pixel
-        axes[:] = _turn(self._mean_shape, frame) + centre
+    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
+        return self._advance(image, state.copy(), Similarity(0, 0, 0, 0))
+
+    def _advance(self, image: np.ndarray, state: np.ndarray, start: Similarity) -> np.ndarray:
+        model, layout = self._model, self._model.layout
+        shape, axes = state[layout.shape], layout.axes(state)
+        shape += _HALF_PIXEL  # so that rounding down finds the nearest pixel
         pixels_at = _reader(image, self._levels)
         factors = np.empty(4, np.int32)  # cos, -sin, sin, cos
         rotation, cos, sin = factors.reshape(2, 2), factors[0, ...], factors[2, ...]
-        tones, doubt = _TONES, 0
+        tones, variance = _TONES, 0
         for stage in self._stages:
             along, across = self._aligner.dot(shape).tolist()
             factors[0] = factors[3] = along >> _FIT_BITS
@@ -162,28 +159,26 @@ class Cascade:
             if model.zero_outside:
                 pixels[(positions.view(np.uint32) >= [[image.shape[1]], [len(image) // self._levels]]).any(axis=0)] = 0
             if model.contrast and stage.measures_light:
-                state[LIGHT_MEAN], state[LIGHT_GAIN] = self._measure_light(pixels)
-                tones = _TONES.take(
-                    ((self._curve - state[LIGHT_MEAN]) * state[LIGHT_GAIN] >> _UNIT_BITS) + 128, mode="clip"
-                )
+                mean, gain = state[layout.light_mean], state[layout.light_gain] = self._measure_light(pixels)
+                tones = _TONES.take(((self._curve - mean) * gain >> _UNIT_BITS) + 128, mode="clip")
             rows = stage.find_leaves(tones.take(pixels))
 
             if stage.zones is None:
                 sums = stage.sum_trees(rows)
-                doubt += sums.item(stage.rank) if stage.has_doubt else 0
+                variance += sums.item(stage.rank) if stage.has_variance else 0
                 update = np.einsum("r,rw->w", sums[: stage.rank], stage.basis)
             else:
-                sums = stage.sum_ferns(rows, self._vote(stage.zones, state[2 * points : 3 * points]))
+                sums = stage.sum_ferns(rows, self._vote(stage.zones, state[layout.occlusion]))
                 update = np.einsum("rw,rw->w", sums, stage.basis)
             update >>= stage.shift
 
             if stage.moves_points:
-                moves = update[: 2 * points].reshape(2, points)
-                axes += _turn(moves, frame) if model.box_frame else rotation.dot(moves)
+                moves = update[layout.shape].reshape(2, -1)
+                axes += _turn(moves, start) if model.box_frame else rotation.dot(moves)
             if stage.scalars:
-                state[stage.scalars] += update[2 * points :] if stage.moves_points else update
+                state[stage.scalars] += update[layout.shape.stop :] if stage.moves_points else update
         shape -= _HALF_PIXEL
-        state[DOUBT] = doubt
+        state[layout.leaf_variance] += variance
         return state
 
     def _measure_light(self, pixels: np.ndarray) -> tuple[int, int]:
@@ -201,9 +196,9 @@ class Cascade:
         return (visibility * FULL_WEIGHT // np.add.reduce(visibility, dtype=np.int32)).T.ravel()
 
 
-def _turn(vectors: np.ndarray, frame: Frame) -> np.ndarray:
+def _turn(vectors: np.ndarray, place: Similarity) -> np.ndarray:
     """(2, n) face units, Q12, to pixels, Q16."""
-    cos, sin = frame.cos >> UNIT_BITS, frame.sin >> UNIT_BITS
+    cos, sin = place.cos >> UNIT_BITS, place.sin >> UNIT_BITS
     return np.array((cos, -sin, sin, cos), np.int32).reshape(2, 2).dot(vectors)
 
 
@@ -224,7 +219,6 @@ def _reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray,
 
 
 def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
-    """Blur an (S, S) uint8 crop with each separable Q8 kernel, repeating its edges. Returns (levels * S, S)."""
     side, reach = len(crop), kernels.shape[1] // 2
     padded = np.pad(crop, reach, "edge").astype(np.int32)
     levels = []

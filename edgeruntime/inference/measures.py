@@ -1,19 +1,27 @@
-"""Head pose and the openness of eyes and mouth, from a face's points. docs/output.md gives the axes and signs."""
+"""Head pose and the openness of eyes and mouth, from a face's points. docs/api.md gives the axes and signs."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.face import POSE_FIELDS
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.scales import UNIT
 from edgeruntime.model.scheme import Indices
 
+POSE_FIELDS = ("yaw", "pitch", "roll", "x", "y", "z")
 DEFAULT_FIELD_OF_VIEW = 62.0  # degrees across the frame's longer side, as on the Camera Module 2
 EYE_SPAN_CM = 9.0  # between an average adult's outer eye corners
 _EYE_SHUT, _EYE_OPEN = 0.42, 0.95  # of the mean shape's gap between the lids
 _MOUTH_SHUT, _MOUTH_OPEN = 0.03, 0.6  # the gap between the lips, over the mean shape's mouth width
+
+
+class View(NamedTuple):
+    """What the camera sees: the frame's size in pixels, and the degrees across its longer side."""
+
+    height: int
+    width: int
+    field_of_view: float = DEFAULT_FIELD_OF_VIEW
 
 
 class _Opening(NamedTuple):
@@ -47,7 +55,7 @@ class Measures:
     def has_pose(self) -> bool:
         return self._projector is not None
 
-    def frame(self, points: np.ndarray) -> complex:
+    def size_and_roll(self, points: np.ndarray) -> complex:
         """The face's width in pixels, turned by its roll."""
         return complex(self._aligner.dot(points[:, 0] + 1j * points[:, 1]))
 
@@ -61,7 +69,7 @@ class Measures:
         if span > 0 and np.linalg.matrix_rank(design, 0.02) == 4:
             self._projector, self._unit_cm = np.linalg.pinv(design), EYE_SPAN_CM / span
 
-    def pose(self, points: np.ndarray, height: int, width: int, field_of_view: float) -> dict[str, float] | None:
+    def pose(self, points: np.ndarray, view: View) -> dict[str, float] | None:
         """Fits the 3D mean face under weak perspective: the angles are against the line from the camera to the face."""
         if self._projector is None:
             return None
@@ -75,38 +83,27 @@ class Measures:
         z0, z1, z2 = x1 * y2 - x2 * y1, x2 * y0 - x0 * y2, x0 * y1 - x1 * y0
         angles = math.atan2(z0, math.hypot(z1, z2)), -math.atan2(z1, z2), math.atan2(y0, x0)
 
+        height, width, field_of_view = view
         cm_per_pixel = self._unit_cm / max((across_size + down_size) / 2, 1e-3)
         focal = max(width, height) / 2 / math.tan(math.radians(field_of_view) / 2)
         place = (u - (width - 1) / 2) * cm_per_pixel, (v - (height - 1) / 2) * cm_per_pixel, focal * cm_per_pixel
         return dict(zip(POSE_FIELDS, (*map(math.degrees, angles), *place), strict=True))
 
-    def openness(self, points: np.ndarray, openings: list[_Opening]) -> list[float]:
-        shape = points[:, 0] + 1j * points[:, 1]
-        frame = complex(self._aligner.dot(shape)) or 1
-        gaps = [(complex(opening.weights.dot(shape)) / frame).imag for opening in openings]
-        shares = [(gap - own.shut) / max(own.wide - own.shut, 1e-6) for gap, own in zip(gaps, openings, strict=True)]
-        return [min(max(share, 0.0), 1.0) for share in shares]
-
-
-class FrameGauge(NamedTuple):
-    """A model's measures, for frames of one size and field of view."""
-
-    measures: Measures
-    height: int
-    width: int
-    field_of_view: float = DEFAULT_FIELD_OF_VIEW
-
-    def pose(self, points: np.ndarray) -> dict[str, float] | None:
-        return self.measures.pose(points, self.height, self.width, self.field_of_view)
-
     def eyes_open(self, points: np.ndarray) -> tuple[float, float] | None:
-        if self.measures.eyes is None:
+        if self.eyes is None:
             return None
-        left, right = self.measures.openness(points, self.measures.eyes)
+        left, right = self._openness(points, self.eyes)
         return left, right
 
     def mouth_open(self, points: np.ndarray) -> float | None:
-        return self.measures.mouth and self.measures.openness(points, [self.measures.mouth])[0]
+        return self.mouth and self._openness(points, [self.mouth])[0]
+
+    def _openness(self, points: np.ndarray, openings: list[_Opening]) -> list[float]:
+        shape = points[:, 0] + 1j * points[:, 1]
+        turn = complex(self._aligner.dot(shape)) or 1
+        gaps = [(complex(opening.weights.dot(shape)) / turn).imag for opening in openings]
+        shares = [(gap - own.shut) / max(own.wide - own.shut, 1e-6) for gap, own in zip(gaps, openings, strict=True)]
+        return [min(max(share, 0.0), 1.0) for share in shares]
 
 
 def _gap(ring: Indices, points: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.windows import SIDES, Strip, grid_offsets
+from edgeruntime.kernels.atlas import SIDES, Strip, grid_offsets
 from edgeruntime.model.arrays import Detector
 
 _CHUNK, _EARLY_TREES = 16384, 1  # the first tree takes windows in chunks that fit the cache; few are left after it
@@ -13,7 +13,6 @@ _INDEX, _ORIGIN, _ROOT, _SCORE = range(4)
 
 
 def fill_strip(gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
-    """Write a strip into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""
     size = 1 << strip.octave
     height, width = gray.shape[0] >> strip.octave, gray.shape[1] >> strip.octave
     top, bottom = max(strip.top, 0), min(strip.top + strip.rows, height)
@@ -31,7 +30,7 @@ def fill_strip(gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndar
     target[:, :left], target[:, left + width :] = target[:, left, None], target[:, left + width - 1, None]
 
 
-class Tables(NamedTuple):
+class Heaps(NamedTuple):
     """The trees of every window size in one heap: R roots are nodes R to 2R - 1, and node i leads to 2i or 2i + 1."""
 
     first: np.ndarray  # (R * 2**d,) by node: a pixel's offset from the window's origin
@@ -42,8 +41,7 @@ class Tables(NamedTuple):
     depth: int
 
 
-def lay_out(detector: Detector, stride: int) -> Tables:
-    """For an atlas with this row stride."""
+def lay_out(detector: Detector, stride: int) -> Heaps:
     offsets, depth = grid_offsets(stride).take(detector.pairs, axis=1), detector.scores.shape[1].bit_length() - 1
 
     def heap(tests: np.ndarray, kind: type) -> np.ndarray:
@@ -55,7 +53,7 @@ def lay_out(detector: Detector, stride: int) -> Tables:
         np.tile(detector.scores.ravel().astype(np.int32), len(SIDES)),
         detector.floors.astype(np.int32)[:, None],
     )
-    return Tables(
+    return Heaps(
         heap(offsets[..., 0], np.intp),
         heap(offsets[..., 1], np.intp),
         heap(detector.thresholds, np.int16),
@@ -65,23 +63,22 @@ def lay_out(detector: Detector, stride: int) -> Tables:
     )
 
 
-def scan(atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, tables: Tables) -> tuple[np.ndarray, np.ndarray]:
-    """The indices of the windows that pass every tree, in order, and their Q8 scores. `atlas` is flat uint8."""
-    pixels, trees, survivors = atlas.astype(np.int16), len(tables.floors), []
-    early = min(_EARLY_TREES, trees) if len(origins) > _CHUNK else 0
+def scan(atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Heaps) -> tuple[np.ndarray, np.ndarray]:
+    pixels, count, survivors = atlas.astype(np.int16), len(trees.floors), []
+    early = min(_EARLY_TREES, count) if len(origins) > _CHUNK else 0
     for first in range(0, len(origins), _CHUNK):
         own = slice(first, first + _CHUNK)
         windows = np.zeros((4, len(origins[own])), np.intp)
         windows[_INDEX], windows[_ORIGIN] = np.arange(first, first + windows.shape[1]), origins[own]
-        windows[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * trees
-        survivors.append(_sift(pixels, windows, tables, 0, early))
-    windows = _sift(pixels, np.concatenate(survivors, axis=1), tables, early, trees)
+        windows[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * count
+        survivors.append(_sift(pixels, windows, trees, 0, early))
+    windows = _sift(pixels, np.concatenate(survivors, axis=1), trees, early, count)
     return windows[_INDEX], windows[_SCORE]
 
 
-def _sift(pixels: np.ndarray, windows: np.ndarray, tables: Tables, tree: int, end: int) -> np.ndarray:
+def _sift(pixels: np.ndarray, windows: np.ndarray, heaps: Heaps, tree: int, end: int) -> np.ndarray:
     """The columns of (4, W) `windows` that pass trees `tree` to `end - 1`."""
-    first, second, thresholds, scores, floors, depth = tables
+    first, second, thresholds, scores, floors, depth = heaps
     while tree < end and windows.shape[1]:
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.
         count = min(max(_BATCH // windows.shape[1], 1), max(4 * tree, 2), end - tree)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.geometry import aligner
-from edgeruntime.inference.heap import heap_order, leaf_rows
-from edgeruntime.inference.jit import LANES
-from edgeruntime.model.arrays import ModelData, Probes, target_slice
+from edgeruntime.kernels.heap import heap_order, leaf_rows
+from edgeruntime.kernels.jit import LANES
+from edgeruntime.model.arrays import ModelData, Probes
+from edgeruntime.model.geometry import aligner
 
 SETTINGS = np.dtype([(name, np.int64) for name in ("contrast", "levels", "zero_outside", "box_frame", "scratch")])
 STAGE = np.dtype(
@@ -16,7 +16,7 @@ STAGE = np.dtype(
         for name in (
             *("probe_at", "test_at", "leaf_at", "zone_at", "basis_at"),  # where its part of each array begins
             *("probes", "trees", "depth", "rank", "groups", "votes", "shift"),
-            *("first_output", "outputs", "is_ferns", "doubt_column", "measures_light", "blended"),
+            *("first_output", "outputs", "is_ferns", "variance_column", "measures_light", "blended"),
         )
     ]
 )
@@ -61,7 +61,7 @@ def build_program(model: ModelData) -> Program:
         zones.append(np.array([] if stage.zones is None else stage.zones, np.uint8))
         bases.append((basis.T if groups > 1 else basis).ravel())
 
-        outputs = target_slice(stage.target, model.scheme.points)
+        outputs = model.layout.target(stage.target)
         sizes = (len(stage.probes), len(stage.leaves), stage.depth, rank, groups, stage.votes, stage.shift)
         flags = (
             stage.kind == "ferns",

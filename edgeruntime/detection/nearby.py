@@ -4,21 +4,22 @@ import functools
 
 import numpy as np
 
-from edgeruntime.inference.geometry import Frame
-from edgeruntime.inference.windows import SIDES, Plan, Strip
+from edgeruntime.detection.windows import Plan
+from edgeruntime.kernels.atlas import SIDES, Strip
+from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL_BITS, UNIT_BITS, round_shift
 
 _SIDE, _WINDOW = 96, 64  # pixels of the upright picture, and of a window in it; the detector reads it halved
 _SHIFTS = range(-4, 5, 2)
 
 
-def upright_window(gray: np.ndarray, frame: Frame, placement: np.ndarray) -> np.ndarray:
-    """(_SIDE, _SIDE) uint8, centred on the window that `placement` would have turned into `frame`."""
+def upright_window(gray: np.ndarray, place: Similarity, placement: np.ndarray) -> np.ndarray:
+    """(_SIDE, _SIDE) uint8, centred on the window that `placement` would have turned into `place`."""
     across, down, width = placement.tolist()
     steps = ((np.arange(_SIDE, dtype=np.int64) - _SIDE // 2) << UNIT_BITS) // _WINDOW
     us, vs = (steps - across), (steps - down)[:, None]
-    columns = round_shift(frame.x + (frame.cos * us - frame.sin * vs) // width, PIXEL_BITS)
-    rows = round_shift(frame.y + (frame.sin * us + frame.cos * vs) // width, PIXEL_BITS)
+    columns = round_shift(place.x + (place.cos * us - place.sin * vs) // width, PIXEL_BITS)
+    rows = round_shift(place.y + (place.sin * us + place.cos * vs) // width, PIXEL_BITS)
     return gray[rows.clip(0, gray.shape[0] - 1), columns.clip(0, gray.shape[1] - 1)]
 
 

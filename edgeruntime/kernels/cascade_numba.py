@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, int8, int16, int32, int64, uint8, uint16, uint32, uintp, void
 
-from edgeruntime.inference import program as layout
-from edgeruntime.inference.checks import MAX_SIDE
-from edgeruntime.inference.geometry import Frame
-from edgeruntime.inference.jit import (
+from edgeruntime.kernels import program as layout
+from edgeruntime.kernels.jit import (
     ANY_IMAGE,
     LANES,
     SHORT_RUN,
@@ -23,10 +21,12 @@ from edgeruntime.inference.jit import (
     kernel,
     sum_rows,
 )
-from edgeruntime.model.arrays import DOUBT, LIGHT_GAIN, LIGHT_MEAN, ModelData, state_size
+from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import (
     ALIGNER_BITS,
     FULL_WEIGHT,
+    MAX_SIDE,
     MIN_DEVIATION,
     MIN_ZONE_VISIBILITY,
     PIXEL,
@@ -37,10 +37,11 @@ from edgeruntime.model.scales import (
     ZONES,
     round_shift,
 )
+from edgeruntime.model.state import LEAF_VARIANCE, LIGHT_GAIN, LIGHT_MEAN, OCCLUSION, row_at, scalar_at
 
 Array = np.ndarray
 _LONGEST_STRIDE = 2**31 // MAX_SIDE  # so that every offset into an image fits int32
-_round_shift = inner(round_shift)
+_round_shift, _row_at, _scalar_at = inner(round_shift), inner(row_at), inner(scalar_at)
 
 
 @inner
@@ -106,8 +107,11 @@ def read_probes(
 
 
 @inner
-def set_tones(curve: Array, contrast: int, measure: bool, pixels: Array, state: Array, tones: Array) -> None:
+def set_tones(
+    curve: Array, contrast: int, measure: bool, pixels: Array, state: Array, points: int, tones: Array
+) -> None:
     """Fill (256,) `tones` for the state's light. With `measure`, that first becomes the light of `pixels`."""
+    mean_at, gain_at = _scalar_at(LIGHT_MEAN, points), _scalar_at(LIGHT_GAIN, points)
     if measure:
         total = spread = 0
         for probe in range(len(pixels)):
@@ -115,9 +119,9 @@ def set_tones(curve: Array, contrast: int, measure: bool, pixels: Array, state: 
         average = total // len(pixels)
         for probe in range(len(pixels)):
             spread += abs(curve[pixels[probe]] - average)
-        state[LIGHT_MEAN] = average
-        state[LIGHT_GAIN] = (contrast << UNIT_BITS) // max(spread // len(pixels), MIN_DEVIATION)
-    mean, gain = state[LIGHT_MEAN], state[LIGHT_GAIN]
+        state[mean_at] = average
+        state[gain_at] = (contrast << UNIT_BITS) // max(spread // len(pixels), MIN_DEVIATION)
+    mean, gain = state[mean_at], state[gain_at]
     for level in range(256):
         tone = int32((int32((curve[level] - mean) * gain) >> UNIT_BITS) + 128)
         tones[level] = min(max(tone, int32(0)), int32(255))
@@ -155,7 +159,7 @@ def vote(landmarks: Array, state: Array, zones: Array, votes: int, tally: Array,
     tally[:2, :ZONES] = 0
     for point in range(points):
         zone = uintp(landmarks[layout.ZONE, point])
-        tally[0, zone] += min(max(state[2 * points + point], 0), UNIT)
+        tally[0, zone] += min(max(state[_row_at(OCCLUSION, points) + point], 0), UNIT)
         tally[1, zone] += 1
     visibility = tally[0]
     for zone in range(ZONES):
@@ -206,7 +210,7 @@ def _expand(stage: Any, bases: Array, clusters: Array, sums: Array, basis_rows: 
 def _add_update(stage: Any, update: Array, points: int, cos: int, sin: int, state: Array) -> None:
     moved, shift = 0, stage.shift & 31
     if stage.first_output == 0:
-        moved = 2 * points
+        moved = _row_at(OCCLUSION, points)
         ys, downs = state[points:], update[points:]
         for point in range(points):
             u, v = update[point] >> shift, downs[point] >> shift
@@ -219,7 +223,7 @@ def _add_update(stage: Any, update: Array, points: int, cos: int, sin: int, stat
 
 @inner
 def place(landmarks: Array, x: int, y: int, cos: int, sin: int, state: Array) -> None:
-    """Make `state` a new one, with the mean shape in the frame (x, y, cos, sin)."""
+    """Make `state` a new one, with the mean shape at the similarity (x, y, cos, sin)."""
     points = landmarks.shape[1]
     cos, sin = cos >> UNIT_BITS, sin >> UNIT_BITS
     state[:] = 0
@@ -253,7 +257,7 @@ def run_stages(
     zones: Array,
     bases: Array,
 ) -> None:
-    """`Cascade.run` on the fields of a `Frame` and a `Program`. Without `is_new`, it carries on from `state`."""
+    """`Runner.run` on the fields of a `Similarity` and a `Program`. Without `is_new`, it carries on from `state`."""
     model, points = settings[0], landmarks.shape[1]
     if is_new:
         place(landmarks, start_x, start_y, start_cos, start_sin, state)
@@ -271,7 +275,7 @@ def run_stages(
         )  # fmt: skip
         if model.contrast:
             if stage.measures_light or index == 0:
-                set_tones(curve, model.contrast, stage.measures_light != 0, values, state, tones)
+                set_tones(curve, model.contrast, stage.measures_light != 0, values, state, points, tones)
             for probe in range(len(values)):
                 values[probe] = tones[values[probe]]
         _find_leaves(stage, tests[stage.test_at :], values, rows)
@@ -282,32 +286,36 @@ def run_stages(
             cos, sin = start_cos >> UNIT_BITS, start_sin >> UNIT_BITS
         _sum_leaves(stage, leaves, rows, weights, words[0])
         _expand(stage, bases, landmarks[layout.CLUSTER], words[0], words[1], words[2])
-        if stage.doubt_column:
-            state[DOUBT] += words[0, stage.doubt_column]
+        if stage.variance_column:
+            state[_scalar_at(LEAF_VARIANCE, points)] += words[0, stage.variance_column]
         _add_update(stage, words[2], points, cos, sin, state)
 
 
 _run_stages = entry_point(run_stages)
 
 
-class Cascade:
-    """The twin of `cascade_numpy.Cascade`."""
-
+class Runner:
     def __init__(self, model: ModelData) -> None:
-        self._program = layout.build_program(model)
-        self._state_size = state_size(model.scheme.points)
+        self._program, self._state_size = layout.build_program(model), model.layout.size
 
-    def run(self, image: np.ndarray, frame: Frame) -> np.ndarray:
-        down, across = image.strides
-        if abs(down) + abs(across) >= _LONGEST_STRIDE and not image.flags.c_contiguous:
-            image = image.copy()
+    def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
         state = np.empty(self._state_size, np.int32)
-        _run_stages(image, state, True, *frame, *self._program)
+        _run_stages(addressable(image), state, True, *start, *self._program)
+        return state
+
+    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
+        state = state.copy()
+        _run_stages(addressable(image), state, False, 0, 0, 0, 0, *self._program)
         return state
 
 
+def addressable(image: np.ndarray) -> np.ndarray:
+    """The image or, if an offset into it might not fit int32, a copy."""
+    down, across = image.strides
+    return image if abs(down) + abs(across) < _LONGEST_STRIDE or image.flags.c_contiguous else image.copy()
+
+
 def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
-    """The twin of `cascade_numpy.smooth`."""
     return _smooth(np.pad(np.ascontiguousarray(crop), kernels.shape[1] // 2, "edge"), kernels.astype(np.int32, "C"))
 
 

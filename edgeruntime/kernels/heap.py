@@ -18,6 +18,6 @@ def heap_order(stage: Stage, tests: np.ndarray) -> np.ndarray:
 
 
 def leaf_rows(stage: Stage) -> np.ndarray:
-    """(T * 2**d, R) int8: what is summed. A tree's variance rides along as one more column, and sums to the doubt."""
+    """(T * 2**d, R) int8: what is summed. A tree's variance rides along as one more column."""
     leaves = stage.weighted_leaves if stage.variances is None else np.dstack([stage.weighted_leaves, stage.variances])
     return leaves.astype(np.int8).reshape(-1, leaves.shape[2])

@@ -1,0 +1,1 @@
+"""Finding places that may hold a face: windows, scanning and grouping."""

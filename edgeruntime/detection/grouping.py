@@ -1,0 +1,70 @@
+"""From the many windows that pass the detector to one candidate a face, in a time that grows with their number."""
+
+import collections
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeruntime.model.geometry import Box, same_face
+
+_CELL_BITS = 7  # boxes are filed in square cells of 128 pixels
+
+
+class Candidate(NamedTuple):
+    box: Box  # a square
+    score: int  # Q8, summed over the overlapping windows
+
+
+def _cells(box: Box) -> Iterator[tuple[int, int]]:
+    x0, y0, x1, y1 = (int(edge) >> _CELL_BITS for edge in box)
+    return ((column, row) for column in range(x0, x1 + 1) for row in range(y0, y1 + 1))
+
+
+class Boxes:
+    """Boxes filed by place, so that a crowd is not compared pair by pair."""
+
+    def __init__(self, boxes: Iterable[Box] = ()) -> None:
+        self._by_cell: dict[tuple[int, int], list[Box]] = collections.defaultdict(list)
+        for box in boxes:
+            self.add(box)
+
+    def add(self, box: Box) -> None:
+        for cell in _cells(box):
+            self._by_cell[cell].append(box)
+
+    def near(self, box: Box) -> Iterator[Box]:
+        """Every box that touches this one, perhaps twice, and some others."""
+        return (other for cell in _cells(box) for other in self._by_cell.get(cell, ()))
+
+    def hold_face(self, box: Box) -> bool:
+        return any(same_face(box, other) for other in self.near(box))
+
+
+def group_hits(hits: np.ndarray, min_score: int) -> list[Candidate]:
+    """Merge each strongest of (H, 4) hits with those that overlap it by 40%, weighting by score. Best first."""
+    ordered = hits[np.argsort(-hits[:, 3], kind="stable")].tolist()
+    by_cell = collections.defaultdict(list)  # by their centres: one that overlaps so much has its centre in the other
+    for hit in ordered:
+        by_cell[hit[0] + hit[2] // 2 >> _CELL_BITS, hit[1] + hit[2] // 2 >> _CELL_BITS].append(hit)
+    candidates = []
+    for left, top, side, unclaimed in ordered:
+        if not unclaimed:
+            continue
+        score = lefts = tops = sides = 0
+        for cell in _cells((left, top, left + side, top + side)):
+            for hit in by_cell.get(cell, ()):
+                x, y, length, weight = hit
+                if not weight:
+                    continue
+                width = min(left + side, x + length) - max(left, x)
+                shared = max(width, 0) * (min(top + side, y + length) - max(top, y))
+                if 5 * shared >= 2 * (side * side + length * length - shared):
+                    score, sides = score + weight, sides + weight * length
+                    lefts, tops = lefts + weight * x, tops + weight * y
+                    hit[3] = 0
+        if score >= min_score:
+            # A window's edge lies half a pixel before the centre of its first pixel.
+            x0, y0, size = lefts / score - 0.5, tops / score - 0.5, sides / score
+            candidates.append(Candidate((x0, y0, x0 + size, y0 + size), score))
+    return sorted(candidates, key=lambda candidate: -candidate.score)

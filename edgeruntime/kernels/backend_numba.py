@@ -1,0 +1,13 @@
+"""The numba kernels as a `Backend`. The first import compiles them."""
+
+from edgeruntime.kernels import cascade_numba, readout_numba, scan_numba
+
+
+class NumbaBackend:
+    name = "numba"
+    runner = staticmethod(cascade_numba.Runner)
+    smooth = staticmethod(cascade_numba.smooth)
+    read_out = staticmethod(readout_numba.read_out)
+    fill_strip = staticmethod(scan_numba.fill_strip)
+    lay_out = staticmethod(scan_numba.lay_out)
+    scan = staticmethod(scan_numba.scan)

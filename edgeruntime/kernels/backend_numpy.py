@@ -1,0 +1,13 @@
+"""The numpy kernels as a `Backend`."""
+
+from edgeruntime.kernels import cascade_numpy, readout_numpy, scan_numpy
+
+
+class NumpyBackend:
+    name = "numpy"
+    runner = staticmethod(cascade_numpy.Runner)
+    smooth = staticmethod(cascade_numpy.smooth)
+    read_out = staticmethod(readout_numpy.read_out)
+    fill_strip = staticmethod(scan_numpy.fill_strip)
+    lay_out = staticmethod(scan_numpy.lay_out)
+    scan = staticmethod(scan_numpy.scan)

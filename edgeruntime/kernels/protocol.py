@@ -1,0 +1,44 @@
+"""What a backend provides. The numpy one is the reference, and the numba one equals it to the bit."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from edgeruntime.kernels.atlas import Strip
+from edgeruntime.kernels.tables import Tables
+from edgeruntime.model.arrays import Detector, ModelData
+from edgeruntime.model.geometry import Similarity
+
+
+class Runner(Protocol):
+    """Runs one cascade. `image` is uint8, with any smoothing levels stacked from top to bottom."""
+
+    def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
+        """The end state of a fit that begins with the mean shape at `start`."""
+
+    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """A new state: `state` with this cascade's stages added."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def runner(self, model: ModelData) -> Runner:
+        """For the model's `stages`."""
+
+    def smooth(self, crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
+        """Blur an (S, S) uint8 crop with each separable Q8 kernel, repeating its edges. Returns (levels * S, S)."""
+
+    def read_out(self, state: np.ndarray, height: int, width: int, tables: Tables) -> np.ndarray:
+        """(4, n) x, y and sigma in pixels, and occlusion. A point outside the frame is hidden."""
+
+    def fill_strip(self, gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
+        """Write a strip into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""
+
+    def lay_out(self, detector: Detector, stride: int) -> Any:
+        """The detector's trees as `scan` takes them, for an atlas with this row stride."""
+
+    def scan(
+        self, atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the windows that pass every tree, in order, and their Q8 scores. `atlas` is flat uint8."""

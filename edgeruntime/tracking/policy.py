@@ -1,0 +1,29 @@
+"""Every number by which the tracker decides. Those that depend on a model are in its calibration."""
+
+# Remembering a face
+MEMORY_SECONDS = 2.0  # a face that comes back to its place within this time keeps its id
+RETRY_SECONDS = 1.0  # and for this long it is looked for there in every frame
+HIDDEN_SECONDS = 15.0  # the memory lasts up to this long while another face stands before it
+BEHIND = 1.3  # face widths between the two, for that
+SAME_PERSON = 1.5  # face widths from where a lost one should be
+AGE_WEIGHT = 0.5  # face widths for each second since, to choose among several lost ones
+SLOW_FRAMES, LONGEST_FRAME_SECONDS = 3, 60.0  # on a slow camera, an id outlasts a gap of so many of its usual frames
+
+# Following
+SMALL_STEP = 0.04  # of the face's size; the cascade copes with less, and guessing it would feed its noise back
+MOMENTUM, LONGEST_GUESS_SECONDS = 0.6, 0.1
+COURSE_SECONDS = 0.4  # over which a face's steady motion is averaged
+SMALLEST_SHARE = 0.5  # of `min_size`: a tracked face may shrink this far
+MOST_OVERLAP = 0.45  # intersection over union; beyond it, two fits are of one face
+CONFIDENCE_WEIGHT = 0.5  # face widths of surprise that weigh as much as all of the confidence, when two tracks claim it
+LOOK_WEIGHT, LOOK_SECONDS = 2.0, 0.25  # the same for a wholly other look; and how often a look is noted
+LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
+
+# Searching
+SWEEP_SECONDS = 0.4  # for one round of the frame
+PATIENCE_SECONDS = 0.15  # a weak candidate may wait this long for its fit
+CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.4, 0.1  # of a recording's picture that changes at a cut
+CUT_LEVELS = 12  # grey levels that count as a change
+
+# Times that cannot be seconds: so many steps in a row, each this long and this much longer than it really took
+ODD_STEPS, ODD_STEP_SECONDS, ODD_STEP_FACTOR = 4, 3.0, 20

@@ -1,0 +1,58 @@
+"""Files that release 0.1.0 wrote, and the answers that it gave with them. Never write these files again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edgeruntime import Tracker, load_model
+from edgeruntime.model.fmk import read_model
+from edgeruntime.model.schema import flatten
+from tests.support.processes import RESEARCH_MODEL, fernmark, succeeded
+
+GOLDEN = Path(__file__).parent / "golden"
+ANSWERS = json.loads((GOLDEN / "version-1-answers.json").read_text())
+FILES = {name: GOLDEN / f"version-1-{name}.fmk" for name in ANSWERS} | {"released": RESEARCH_MODEL}
+PICTURE = np.pad(np.kron(read_model(RESEARCH_MODEL).portrait.astype(np.uint8), np.ones((2, 2), np.uint8)), 24, "edge")
+
+
+def assert_says(face, expected):
+    """Later releases may add fields."""
+    assert {name: face.to_dict()[name] for name in expected} == expected
+
+
+def assert_answers(model, answers):
+    assert_says(model.locate(PICTURE, (72, 76, 168, 172), 1), answers["locate"])
+    for face, expected in zip(model.detect(PICTURE), answers["detect"], strict=True):
+        assert_says(face, expected)
+
+
+def test_random_stages_of_every_kind_still_give_their_answer():
+    gray = (np.arange(60)[:, None] * 37 ^ np.arange(70) * 11).astype(np.uint8)
+    face = load_model(GOLDEN / "version-1.fmk", "numpy").locate(gray, (10, 5, 60, 55), starts=1)
+    assert_says(face, json.loads((GOLDEN / "version-1.json").read_text()))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("name", FILES)
+def test_version_1_locates_detects_and_tracks(name, backend):
+    assert FILES[name].read_bytes()[8] == 1
+    model = load_model(FILES[name], backend)
+    assert_answers(model, ANSWERS[name])
+    tracker = Tracker(model)
+    assert all(1 in [face.id for face in tracker.update(PICTURE, at / 30)] for at in range(10))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_version_1_converts_whole(name, tmp_path):
+    succeeded(fernmark("convert", FILES[name], tmp_path / "m.npz"))
+    succeeded(fernmark("convert", tmp_path / "m.npz", tmp_path / "m.fmk"))
+    assert (tmp_path / "m.fmk").read_bytes()[8] == 2
+    np.testing.assert_equal(flatten(read_model(tmp_path / "m.fmk")), flatten(read_model(FILES[name])))
+
+
+@pytest.mark.parametrize("kind", ["detector", "float"])
+def test_an_npz_of_version_1_converts_to_its_model(kind, tmp_path):
+    succeeded(fernmark("convert", GOLDEN / f"version-1-{kind}.npz", tmp_path / "m.fmk"))
+    assert_answers(load_model(tmp_path / "m.fmk"), ANSWERS["detector"])

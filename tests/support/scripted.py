@@ -1,0 +1,73 @@
+"""An engine that reads no pixels: it sees the faces that a test puts before it."""
+
+import math
+
+import numpy as np
+
+from edgeruntime import Model, Tracker
+from edgeruntime.detection.grouping import Candidate
+from edgeruntime.inference.engine import Fit
+from edgeruntime.inference.face import Face
+from edgeruntime.model.geometry import Similarity
+from edgeruntime.model.scales import PIXEL
+from tests.support.random_models import random_model
+
+FRAME = np.zeros((480, 1280), np.uint8)
+WIDTH = 100
+
+
+def fit_at(centre):
+    place = Similarity(round(centre.real * PIXEL), round(centre.imag * PIXEL), WIDTH * PIXEL, 0)
+    box = centre.real - WIDTH / 2, centre.imag - WIDTH / 2, centre.real + WIDTH / 2, centre.imag + WIDTH / 2
+    return Fit(np.zeros(1), place, box, 0.9)
+
+
+class ScriptedEngine:
+    """A fit lands on the nearest of `faces` within `reach` pixels. The search sees them only while `searching`."""
+
+    face_share, data = 1.0, random_model()
+
+    def __init__(self, reach):
+        self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
+
+    def _nearest(self, place):
+        start = complex(place.x, place.y) / PIXEL
+        best = min(self.faces, key=lambda centre: abs(centre - start), default=math.inf)
+        return fit_at(best) if abs(best - start) <= self.reach else None
+
+    def follow(self, gray, leads, min_confidence):
+        return [self._nearest(lead.last.place.moved(lead.shift)) for lead in leads]
+
+    def regain(self, gray, last, attempt, min_confidence):
+        return self._nearest(last.place)
+
+    def search(self, gray, min_size):
+        self.full_searches += 1
+        return self.search_on()
+
+    def search_on(self, *_):
+        return [Candidate(fit_at(centre).box, 1) for centre in self.faces if self.searching]
+
+    def is_strong(self, candidate):
+        return True
+
+    def verify(self, gray, candidate, known, *_):
+        x0, y0, x1, y1 = candidate.box
+        return None if known.hold_face(candidate.box) else fit_at(complex(x0 + x1, y0 + y1) / 2)
+
+    def face(self, fit, view, id, *_):
+        return Face(np.reshape(fit.box, (2, 2)), id=id)
+
+
+class Stage:
+    """A tracker on a scripted engine."""
+
+    def __init__(self, reach=30, **options):
+        model = Model.__new__(Model)
+        model._engine = self.engine = ScriptedEngine(reach)
+        self.tracker, self.time = Tracker(model, **options), 0.0
+
+    def show(self, *xs, step=1 / 30, frame=FRAME):
+        """The next frame, with a face at each x. Returns each id's x."""
+        self.engine.faces, self.time = [complex(x, 240) for x in xs], self.time + step
+        return {face.id: round(face.points[:, 0].mean()) for face in self.tracker.update(frame, self.time)}
