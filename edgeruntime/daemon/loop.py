@@ -11,12 +11,13 @@ import numpy as np
 from edgeruntime.daemon import warm_up
 from edgeruntime.daemon.notify import Notifier
 from edgeruntime.daemon.outputs import check_outputs, open_sinks
+from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.daemon.settings import Settings
 from edgeruntime.inference.model import Model, data_of
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Capture, Frame, Source
-from edgeruntime.sources.opening import first_camera, open_source
+from edgeruntime.sources.opening import first_camera, names_a_pipe, open_source
 from edgeruntime.tracking.tracker import Tracker
 
 log = logging.getLogger("fernmark")
@@ -27,22 +28,24 @@ class Daemon:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._sinks: list[Sink] = []
-        self._stopping = False
+        self._stopping, self._rate_cap = False, RateCap(settings.max_fps)
+        self._skipped = 0
         self._tracker: Tracker | None = None
         self._field_of_view = 0.0  # the tracker's
 
     def run(self) -> None:
         """Call from the main thread, which receives the signals."""
         settings, notifier = self._settings, Notifier()
-        with contextlib.ExitStack() as stack:
-            self._handle_signals(stack, _abandon_start)
+        with contextlib.ExitStack() as signals, contextlib.ExitStack() as stack:
+            self._handle_signals(signals, _abandon_start)
             check_outputs(settings)
+            # A pipe is read while the model loads, as a live sender that was kept waiting rushes like a recording.
+            pipe = self._open_source(stack, None) if names_a_pipe(settings.source or "") else None
             model = warm_up.first_model(settings)
-            status = Status(model, self._open_source(model))
-            stack.callback(status.source.close)
+            status = Status(model, pipe or self._open_source(stack, data_of(model).portrait))
             self._sinks = status.sinks
             open_sinks(settings, status, stack)
-            self._handle_signals(stack, self._stop)
+            self._handle_signals(signals, self._stop)
             notifier.send("READY=1")
             stack.callback(notifier.send, "STOPPING=1")
 
@@ -51,6 +54,7 @@ class Daemon:
                 if status.source.responsive:  # otherwise let the watchdog restart us: nothing else frees a hung driver
                     notifier.alive()
         missed = "".join(f", {sink.missed} missed by {sink.name}" for sink in self._sinks if sink.missed)
+        skipped = f", {self._skipped} skipped for --max-fps" if settings.max_fps else ""
         seconds = time.monotonic() - began
         log.info(
             "%d frames in %.1f s on %s, %d dropped%s",
@@ -58,18 +62,18 @@ class Daemon:
             seconds,
             model.backend,
             status.source.dropped,
-            missed,
+            skipped + missed,
         )
 
-    def _open_source(self, model: Model) -> Source:
+    def _open_source(self, stack: contextlib.ExitStack, portrait: np.ndarray | None) -> Source:
         settings = self._settings
         name = settings.source or first_camera()
         # Whoever sends the demo to another program wants to watch it there.
         watched = name.lower() == "demo" and any((settings.http, settings.mqtt, settings.osc, settings.opentrack))
         replay = watched if settings.replay is None else settings.replay
-        return open_source(
-            name, Capture(settings.size, settings.fps), data_of(model).portrait, replay, settings.every_frame
-        )
+        source = open_source(name, Capture(settings.size, settings.fps), portrait, replay, settings.every_frame)
+        stack.callback(source.close)
+        return source
 
     def _step(self, status: Status) -> bool:
         """Track a frame, if one comes soon. False at the source's end."""
@@ -80,6 +84,10 @@ class Daemon:
         if frame is None:
             for sink in self._sinks:
                 sink.idle()
+            return True
+        if not self._rate_cap.admits(frame.time):
+            self._skipped += 1
+            status.note_arrival()
             return True
         began = time.perf_counter()
         gray = oriented(frame.gray, self._settings.rotate, self._settings.mirror)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import time
 
 
@@ -26,6 +27,10 @@ class Notifier:
         if self._interval and (now := time.monotonic()) >= self._due:
             self._due = now + self._interval
             self.send("WATCHDOG=1")
+
+
+def stdout_is_discarded() -> bool:
+    return sys.platform != "win32" and os.path.samestat(os.fstat(1), os.stat(os.devnull))
 
 
 def stdout_is_journal() -> bool:

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edgeruntime.daemon.notify import stdout_is_journal
+from edgeruntime.daemon.clashes import check_files_differ
+from edgeruntime.daemon.notify import stdout_is_discarded, stdout_is_journal
 from edgeruntime.daemon.settings import HTTP_TOKEN_VARIABLE, MQTT_PASSWORD_VARIABLE, Settings
 from edgeruntime.errors import FernmarkError
 from edgeruntime.files import read_text
@@ -14,12 +16,12 @@ from edgeruntime.sinks import addresses, opentrack, osc, record
 from edgeruntime.sinks.base import Background, Sink
 from edgeruntime.sinks.jsonl import JsonLines, JsonLinesFile
 from edgeruntime.sinks.status import Status
-from edgeruntime.sources.base import DEFAULT_FPS
+from edgeruntime.sources.base import Recording
 
 if TYPE_CHECKING:
     from edgeruntime.sinks.mqtt import MqttOptions
 
-LIVE_JSONL_MB = 100
+LIVE_FILE_MB = 100
 _JSONL_BACKLOG, _RECORD_BACKLOG = 32, 8  # they ride out an SD card's pauses
 
 
@@ -36,14 +38,27 @@ def check_outputs(settings: Settings) -> None:
         checked_address(settings.http, _secret(settings.http_token_file, HTTP_TOKEN_VARIABLE))
     if settings.record:
         record.check_ending(settings.record)
+    check_files_differ(settings, _prints(settings))
+
+
+def _prints(settings: Settings) -> bool:
+    if settings.stdout is not None:
+        return settings.stdout
+    return not (settings.jsonl_file or stdout_is_journal() or stdout_is_discarded())
 
 
 def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) -> None:
     """Add them to `status`; `stack` closes them. A recording waits for its outputs, and a live source does not."""
-    model, live = status.model, status.source.live
+    model, source = status.model, status.source
+
+    def live() -> bool:
+        return source.live
+
+    def cap(megabytes: float | None) -> Callable[[], int | None]:
+        return lambda: round((megabytes or LIVE_FILE_MB) * 1e6) if megabytes or live() else None
 
     def add(sink: Sink, backlog: int = 0) -> None:
-        status.sinks.append(Background(sink, backlog) if live and backlog else sink)
+        status.sinks.append(Background(sink, backlog, live) if backlog and not isinstance(source, Recording) else sink)
         stack.callback(status.sinks[-1].close)
 
     if settings.osc:
@@ -59,18 +74,13 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
     if settings.mqtt:
         from edgeruntime.sinks.mqtt import Mqtt
 
-        add(Mqtt(_mqtt_options(settings, settings.mqtt), engine_of(model).measures, live))
+        add(Mqtt(_mqtt_options(settings, settings.mqtt), engine_of(model).measures, live()))
+    if settings.jsonl_file:  # before the recording, which takes whatever name is free
+        add(JsonLinesFile(settings.jsonl_file, cap(settings.jsonl_max_mb), live), _JSONL_BACKLOG)
     if settings.record:
-        add(
-            record.Recorder(settings.record, model.scheme, settings.fps or (DEFAULT_FPS if live else None)),
-            _RECORD_BACKLOG,
-        )
-    to_file = settings.jsonl is not None and settings.jsonl.name != "-"
-    if settings.jsonl and to_file:
-        megabytes = settings.jsonl_max_mb or (LIVE_JSONL_MB if live else None)
-        add(JsonLinesFile(settings.jsonl, round(megabytes * 1e6) if megabytes else None, not live), _JSONL_BACKLOG)
-    if settings.stdout or (settings.stdout is None and not to_file and not stdout_is_journal()):
-        add(JsonLines(1, "standard output", not live), _JSONL_BACKLOG)
+        add(record.Recorder(settings.record, model.scheme, cap(settings.record_max_mb)), _RECORD_BACKLOG)
+    if _prints(settings):
+        add(JsonLines(1, "standard output", live), _JSONL_BACKLOG)
         status.sinks[-1].name = "stdout"
 
 

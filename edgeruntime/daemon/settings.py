@@ -96,12 +96,13 @@ class Settings:
     )
     size: tuple[int, int] | None = _setting(None, frame_size, "WxH", "frame size, before rotation (cameras: 640x480)")
     fps: float | None = _setting(None, number(float, 0.01, 1000), "N", "frame rate (default: the file's, or 30)")
+    max_fps: float | None = _setting(None, number(float, 0.001, 1000), "N", "skip frames to stay within this rate")
     rotate: int = _setting(0, choice(0, 90, 180, 270), "DEGREES", "turn frames clockwise: 0, 90, 180 or 270")
     mirror: bool = _setting(False, switch, "", "flip frames from left to right, after turning them")
     replay: bool | None = _setting(
         None, switch, "", "play a file or the demo like a camera: at its own pace, without end"
     )
-    every_frame: bool = _setting(False, switch, "", "drop no frame of a pipe; make the sender wait instead")
+    every_frame: bool = _setting(False, switch, "", "drop no frame even of a live pipe; make the sender wait")
     max_frames: int | None = _setting(None, number(int, 1, 10**15), "N", "stop after this many frames")
 
     model: Path | None = _setting(None, path, "FILE", "a .fmk model (default: the packaged one)")
@@ -116,7 +117,7 @@ class Settings:
         DEFAULT_FIELD_OF_VIEW,
         number(float, 1, 170),
         "DEGREES",
-        "field of view across the longer side, for pose.z; a Pi camera knows its own",
+        "field of view across the longer side, unless the camera tells",
     )
     fov_is_given: bool = False  # then it overrides the camera's
 
@@ -126,6 +127,9 @@ class Settings:
         None, number(float, 0.001, 10**6), "MB", "rotate that file at this size (default: 100 on a live source)"
     )
     record: Path | None = _setting(None, path, "FILE", "save a video with the faces drawn (.mp4, .mkv, .mov, .avi)")
+    record_max_mb: float | None = _setting(
+        None, number(float, 0.001, 10**6), "MB", "go on in a new video at this size (default: 100 on a live source)"
+    )
     http: str | None = _setting(None, text, "[HOST:]PORT", "serve the preview page, events and metrics")
     http_token_file: Path | None = _setting(None, path, "FILE", f"its token (or ${HTTP_TOKEN_VARIABLE})")
     osc: str | None = _setting(None, text, "HOST:PORT", "send FaceOSC's messages (usual port: 8338)")
@@ -139,6 +143,11 @@ class Settings:
     mqtt_frames: bool = _setting(False, switch, "", "also publish every frame's JSON")
     mqtt_discovery: bool = _setting(True, switch, "", "announce the sensors to Home Assistant")
     mqtt_discovery_prefix: str = _setting("homeassistant", text, "TOPIC", "where Home Assistant listens")
+
+    @property
+    def jsonl_file(self) -> Path | None:
+        """None for `--jsonl -`, which means standard output."""
+        return self.jsonl if self.jsonl and self.jsonl.name != "-" else None
 
     def field_of_view(self, cameras: float | None) -> float:
         """In degrees: the user's, else the camera's, else the default."""

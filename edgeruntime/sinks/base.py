@@ -5,11 +5,15 @@ import dataclasses
 import functools
 import json
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from edgeruntime.inference.face import Face
+
+KEPT_FILES = 2  # of an output with a cap on its size, besides the current one
+_POLL_SECONDS, _GRACE_SECONDS = 0.02, 0.4
 
 
 @dataclass(eq=False)
@@ -52,51 +56,79 @@ class Sink:
         """Stop waiting for the consumer. May be called from any thread, or from a signal handler."""
 
     def close(self) -> None:
-        """Finish, within a fraction of a second."""
+        """Finish, and raise any failure not yet raised. On a live source, take a fraction of a second at most."""
 
 
 class Background(Sink):
-    """Runs a sink in a thread of its own. When it falls behind, the oldest reports are missed."""
+    """Runs a sink in a thread of its own.
 
-    def __init__(self, sink: Sink, backlog: int) -> None:
+    When it falls behind while `live()`, the oldest reports are missed. Otherwise it is waited for.
+    """
+
+    def __init__(self, sink: Sink, backlog: int, live: Callable[[], bool] = lambda: True) -> None:
         self.name, self.shows_pictures, self._sink = sink.name, sink.shows_pictures, sink
-        self._queue: collections.deque[Report] = collections.deque(maxlen=backlog)
-        self._wake = threading.Event()
-        self._overflow, self._closing = 0, False
+        self._backlog, self._live = backlog, live
+        self._queue: collections.deque[Report] = collections.deque()
+        self._changed = threading.Condition()
+        self._discarded = 0
+        self._closing = self._interrupted = False
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._run, name=sink.name, daemon=True)
         self._thread.start()
 
     @property
     def missed(self) -> int:  # type: ignore[override]
-        return self._overflow + self._sink.missed
+        return self._discarded + self._sink.missed
 
     def send(self, report: Report) -> None:
-        self.idle()
-        self._overflow += len(self._queue) == self._queue.maxlen
-        self._queue.append(report if self.shows_pictures else dataclasses.replace(report, gray=None))
-        self._wake.set()
+        with self._changed:
+            while len(self._queue) >= self._backlog and self._is_waited_for():
+                self._changed.wait(_POLL_SECONDS)
+            self.idle()
+            if len(self._queue) >= self._backlog and self._live():
+                self._queue.popleft()
+                self._discarded += 1
+            self._queue.append(report if self.shows_pictures else dataclasses.replace(report, gray=None))
+            self._changed.notify_all()
 
     def idle(self) -> None:
-        if self._failure:
-            raise self._failure
+        if failure := self._failure:
+            self._failure = None
+            raise failure
+
+    def interrupt(self) -> None:
+        self._interrupted = True
 
     def close(self) -> None:
-        self._closing = True
-        self._wake.set()
-        self._thread.join(0.4)
-        self._queue.clear()
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+        while self._is_waited_for():
+            self._thread.join(_POLL_SECONDS)
+        self._thread.join(_GRACE_SECONDS)
+        with self._changed:
+            self._discarded += len(self._queue)
+            self._queue.clear()
         self._sink.interrupt()
-        self._thread.join(0.4)
-        self._sink.close()
+        self._thread.join(_GRACE_SECONDS)
+        try:
+            self._sink.close()
+        finally:
+            self._discarded += self._thread.is_alive()  # it is stuck on one more
+            self.idle()
+
+    def _is_waited_for(self) -> bool:
+        return self._thread.is_alive() and not self._interrupted and not self._live()
 
     def _run(self) -> None:
         try:
-            while not self._closing or self._queue:
-                self._wake.wait()
-                if not self._closing:
-                    self._wake.clear()
-                while self._queue:
-                    self._sink.send(self._queue.popleft())
+            while report := self._next_report():
+                self._sink.send(report)
         except Exception as error:
             self._failure = error  # raised again in the daemon's thread
+
+    def _next_report(self) -> Report | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or self._closing)
+            self._changed.notify_all()
+            return self._queue.popleft() if self._queue else None

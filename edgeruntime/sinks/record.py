@@ -1,93 +1,100 @@
 """A video with the faces drawn on it."""
 
+import collections
+import contextlib
+import itertools
 import logging
+import os
 import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from edgeruntime.drawing import draw_faces
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.sinks.base import Report, Sink
-from edgeruntime.sources.base import DEFAULT_FPS
-from edgeruntime.sources.pictures import ffmpeg_name, opencv
+from edgeruntime.sinks.base import KEPT_FILES, Report, Sink
+from edgeruntime.sinks.video_file import CONTAINERS, VideoFile
+from edgeruntime.sources.pictures import opencv
 
 log = logging.getLogger("fernmark")
-CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 
 
 def check_ending(path: Path) -> None:
-    ffmpeg_name(path)
-    if path.suffix.lower() not in CODECS:
-        raise FernmarkError(f"--record must end in {', '.join(CODECS)}")
+    if path.suffix.lower() not in CONTAINERS:
+        raise FernmarkError(f"--record must end in {', '.join(CONTAINERS)}")
 
 
 class Recorder(Sink):
-    """The video has one rate. Frames are repeated over gaps, so that it plays at the speed at which things happened."""
+    """Each frame keeps its own time. No existing file is replaced: the video takes the first free name like `path`.
+
+    At `max_bytes()` it goes on in a new file, and keeps KEPT_FILES of those that it has filled.
+    """
 
     name, shows_pictures = "record", True
 
-    def __init__(self, path: Path, scheme: Scheme, fps: float | None) -> None:
-        """Without `fps`, the first two frames give it."""
+    def __init__(self, path: Path, scheme: Scheme, max_bytes: Callable[[], int | None] = lambda: None) -> None:
         check_ending(path)
-        self._cv2, self._scheme, self._fps = opencv("--record"), scheme, fps
-        self._path = _claim(path)
+        self._cv2, self._scheme, self._max_bytes = opencv("--record"), scheme, max_bytes
+        self._names = (path.with_stem(f"{path.stem}-{copy}") if copy > 1 else path for copy in itertools.count(1))
         self._lock, self._closed = threading.Lock(), False
-        self._writer: Any = None
-        self._first: Report | None = None
-        self._due = 0.0  # the time of the video's next frame
+        self._size: tuple[int, int] | None = None  # the first frame's width and height, made even
+        self._filled: collections.deque[tuple[Path, tuple[int, ...] | None]] = collections.deque()
+        self._video = self._create()
+        if self._video.path != path:
+            log.warning("%s exists, so this recording is %s", path, self._video.path)
 
     def send(self, report: Report) -> None:
+        assert report.gray is not None
+        picture = self._fitted(draw_faces(report.gray, report.faces, self._scheme))
         with self._lock:
-            if self._first is None:
-                self._first = report
-            elif not self._closed:
-                if self._writer is None:
-                    self._begin(self._first, 1 / max(report.time - self._first.time, 1 / 240))
-                self._write(report)
+            if self._closed:
+                return
+            if (limit := self._max_bytes()) is not None and self._video.size >= limit:
+                self._go_on_in_a_new_file()
+            self._video.write(picture, report.time)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            if self._first and self._writer is None:
-                self._begin(self._first, DEFAULT_FPS)
-            if self._writer is None:
-                self._path.unlink(missing_ok=True)
-            else:
-                self._writer.release()
+            self._video.close()
 
-    def _begin(self, first: Report, measured_fps: float) -> None:
-        cv2, fps = self._cv2, round(self._fps or max(measured_fps, 1), 2)
-        self._step, self._size, self._due = 1 / fps, (max(first.width & ~1, 2), max(first.height & ~1, 2)), first.time
-        codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
-        self._writer = cv2.VideoWriter(ffmpeg_name(self._path), cv2.CAP_FFMPEG, codec, fps, self._size)
-        if not self._writer.isOpened():
-            raise FernmarkError(f"{self._path}: OpenCV cannot write this kind of video")
-        self._write(first)
+    def _create(self) -> VideoFile:
+        while True:
+            with contextlib.suppress(FileExistsError):
+                return VideoFile(next(self._names))
 
-    def _write(self, report: Report) -> None:
-        assert report.gray is not None
-        self._due = max(self._due, report.time - 1)  # a long outage is cut short
-        picture = draw_faces(report.gray, report.faces, self._scheme)[
-            : report.height & ~1 or 1, : report.width & ~1 or 1
-        ]
-        if picture.shape[1::-1] != self._size:
-            picture = self._cv2.resize(picture, self._size)
-        while self._due <= report.time + self._step / 2:
-            self._writer.write(picture)
-            self._due += self._step
+    def _go_on_in_a_new_file(self) -> None:
+        self._video.close()
+        self._filled.append((self._video.path, _fingerprint(self._video.path)))
+        if len(self._filled) > KEPT_FILES:
+            oldest, as_written = self._filled.popleft()
+            if _fingerprint(oldest) == as_written:  # or the user has put something else there
+                oldest.unlink(missing_ok=True)
+        self._video = self._create()
+        log.info("the recording goes on in %s; its newest %d files are kept", self._video.path, KEPT_FILES + 1)
+
+    def _fitted(self, picture: np.ndarray) -> np.ndarray:
+        """At the video's size, with black bars if its shape is another."""
+        height, width = picture.shape[:2]
+        even = max(width & ~1, 2), max(height & ~1, 2)
+        self._size = self._size or even
+        if even == self._size and min(width, height) > 1:
+            return picture[: even[1], : even[0]]
+        scale = min(self._size[0] / width, self._size[1] / height)
+        width, height = max(round(width * scale), 1), max(round(height * scale), 1)
+        left, top = (self._size[0] - width) // 2, (self._size[1] - height) // 2
+        canvas = np.zeros((self._size[1], self._size[0], 3), np.uint8)
+        canvas[top : top + height, left : left + width] = self._cv2.resize(
+            picture, (width, height), interpolation=self._cv2.INTER_AREA
+        )
+        return canvas
 
 
-def _claim(path: Path) -> Path:
-    """Create `path` or, as no recording is ever replaced, the first free name like it."""
-    target, copy = path, 1
-    while True:
-        try:
-            target.touch(exist_ok=False)
-        except FileExistsError:
-            copy += 1
-            target = path.with_stem(f"{path.stem}-{copy}")
-        else:
-            if copy > 1:
-                log.warning("%s exists, so this recording is %s", path, target)
-            return target
+def _fingerprint(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,6 +1,7 @@
 """How the daemon is doing, for /healthz, /metrics and the preview page."""
 
-import collections
+import itertools
+import statistics
 import time
 from typing import Any
 
@@ -8,6 +9,9 @@ from edgeruntime.inference.model import Model
 from edgeruntime.sinks.base import Sink
 from edgeruntime.sources.base import Source
 from edgeruntime.sources.live import STALL_SECONDS
+
+_REMEMBERED = 31  # frames
+_FEWEST_INTERVALS = 3  # fewer cannot tell a slow stream from one that has stalled
 
 
 class Status:
@@ -18,25 +22,35 @@ class Status:
         self.sinks: list[Sink] = []
         self.frames = self.faces = 0
         self._busy_seconds = self._recent_seconds = 0.0
-        self._arrivals: collections.deque[float] = collections.deque(maxlen=31)
+        # Replaced and never changed, so that another thread sees each one whole.
+        self._arrivals: tuple[float, ...] = ()
+        self._results: tuple[float, ...] = ()
+
+    def note_arrival(self) -> None:
+        """Note a frame that came. `count` does so for those that are tracked."""
+        self._arrivals = (*self._arrivals, time.monotonic())[-_REMEMBERED:]
 
     def count(self, faces: int, seconds: float) -> None:
         """Note a frame that took `seconds` to track."""
         self.frames, self.faces = self.frames + 1, faces
         self._busy_seconds += seconds
         self._recent_seconds += (seconds - self._recent_seconds) / min(self.frames, 30)
-        self._arrivals.append(time.monotonic())
+        self.note_arrival()
+        self._results = (*self._results, time.monotonic())[-_REMEMBERED:]
 
     @property
     def healthy(self) -> bool:
-        return self.frames > 0 and time.monotonic() - self._arrivals[-1] < max(STALL_SECONDS, 3 * self._interval())
-
-    def _interval(self) -> float:
-        count = len(self._arrivals)
-        return (self._arrivals[-1] - self._arrivals[0]) / (count - 1) if count > 1 else 0.0
+        """Whether frames still come: a stream that is always slow gets three of its usual intervals."""
+        if not (arrivals := self._arrivals):
+            return False
+        intervals = [later - earlier for earlier, later in itertools.pairwise(arrivals)]
+        usual = statistics.median_low(intervals) if len(intervals) >= _FEWEST_INTERVALS else 0.0
+        return time.monotonic() - arrivals[-1] < max(STALL_SECONDS, 3 * usual)
 
     def summary(self) -> dict[str, Any]:
-        fps = 1 / self._interval() if self.healthy and self._interval() else 0.0
+        results = self._results
+        seconds = results[-1] - results[0] if results else 0.0
+        fps = (len(results) - 1) / seconds if seconds and self.healthy else 0.0
         return {
             "fps": fps,
             "milliseconds": 1e3 * self._recent_seconds,

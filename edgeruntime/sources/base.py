@@ -35,8 +35,11 @@ class SourceLostError(FernmarkError):
 
 
 class Source(Protocol):
-    live: bool
     dropped: int  # frames that a newer one replaced
+
+    @property
+    def live(self) -> bool:
+        """Whether frames go by when they are not taken. A pipe or a URL shows that only as its frames come."""
 
     @property
     def responsive(self) -> bool:

@@ -15,13 +15,11 @@ _WEDGED_SECONDS = 60.0
 
 
 class LiveSource:
-    """`open_frames` is called again after each SourceLostError. A frame without `unix_time` is never dropped."""
-
-    live = True
+    """`open_frames` is called again after each SourceLostError. Frames without `unix_time` are a recording's."""
 
     def __init__(self, open_frames: Callable[[], Frames], may_wedge: bool = False) -> None:
         """`may_wedge` is for drivers, whose calls all have time limits: a long silence means that one has hung."""
-        self.dropped = 0
+        self.live, self.dropped = True, 0
         self._open_frames, self._may_wedge = open_frames, may_wedge
         self._changed = threading.Condition()
         self._closing = threading.Event()
@@ -53,9 +51,6 @@ class LiveSource:
         with self._changed:
             self._changed.notify_all()
         self._thread.join(0.5 if self._may_wedge else 0.1)  # a stalled read is left behind
-
-    def _may_replace(self, frame: Frame) -> bool:
-        return frame.unix_time is not None
 
     def _run(self) -> None:
         ending: BaseException = StopIteration()
@@ -92,7 +87,8 @@ class LiveSource:
         if self._began is None:
             self._began = frame.time
         with self._changed:
-            while self._pending and not self._may_replace(frame) and not self._closing.is_set():
+            self.live = frame.unix_time is not None
+            while self._pending and not self.live and not self._closing.is_set():
                 self._changed.wait(0.005)
                 self._heard_at = time.monotonic()
             self.dropped += self._pending is not None and not self._closing.is_set()

@@ -18,7 +18,8 @@ from edgeruntime.sources.demo import demo_frames
 from edgeruntime.sources.files import picture_frames, video_frames
 from edgeruntime.sources.live import LiveSource, replayed
 from edgeruntime.sources.pictures import is_picture
-from edgeruntime.sources.yuv import PipeSource, yuv_frames
+from edgeruntime.sources.pipe import PipeSource
+from edgeruntime.sources.yuv import yuv_frames
 
 _PICAMERA = re.compile(r"picamera2?(?::([0-9]{1,3}))?", re.I)
 
@@ -27,6 +28,10 @@ def names_a_file(name: str) -> bool:
     return not (
         name.lower() in ("-", "demo") or _PICAMERA.fullmatch(name) or "://" in name or re.fullmatch(r"[0-9]{1,2}", name)
     )
+
+
+def names_a_pipe(name: str) -> bool:
+    return name in ("-", "/dev/stdin") or (names_a_file(name) and Path(name).is_fifo())
 
 
 def first_camera() -> str:
@@ -57,7 +62,7 @@ def open_source(
         name = f"/dev/video{name}"
     if name.startswith(("/dev/video", "/dev/v4l/")) or (name != "/dev/stdin" and Path(name).is_char_device()):
         return LiveSource(functools.partial(streams.v4l2_frames, name, capture), may_wedge=True)
-    if name in ("-", "/dev/stdin") or Path(name).is_fifo():
+    if names_a_pipe(name):
         return _open_stream(name, capture, every_frame)
 
     frames: Callable[[], Frames]
@@ -70,26 +75,22 @@ def open_source(
     elif path.is_dir() or is_picture(path):
         frames = functools.partial(picture_frames, path, capture)
     elif path.suffix.lower() in (".y4m", ".yuv"):
-        frames = functools.partial(_yuv_file, name, capture, False)
+        frames = functools.partial(_yuv_file, name, capture)
     else:
         frames = functools.partial(video_frames, path, capture)
     return LiveSource(functools.partial(replayed, frames)) if replay else Recording(frames())
 
 
 def _open_stream(name: str, capture: Capture, every_frame: bool) -> Source:
-    if name in ("-", "/dev/stdin"):
-        if sys.stdin is None or os.isatty(0):
-            raise FernmarkError("--source - reads video from standard input: pipe Y4M or raw YUV420 into it")
-        if stat.S_ISREG(os.fstat(0).st_mode):
-            return Recording(_yuv_file(0, capture, False))
-    frames = functools.partial(_yuv_file, 0 if name in ("-", "/dev/stdin") else name, capture, not every_frame)
-    if not every_frame:
-        return PipeSource(frames)
-    patient = LiveSource(frames)  # its thread keeps a silent pipe from blocking Ctrl-C
-    patient.live = False
-    return patient
+    if name not in ("-", "/dev/stdin"):
+        return PipeSource(name, name, capture, every_frame)
+    if sys.stdin is None or os.isatty(0):
+        raise FernmarkError("--source - reads video from standard input: pipe Y4M or raw YUV420 into it")
+    if stat.S_ISREG(os.fstat(0).st_mode):
+        return Recording(_yuv_file(0, capture))
+    return PipeSource(0, "standard input", capture, every_frame)
 
 
-def _yuv_file(file: str | int, capture: Capture, live: bool) -> Frames:
+def _yuv_file(file: str | int, capture: Capture) -> Frames:
     with open(file, "rb", closefd=file != 0) as stream:
-        yield from yuv_frames(stream, "standard input" if file == 0 else str(file), capture, live)
+        yield from yuv_frames(stream, "standard input" if file == 0 else str(file), capture)

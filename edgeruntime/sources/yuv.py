@@ -2,8 +2,6 @@
 
 import io
 import re
-import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +9,6 @@ import numpy as np
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.base import DEFAULT_FPS, Capture, Frame, Frames
-from edgeruntime.sources.live import LiveSource
 
 _SIGNATURE = b"YUV4MPEG2 "
 _MAX_HEADER = 4096
@@ -25,41 +22,51 @@ _COMPRESSED = re.compile(
 class _Layout(NamedTuple):
     width: int
     height: int
-    fps: float
+    fps: float | None  # as the stream states it
     bits: int
     other_bytes: int  # of the planes after Y
 
 
-def yuv_frames(stream: io.BufferedIOBase, name: str, capture: Capture, live: bool = False) -> Frames:
-    """Times come from the frame rate. A live stream may be cut off in mid-frame; a file that is, is damaged."""
-    opening = stream.read(len(_SIGNATURE))
-    framed = opening == _SIGNATURE
-    if framed:
-        layout, opening = _parse_header(stream.readline(_MAX_HEADER), name, capture), b""
-    elif not opening:
-        raise FernmarkError(f"{name}: no data")
-    elif capture.size is None or _COMPRESSED.match(opening):
-        raise FernmarkError(f"{name}: neither Y4M (ffmpeg -f yuv4mpegpipe) nor raw YUV420 with its --size")
-    else:
-        layout = _layout(*capture.size, capture.fps or DEFAULT_FPS, "420", 8)
+class YuvReader:
+    """Reads the header at once. Times come from the frame rate: the user's, else the header's, else the default."""
 
-    others, count = bytearray(layout.other_bytes), 0
-    while True:
-        marker = stream.readline(_MAX_HEADER) if framed else b""
+    def __init__(self, stream: io.BufferedIOBase, name: str, capture: Capture) -> None:
+        self._stream, self._name, self._count = stream, name, 0
+        self._opening = stream.read(len(_SIGNATURE))  # of raw video, these are the first pixels
+        self._framed = self._opening == _SIGNATURE
+        if self._framed:
+            self._layout, self._opening = _parse_header(stream.readline(_MAX_HEADER), name, capture), b""
+        elif not self._opening:
+            raise FernmarkError(f"{name}: no data")
+        elif capture.size is None or _COMPRESSED.match(self._opening):
+            raise FernmarkError(f"{name}: neither Y4M (ffmpeg -f yuv4mpegpipe) nor raw YUV420 with its --size")
+        else:
+            self._layout = _layout(*capture.size, None, "420", 8)
+        self.stated_fps = self._layout.fps or capture.fps  # at which a live sender would send
+        self._fps = capture.fps or self._layout.fps or DEFAULT_FPS
+        self._other_planes = bytearray(self._layout.other_bytes)
+
+    def read(self) -> Frame | None:
+        """The next frame, or None at the end."""
+        stream, layout, count = self._stream, self._layout, self._count
+        marker = stream.readline(_MAX_HEADER) if self._framed else b""
         if marker and not b"FRAME".startswith(marker[:5]):
-            raise FernmarkError(f"{name}: damaged Y4M: frame {count} does not begin with FRAME")
+            raise FernmarkError(f"{self._name}: damaged Y4M: frame {count} does not begin with FRAME")
         plane = np.empty((layout.height, layout.width), np.uint8 if layout.bits == 8 else "<u2")
-        space = plane.data.cast("B")
+        space, opening, self._opening = plane.data.cast("B"), self._opening, b""
         space[: len(opening)] = opening
-        filled, opening = len(opening) + stream.readinto(space[len(opening) :]), b""
+        filled = len(opening) + stream.readinto(space[len(opening) :])
         if count and not marker and not filled:
-            return
-        if filled + stream.readinto(others) < plane.nbytes + len(others):
-            hint = "" if framed else f" (is it really {layout.width}x{layout.height} YUV420?)"
-            raise FernmarkError(f"{name}: the data ends in the middle of frame {count}{hint}")
-        gray = plane if layout.bits == 8 else (plane >> layout.bits - 8).astype(np.uint8)
-        yield Frame(gray, count / layout.fps, time.time() if live else None)
-        count += 1
+            return None
+        if filled + stream.readinto(self._other_planes) < plane.nbytes + layout.other_bytes:
+            hint = "" if self._framed else f" (is it really {layout.width}x{layout.height} YUV420?)"
+            raise FernmarkError(f"{self._name}: the data ends in the middle of frame {count}{hint}")
+        self._count += 1
+        return Frame(plane if layout.bits == 8 else (plane >> layout.bits - 8).astype(np.uint8), count / self._fps)
+
+
+def yuv_frames(stream: io.BufferedIOBase, name: str, capture: Capture) -> Frames:
+    yield from iter(YuvReader(stream, name, capture).read, None)
 
 
 def _parse_header(line: bytes, name: str, capture: Capture) -> _Layout:
@@ -70,37 +77,16 @@ def _parse_header(line: bytes, name: str, capture: Capture) -> _Layout:
     try:
         width, height = int(fields["W"]), int(fields["H"])
         frames, seconds = map(int, fields.get("F", "0:0").split(":"))
-        fps = capture.fps or (frames / seconds if frames > 0 and seconds > 0 else DEFAULT_FPS)
+        fps = frames / seconds if frames > 0 and seconds > 0 else None
     except (KeyError, ValueError, OverflowError):
         raise FernmarkError(f"{name}: damaged Y4M header") from None
-    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE and fps > 1e-6 and line.endswith(b"\n")):
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE and (fps is None or fps > 1e-6) and line.endswith(b"\n")):
         raise FernmarkError(f"{name}: the Y4M header is damaged, or asks for more than {MAX_SIDE} pixels on a side")
     if capture.size not in (None, (width, height)):
         raise FernmarkError(f"{name}: the Y4M is {width}x{height}: leave out --size, or scale it in the sender")
     return _layout(width, height, fps, sampling[1], int(sampling[2] or 8))
 
 
-def _layout(width: int, height: int, fps: float, sampling: str, bits: int) -> _Layout:
+def _layout(width: int, height: int, fps: float | None, sampling: str, bits: int) -> _Layout:
     planes, across, down = _PLANES[sampling]
     return _Layout(width, height, fps, bits, planes * -(-width // across) * -(-height // down) * (1 + (bits > 8)))
-
-
-class PipeSource(LiveSource):
-    """A pipe may carry a camera, or a file as fast as it is read. Frames are dropped only when behind the clock."""
-
-    def __init__(self, open_frames: Callable[[], Frames]) -> None:
-        self._clock_zero: float | None = None
-        self._previous = (0.0, 0.0)  # the last frame's own time, and when the reader asked for another
-        super().__init__(open_frames)
-
-    def _publish(self, frame: Frame) -> None:
-        now, (previous_time, asked_at) = time.monotonic(), self._previous
-        if self._clock_zero is None:
-            self._clock_zero = now + 0.5  # the first frame takes longer than the others
-        elif now - asked_at > 0.7 * (frame.time - previous_time):
-            self._clock_zero = now - frame.time  # it had to be waited for, so it is fresh
-        super()._publish(frame)
-        self._previous = frame.time, time.monotonic()
-
-    def _may_replace(self, frame: Frame) -> bool:
-        return time.monotonic() >= (self._clock_zero or 0) + frame.time

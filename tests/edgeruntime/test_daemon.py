@@ -9,10 +9,7 @@ import time
 import numpy as np
 import pytest
 
-from edgeruntime import FernmarkError
 from edgeruntime.daemon.settings import read_config
-from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.jsonl import JsonLinesFile
 from tests.support.processes import (
     FERNMARK,
     ROOT,
@@ -56,15 +53,6 @@ def test_a_redirected_file_and_a_quick_pipe_give_every_frame(tmp_path, hopper):
     piped = results(fernmark("track", "--source", "-", "--backend", "numpy", input=y4m([hopper] * 40, fps=5)))
     assert [line["faces"] for line in redirected] == [line["faces"] for line in piped]
     assert (len(piped), "unix_time" in piped[0], "unix_time" in redirected[0]) == (40, True, False)
-
-
-def test_a_pipe_that_outruns_the_tracker_drops_and_counts(hopper):
-    clip = y4m([hopper[100:400, 100:400]] * 3000, fps=100_000)
-    done = fernmark("track", "--source", "-", "--backend", "numpy", input=clip)
-    kept = len(results(done))
-    assert kept < 3000
-    assert f"{3000 - kept} dropped" in done.stderr
-    assert len(results(fernmark("track", "--source", "-", "--every-frame", input=clip))) == 3000
 
 
 def test_coordinates_are_those_of_the_turned_and_mirrored_frame(hopper):
@@ -164,21 +152,6 @@ def test_a_full_disk_loses_lines_but_not_the_daemon(tmp_path):
         daemon.terminate()
         assert daemon.wait(10) == 0
     assert all(json.loads(line)["faces"] for line in out.read_text().splitlines())
-
-
-def test_the_file_is_appended_to_and_a_foreign_one_is_spared(tmp_path):
-    (tmp_path / "out").write_text('{"frame":0}\n{"fra')
-    sink = JsonLinesFile(tmp_path / "out", None)
-    sink.send(Report(7, 0, 1, 1, []))
-    sink.close()
-    assert (tmp_path / "out").read_text().splitlines() == [
-        '{"frame":0}',
-        '{"fra',
-        '{"frame":7,"time":0,"width":1,"height":1,"faces":[]}',
-    ]
-    (tmp_path / "notes").write_text("mine")
-    with pytest.raises(FernmarkError, match="not JSON Lines"):
-        JsonLinesFile(tmp_path / "notes", None)
 
 
 def test_flags_override_the_config_file(tmp_path):

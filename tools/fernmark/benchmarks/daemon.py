@@ -133,7 +133,7 @@ def _live_run(bench: Bench, deaf: bool, *words: object) -> tuple[float, float, d
             metrics,
         )
 
-    source = "--source", "demo", "--replay", "--fps", 120, "--backend", "numpy", "--http", port
+    source = "--source", "demo", "--replay", "--fps", 120, "--backend", "numpy", "--stdout", "--http", port
     with (
         _daemon(bench, *source, *words, stdout=subprocess.PIPE if deaf else subprocess.DEVNULL) as process,
         socket.socket() as listener,

@@ -1,0 +1,69 @@
+"""Telling a live sender from a recording by when its frames come. docs/daemon.md states the rule."""
+
+import collections
+from typing import NamedTuple
+
+_WINDOW_SECONDS, _FEWEST_RESTS = 0.2, 3  # the evidence for one verdict
+_RESTING_SHARE = 0.1  # of that time
+_RATE_TOLERANCE = 1.25
+_FULL_TRUST_SECONDS = 2.0  # for this long a live sender may rush, as it does after a hitch in its network
+_LEAD_SECONDS = 2.0  # more than a live sender can have saved up while Python started
+
+
+class _Arrival(NamedTuple):
+    number: int
+    at: float
+    rested_so_far: float
+
+
+class Pace:
+    """A live sender rests between frames, and keeps to its rate. A recording comes as fast as it can.
+
+    Times are seconds on one monotonic clock.
+    """
+
+    def __init__(self, opened_at: float) -> None:
+        self.runs_ahead = False  # of its stated rate, by so much that it is a recording for good
+        self._opened_at = self._previous_at = opened_at
+        self._frames, self._rested = 0, 0.0
+        self._trust, self._proven_live = 0.0, False
+        self._after_rests: collections.deque[_Arrival] = collections.deque()
+
+    @property
+    def live(self) -> bool:
+        return self._trust > 0
+
+    @property
+    def settled(self) -> bool:
+        return self.runs_ahead or self._trust == _FULL_TRUST_SECONDS
+
+    def note(self, at: float, rested: float, stated_fps: float | None) -> None:
+        """A frame began to arrive at `at`, after the sender had rested for `rested` seconds with the pipe empty."""
+        self._frames += 1
+        self._rested += rested
+        elapsed, self._previous_at = at - self._previous_at, at
+        if self.runs_ahead:
+            return
+        if rested:
+            self._after_rests.append(_Arrival(self._frames, at, self._rested))
+            while len(self._after_rests) > _FEWEST_RESTS + 1 and at - self._after_rests[1].at >= _WINDOW_SECONDS:
+                self._after_rests.popleft()
+        if self._keeps_to_a_clock(at, stated_fps):
+            self._trust = min(max(self._trust + min(elapsed, _WINDOW_SECONDS), _WINDOW_SECONDS), _FULL_TRUST_SECONDS)
+            self._proven_live |= self._trust == _FULL_TRUST_SECONDS
+        else:
+            self._trust = max(self._trust - elapsed, 0)
+        # A camera's clock drifts, so one that has run for hours may be ahead too.
+        if stated_fps and not self._proven_live and self._frames / stated_fps > at - self._opened_at + _LEAD_SECONDS:
+            self.runs_ahead, self._trust = True, 0.0
+
+    def _keeps_to_a_clock(self, now: float, stated_fps: float | None) -> bool:
+        if len(self._after_rests) <= _FEWEST_RESTS:
+            return False
+        first = self._after_rests[0]
+        seconds = now - first.at
+        return (
+            seconds >= _WINDOW_SECONDS
+            and self._rested - first.rested_so_far >= _RESTING_SHARE * seconds
+            and (stated_fps is None or self._frames - first.number <= _RATE_TOLERANCE * stated_fps * seconds)
+        )
