@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,13 +14,18 @@ from edgeruntime.model.geometry import Box, same_face
 from edgeruntime.model.scheme import Scheme
 from fernmark_trainer import metrics, shapes
 from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
+from fernmark_trainer.datasets.descriptions import DescribedFace
 from fernmark_trainer.datasets.part_order import in_order_of
+from fernmark_trainer.metrics import mean_of_known
 from fernmark_trainer.parallel import run_all
+
+_Label = TypeVar("_Label", LabelledFace, DescribedFace)
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Fits beside their labels. Errors are in percent; points without a label do not count."""
+    """Fits beside their labels. Errors are in percent; points without a label, or labelled hidden, do not count."""
 
     scheme: Scheme
     labels: tuple[LabelledFace, ...]
@@ -31,9 +37,26 @@ class Evaluation:
         return shapes.as_complex(np.array([face.points for face in self.labels]))
 
     @functools.cached_property
-    def distances(self) -> np.ndarray:
-        """(F, n) pixels; NaN without a label."""
+    def hidden(self) -> np.ndarray:
+        """(F, n) bool: the points that are labelled as hidden."""
+        none = np.zeros(self.truth.shape[1], bool)
+        return np.array([none if face.hidden is None else face.hidden for face in self.labels], bool)
+
+    @functools.cached_property
+    def counted(self) -> np.ndarray:
+        """(F, n) bool. A hidden point's label is a guess, so it counts only in a face that has no other."""
+        known = np.isfinite(self.truth)
+        visible = known & ~self.hidden
+        return np.where(visible.any(axis=1, keepdims=True), visible, known)
+
+    @functools.cached_property
+    def _all_distances(self) -> np.ndarray:
         return np.abs(shapes.as_complex(np.array([face.points for face in self.fits])) - self.truth)
+
+    @functools.cached_property
+    def distances(self) -> np.ndarray:
+        """(F, n) pixels; NaN where a point does not count."""
+        return np.where(self.counted, self._all_distances, np.nan)
 
     @functools.cached_property
     def widths(self) -> np.ndarray:
@@ -46,11 +69,16 @@ class Evaluation:
         return shapes.pupil_distances(labelled.truth, labelled.scheme)
 
     @functools.cached_property
-    def point_errors(self) -> np.ndarray:
-        """(F, n) against the distance between the pupils or, where that is not labelled, its stand-in."""
+    def _percent_per_pixel(self) -> np.ndarray:
+        """(F, 1) against the distance between the pupils or, where that is not labelled, its stand-in."""
         pupils = self._pupil_distances
         stand_in = shapes.PUPILS_IN_FACE_UNITS * np.maximum(self.widths, 1)
-        return 100 * self.distances / (stand_in if pupils is None else np.where(pupils > 0, pupils, stand_in))[:, None]
+        return 100 / (stand_in if pupils is None else np.where(pupils > 0, pupils, stand_in))[:, None]
+
+    @functools.cached_property
+    def point_errors(self) -> np.ndarray:
+        """(F, n); NaN where a point does not count."""
+        return self.distances * self._percent_per_pixel
 
     @property
     def errors(self) -> np.ndarray:
@@ -61,16 +89,19 @@ class Evaluation:
         """What the model or the labels cannot supply is None."""
         scheme, errors = self.scheme, self.errors
         has_eyes = self._pupil_distances is not None
+        leaves_out_hidden = (self.counted != np.isfinite(self.truth)).any()
+        with_hidden = np.nanmean(self._all_distances * self._percent_per_pixel, axis=1).mean()
         return {
             "faces": len(errors),
             "error": float(errors.mean()),
             "error_unit": "inter-pupil distance" if has_eyes else f"{shapes.PUPILS_IN_FACE_UNITS} of the labels' width",
+            "error_with_hidden_points": float(with_hidden) if leaves_out_hidden else None,
             "error_inter_ocular": self._inter_ocular_error(),
             "median_error": float(np.median(errors)),
             "failure_rate": metrics.failure_rate(errors),
             "auc": metrics.area_under_error_curve(errors),
             "error_by_part": {
-                name: _mean(self.point_errors[:, points]) for name, points in scheme.points_by_part().items()
+                name: mean_of_known(self.point_errors[:, points]) for name, points in scheme.points_by_part().items()
             },
             "occlusion": self._occlusion_figures(),
             "calibration": self._calibration_figures(),
@@ -80,22 +111,17 @@ class Evaluation:
         if not (self.scheme.left_eye and self.scheme.right_eye):
             return None
         spans = np.abs(self.truth[:, self.scheme.left_eye[0]] - self.truth[:, self.scheme.right_eye[0]])
-        return _mean(100 * np.nanmean(self.distances, axis=1) / np.where(spans > 0, spans, np.nan))
+        return mean_of_known(100 * np.nanmean(self.distances, axis=1) / np.where(spans > 0, spans, np.nan))
 
     def _occlusion_figures(self) -> dict[str, float | None] | None:
         if self.fits[0].occlusion is None:
             return None
         scores = np.array([face.occlusion for face in self.fits])
-        figures: dict[str, float | None] = {"flagged": float((scores > 0.5).mean())}
-        figures |= dict.fromkeys(("precision", "recall", "recall_at_80_precision"))
         labelled = np.array([face.hidden is not None for face in self.labels])
-        if labelled.any():
-            known = np.isfinite(self.truth[labelled])
-            hidden = np.array([face.hidden for face in self.labels if face.hidden is not None])[known]
-            scores = scores[labelled][known]
-            figures["precision"], figures["recall"] = _mean(hidden[scores > 0.5]), _mean(scores[hidden] > 0.5)
-            figures["recall_at_80_precision"] = metrics.recall_at_precision(scores, hidden) if hidden.any() else None
-        return figures
+        judged = np.isfinite(self.truth) & labelled[:, None] & metrics.without_jaw(self.scheme)
+        return {"flagged": float((scores > 0.5).mean())} | metrics.occlusion_figures(
+            scores[judged], self.hidden[judged]
+        )
 
     def _calibration_figures(self) -> dict[str, float | None] | None:
         if self.fits[0].sigma is None:
@@ -105,9 +131,9 @@ class Evaluation:
         confidences = np.array([face.confidence for face in self.fits])
         by_point = [metrics.spearman(s[k], d[k]) for s, d, k in zip(sigmas.T, distances.T, known.T, strict=True)]
         return {
-            "within_90_percent_circle": _mean((distances <= metrics.CIRCLE_OF_90 * sigmas)[known]),
+            "within_90_percent_circle": mean_of_known((distances <= metrics.CIRCLE_OF_90 * sigmas)[known]),
             "sigma_spearman": metrics.spearman(sigmas[known], distances[known]),
-            "sigma_spearman_within_landmark": _mean(np.array(by_point, float)),
+            "sigma_spearman_within_landmark": mean_of_known(np.array(by_point, float)),
             "mean_confidence": float(confidences.mean()),
             "confidence_auc": metrics.roc_auc(confidences, self.errors <= 10),
         }
@@ -133,27 +159,30 @@ def evaluate(model: Model, dataset: Dataset, starts: int | None = None) -> Evalu
 def _fit_all(model: Model, faces: tuple[LabelledFace, ...], starts: int | None) -> Evaluation:
     packaged = load_model(backend=model.backend) if any(face.box is None for face in faces) else model
 
-    def fit(face: LabelledFace) -> Face | str:
-        try:
-            gray = face.read()
-            return model.locate(gray, face.box or _detected_box(packaged, gray, face), starts)
-        except FernmarkError as error:
-            return str(error)
-        except ValueError as error:
-            return f"{face.origin}: {error}"
+    def fit(face: LabelledFace, gray: np.ndarray) -> Face:
+        return model.locate(gray, face.box or _detected_box(packaged, gray, face), starts)
 
-    fits = run_all(fit, faces)
-    if faults := [fit for fit in fits if isinstance(fit, str)]:
+    return Evaluation(model.scheme, faces, tuple(for_each_picture(fit, faces)))
+
+
+def for_each_picture(function: Callable[[_Label, np.ndarray], _Result], labels: Sequence[_Label]) -> list[_Result]:
+    """Call `function` with each label and its picture, on every core. Raises DatasetError with every fault."""
+
+    def attempt(label: _Label) -> _Result | FernmarkError:
+        try:
+            return function(label, label.read())
+        except FernmarkError as error:
+            return error.with_traceback(None)  # which would keep the picture in memory
+        except (OSError, ValueError) as error:
+            return FernmarkError(f"{label.origin}: {error}")
+
+    results = run_all(attempt, labels)
+    if faults := [str(result) for result in results if isinstance(result, FernmarkError)]:
         raise DatasetError(*dict.fromkeys(faults))
-    return Evaluation(model.scheme, faces, tuple(fit for fit in fits if isinstance(fit, Face)))
+    return [result for result in results if not isinstance(result, FernmarkError)]
 
 
 def _detected_box(packaged: Model, gray: np.ndarray, face: LabelledFace) -> Box:
     own = shapes.bounds(shapes.as_complex(face.points))
     found = packaged.detect(gray, max(24, 0.6 * (own[2] - own[0])))
     return next((other.box for other in found if same_face(other.box, own)), own)
-
-
-def _mean(values: np.ndarray) -> float | None:
-    finite = values[np.isfinite(values)]
-    return float(finite.mean()) if finite.size else None

@@ -1,6 +1,9 @@
 """Measures of fits. Errors are in percent of a face's own size."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from edgeruntime.model.scheme import Scheme
 
 CIRCLE_OF_90 = 2.146  # the radius, in sigmas, that holds 90% of a round two-dimensional Gaussian
 
@@ -39,3 +42,26 @@ def recall_at_precision(scores: np.ndarray, labels: np.ndarray, precision: float
     inverse = np.unique(-scores, return_inverse=True)[1].ravel()
     hits, flagged = np.cumsum(np.bincount(inverse, labels.ravel())), np.cumsum(np.bincount(inverse))
     return float(hits[hits >= precision * flagged].max(initial=0) / max(hits[-1], 1))
+
+
+def mean_of_known(values: ArrayLike) -> float | None:
+    """The mean of those that are not NaN. None without any."""
+    numbers = np.asarray(values, float)
+    known = numbers[np.isfinite(numbers)]
+    return float(known.mean()) if known.size else None
+
+
+def without_jaw(scheme: Scheme) -> np.ndarray:
+    """(n,) bool: the points whose occlusion is judged. Labellers disagree about hair at the jaw."""
+    judged = ~np.isin(np.arange(scheme.points), scheme.points_by_part().get("jaw", []))
+    return judged if judged.any() else ~judged
+
+
+def occlusion_figures(scores: np.ndarray, hidden: np.ndarray) -> dict[str, float | None]:
+    """From 0 to 1, of (P,) probabilities against (P,) bool labels. A point is flagged above 0.5."""
+    return {
+        "precision": mean_of_known(hidden[scores > 0.5]),
+        "recall": mean_of_known(scores[hidden] > 0.5),
+        "recall_at_80_precision": recall_at_precision(scores, hidden) if hidden.any() else None,
+        "auc": roc_auc(scores, hidden),
+    }

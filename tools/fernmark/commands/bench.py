@@ -13,7 +13,20 @@ from edgeruntime import FernmarkError, __version__
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from fernmark.benchmarks.figures import HEADER, Bench
 
-SUITES = ("device", "accuracy", "tracking", "peers", "daemon", "conversion", "training", "ablation", "presets")
+SUITES = (
+    "device",
+    "accuracy",
+    "people",
+    "eyes",
+    "tracking",
+    "speed",
+    "peers",
+    "daemon",
+    "conversion",
+    "training",
+    "ablation",
+    "presets",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
