@@ -99,7 +99,8 @@ class PipeSource:
     def _run(self, file: str | int, name: str, capture: Capture) -> None:
         ending: BaseException = StopIteration()
         try:
-            with io.BufferedReader(io.FileIO(file, closefd=file != 0), _BUFFER_BYTES) as stream:
+            stream: io.BufferedReader = io.BufferedReader(io.FileIO(file, closefd=file != 0), _BUFFER_BYTES)
+            with stream:
                 _widen(stream)
                 self._relay(stream, YuvReader(stream, name, capture))
         except Exception as error:
