@@ -9,6 +9,7 @@ from edgeruntime.daemon.command import ArgumentParser, leave, run_command
 COMMANDS = {
     "track": "follow faces in a camera, stream or video, and print a line of JSON a frame",
     "detect": "find faces in photographs",
+    "label": "label the faces in pictures and videos with a teacher model, to train on",
     "train": "learn a model from labelled faces",
     "evaluate": "measure a model on labelled faces",
     "convert": "convert a dlib predictor, make a model smaller, or go to and from .npz",
