@@ -13,6 +13,7 @@ from fernmark_trainer.labelling.teacher import EXPRESSIONS
 
 # From the eyeLook scores to degrees. Most of FairFace looks into the camera, so there the eyes undo the head's turn.
 _DEGREES_ACROSS, _DEGREES_UP, _LEVEL_GAZE = 33.0, 45.0, 11.0
+_NO_FAR_CHEEK = 65  # degrees of yaw; beyond it the outline is that of the nose and lips, and the far jaw is not on it
 
 
 class Annotator:
@@ -26,6 +27,8 @@ class Annotator:
         # What is hidden depends on the head's true yaw, which the mesh understates.
         further = fit_rigidly(mesh, self._canonical)[0] @ head.turn.T
         hidden = hidden_by_head(points @ further, mesh @ further, self._canonical.triangles, head.scale)
+        if abs(yaw := angles(head.turn)[0]) > _NO_FAR_CHEEK:
+            hidden[slice(9, 17) if yaw > 0 else slice(8)] = True
         states = np.where(hidden, 1, 2).tolist()
         places, box = points[:, :2].round(2).tolist(), bounds(points)
         return {
