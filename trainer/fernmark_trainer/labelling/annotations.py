@@ -12,7 +12,7 @@ from fernmark_trainer.labelling.selection import Head
 from fernmark_trainer.labelling.teacher import EXPRESSIONS
 
 # From the eyeLook scores to degrees. Most of FairFace looks into the camera, so there the eyes undo the head's turn.
-_DEGREES_ACROSS, _DEGREES_UP, _LEVEL_GAZE = 33.0, 45.0, 11.0
+_DEGREES_ACROSS, _DEGREES_UP, _LEVEL_GAZE = 33.0, 45.0, 8.0
 _NO_FAR_CHEEK = 65  # degrees of yaw; beyond it the outline is that of the nose and lips, and the far jaw is not on it
 
 

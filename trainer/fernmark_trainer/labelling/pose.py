@@ -1,4 +1,7 @@
-"""Rotations of the head, with the signs and order of docs/api.md: pitched, then yawed, then rolled."""
+"""Rotations of the head, with the signs and order of docs/api.md: pitched, then yawed, then rolled.
+
+Zero is the canonical face's. As in AFLW2000, the average photographed face then looks down by about 5 degrees.
+"""
 
 import math
 
@@ -6,8 +9,6 @@ import numpy as np
 
 from fernmark_trainer.labelling.canonical import VERTICES, CanonicalFace
 
-# The canonical face's own pitch is arbitrary. This much of it is level, so that FairFace's median face reads -7.
-LEVEL_PITCH = 2.9
 # The teacher draws a turned head less turned than it is. These are the yaws of its mesh, and the true ones, on heads
 # that were turned by known angles; real profiles, which it reads as 74 degrees, agree.
 _MESH_YAWS, _TRUE_YAWS = (0, 20, 33, 41, 49, 58, 72, 90), (0, 20, 35, 45, 55, 66, 84, 89.5)
@@ -37,9 +38,9 @@ def fit_head(mesh: np.ndarray, canonical: CanonicalFace) -> tuple[np.ndarray, fl
 
 
 def fit_rigidly(mesh: np.ndarray, canonical: CanonicalFace) -> tuple[np.ndarray, float]:
-    """The rotation and the scale that best lay a level canonical face on the mesh."""
+    """The rotation and the scale that best lay the canonical face on the mesh."""
     weights = canonical.rigidity
-    model = (canonical.vertices - weights @ canonical.vertices) @ rotation(0, LEVEL_PITCH, 0).T
+    model = canonical.vertices - weights @ canonical.vertices
     seen = mesh[:VERTICES] - weights @ mesh[:VERTICES]
     left, sizes, right = np.linalg.svd(seen.T @ (model * weights[:, None]))
     signs = [1, 1, np.linalg.det(left @ right)]

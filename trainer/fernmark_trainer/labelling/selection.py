@@ -35,7 +35,9 @@ def select(entry: Entry, canonical: CanonicalFace) -> tuple[list[Head], list[Rea
             head = Head(reading, *fit_head(reading.mesh, canonical))
             if _is_trusted(head, entry):
                 heads.append(head)
-            elif (reading.score >= _LIKELY or (reading.presence > 0 and reading.growth > 0.75)) and not _among(reading, doubted):
+            elif (reading.score >= _LIKELY or (reading.presence > 0 and reading.growth > 0.75)) and not _among(
+                reading, doubted
+            ):
                 doubted.append(reading)
     labelled = [head.reading for head in heads]
     return sorted(heads, key=lambda head: -head.scale), [each for each in doubted if not _among(each, labelled)]

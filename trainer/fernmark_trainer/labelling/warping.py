@@ -105,7 +105,7 @@ def _draw(
     solid = np.flatnonzero(abs(np.linalg.det(frames)) > 0.01)
     maps = np.zeros((len(triangles) + 1, 3, 2), np.float32)  # the last is for pixels without a triangle
     maps[solid] = np.linalg.solve(frames[solid], source[triangles[solid], :2])
-    maps[-1] = [[1 / _FINE, 0], [0, 1 / _FINE], [0, 0]]
+    maps[-1, :2] = np.eye(2) / _FINE
 
     owners = np.full(size[::-1], -1, np.int32)
     sixteenths = np.rint(corners * 16).astype(np.int32)
