@@ -8,7 +8,7 @@ from edgeruntime.inference.model import data_of
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.demo import demo_frames
 from fernmark.benchmarks.figures import Bench, Figure
-from fernmark.benchmarks.timing import frame_times, interleaved, models_by_backend, one_core
+from fernmark.benchmarks.timing import interleaved, models_by_backend, one_core, tracked_times
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -27,7 +27,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
             "`detect` at 640x480": lambda item, model=model: model.detect(item[0]),
         }
         with one_core():
-            times, tracked, idle = interleaved(calls, boxed), frame_times(model, frames), frame_times(model, empty)  # type: ignore[arg-type]
+            times = interleaved(calls, boxed)  # type: ignore[arg-type]
+            tracked, idle = (tracked_times(model, clip)[0] for clip in (frames, empty))
         for call, seconds in times.items():
             yield Figure(f"{call}, {name}, ms", 1e3 * seconds)
         note = f"{1 / max(tracked.mean(), 1e-9):.0f} frames a second on one core"

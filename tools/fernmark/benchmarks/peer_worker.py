@@ -1,7 +1,8 @@
 """A script that runs one face library in a process of its own. MediaPipe's venv has nothing of ours to import.
 
 `peer_worker.py NAME FRAME.npy [MODEL]` finds the faces in one frame, prints its peak memory in KiB, and then, for each
-line `clip FILE.npy` or `stills FILE.npz` on standard input, prints the CPU seconds and the points of each frame.
+line `KIND MAX_FACES FILE.npz` on standard input, prints MediaPipe's answer for each picture: the faces' points for the
+kinds `clip` and `stills`, and for `times` the CPU seconds and the number of faces.
 """
 
 import json
@@ -19,10 +20,10 @@ MESH_CORNERS = (33, 133, 362, 263, 61, 291)  # of the eyes and the mouth
 IBUG_CORNERS = (36, 39, 42, 45, 48, 54)
 
 
-def mediapipe_mesh(still: bool = False) -> Finder:
+def mediapipe_mesh(still: bool = False, max_faces: int = 1) -> Finder:
     import mediapipe
 
-    mesh = mediapipe.solutions.face_mesh.FaceMesh(static_image_mode=still, max_num_faces=3 if still else 1)
+    mesh = mediapipe.solutions.face_mesh.FaceMesh(static_image_mode=still, max_num_faces=max_faces)
     return lambda rgb: mesh.process(rgb).multi_face_landmarks or []
 
 
@@ -47,17 +48,21 @@ def fernmark_detect(backend: str, model: str) -> Finder:
     return load_model(model, backend).detect
 
 
+def _points(faces: Any, height: int, width: int) -> list:
+    return [[(mark.x * width - 0.5, mark.y * height - 0.5) for mark in face.landmark] for face in faces]
+
+
 def _serve_mesh() -> None:
     for line in sys.stdin:
-        kind, path = line.rstrip("\n").split(" ", 1)
-        find, loaded, answers = mediapipe_mesh(kind == "stills"), np.load(path), []
-        for picture in loaded.values() if kind == "stills" else loaded:
+        kind, max_faces, path = line.rstrip("\n").split(" ", 2)
+        find, answers = mediapipe_mesh(kind == "stills", int(max_faces)), []
+        for picture in np.load(path).values():
             rgb = picture if picture.ndim == 3 else np.dstack([picture] * 3)
+            rgb.flags.writeable = False  # which spares MediaPipe a copy
             began = time.process_time()
             faces = find(rgb)
-            seconds, (height, width) = time.process_time() - began, picture.shape[:2]
-            points = [[(mark.x * width - 0.5, mark.y * height - 0.5) for mark in face.landmark] for face in faces]
-            answers.append((seconds, points))
+            seconds = time.process_time() - began
+            answers.append([seconds, len(faces)] if kind == "times" else _points(faces, *picture.shape[:2]))
         print(json.dumps(answers), flush=True)
 
 

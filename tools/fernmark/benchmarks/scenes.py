@@ -113,17 +113,25 @@ def noisy_copies(gray: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
     return [noisy(gray, rng) for _ in range(count)]
 
 
-def moving_clip(face: LabelledFace, seed: int, frames: int = 45) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def moving_clip(
+    face: LabelledFace, seed: int, frames: int = 45, first: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """At 30 fps, swaying by up to 1.5 face widths, 50 degrees and 30% of its size a second."""
     rng, gray = np.random.default_rng(seed), face.read()
     rates, reach = rng.uniform(0.15, 0.55, 4), rng.uniform(0.2, 1, 4) * rng.choice([-1, 1], 4) * (65, 35, 0.09, 15)
-    for index in range(frames):
+    for index in range(first, first + frames):
         across, down, zoom, roll = reach * np.sin(2 * np.pi * rates * index / 30)
         yield placed(gray, face.points, complex(320 + across, 240 + down), 150 * np.exp(zoom), roll)
 
 
 def clip(path: Path, size: tuple[int, int] | None = None) -> Iterator[tuple[np.ndarray, float]]:
     return ((frame.gray, frame.time) for frame in video_frames(path, Capture(size)))
+
+
+def beside(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The left half of one frame and the right half of another."""
+    middle = left.shape[1] // 2
+    return np.hstack([left[:, :middle], right[:, middle:]])
 
 
 def jitter(points: np.ndarray, eye_corners: tuple[int, int]) -> float:

@@ -51,15 +51,14 @@ def interleaved(
     return {name: float(np.median(rounds[1:])) for name, rounds in times.items()}
 
 
-def frame_times(model: Model, frames: Sequence[np.ndarray], max_faces: int | None = None) -> np.ndarray:
-    """CPU seconds of `Tracker.update` at 30 fps and default settings. Frames that start a track are left out."""
-    tracker, times, seen = Tracker(model, max_faces=max_faces), [], set()  # type: ignore[var-annotated]
+def tracked_times(
+    model: Model, frames: Sequence[np.ndarray], max_faces: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The CPU seconds and the number of faces for each frame but the first, at 30 fps and with `points` read."""
+    tracker, seconds, counts = Tracker(model, max_faces=max_faces), [], []
     for index, gray in enumerate(frames):
         began = time.process_time()
-        faces = tracker.update(gray, index / 30)
-        spent = time.process_time() - began
-        ids = {face.id for face in faces}
-        if index and ids <= seen:
-            times.append(spent)
-        seen |= ids
-    return np.array(times)
+        points = [face.points for face in tracker.update(gray, index / 30)]
+        seconds.append(time.process_time() - began)
+        counts.append(len(points))
+    return np.array(seconds[1:]), np.array(counts[1:])

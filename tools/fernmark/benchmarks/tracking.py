@@ -1,7 +1,6 @@
 """Identities, steadiness and lag, on real clips and on clips made from the test faces."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -9,23 +8,29 @@ from edgeruntime import Face, Model, Tracker
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.geometry import overlap
 from edgeruntime.sources.pictures import read_picture
-from fernmark.benchmarks import scenes
+from fernmark.benchmarks import clips, scenes, smoothing
 from fernmark.benchmarks.figures import Bench, Figure
 from fernmark_trainer import shapes
 from fernmark_trainer.datasets import Dataset, LabelledFace
 from fernmark_trainer.evaluation import evaluate
 from fernmark_trainer.parallel import run_all
 
-PEOPLE = {"three-walking": 3, "two-heads-rolling": 2}  # the other clips show one
+_LONG_RUN, _ENDING = 3000, 150  # frames
 _CENTRE = 320 + 240j
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     yield from real_clips(bench)
+    yield from harder_clips(bench)
     yield from comings_and_goings(bench)
+    yield from second_faces(bench)
     yield from crossings(bench)
     yield from motion(bench)
+    yield from drift(bench)
+    yield from rolling(bench)
     yield from steadiness(bench)
+    yield from smoothing.lag(bench)
+    yield from smoothing.lid_movements(bench)
 
 
 def follow(model: Model, frames: Iterable[np.ndarray]) -> list[list[Face]]:
@@ -40,19 +45,28 @@ def nearest(faces: list[Face], centre: complex) -> Face | None:
 
 
 def real_clips(bench: Bench) -> Iterator[Figure]:
-    def play(path: Path) -> list[list[Face]]:
-        tracker = Tracker(bench.model)
-        return [tracker.update(gray, time) for gray, time in scenes.clip(path)]
-
-    paths = sorted(path for path in bench.folder("video").iterdir() if path.suffix in (".mp4", ".mkv", ".gif"))
-    results = dict(zip((path.stem for path in paths), run_all(play, paths), strict=True))
+    results = _played(bench, "video")
     shares = {name: 100 * np.mean([bool(faces) for faces in frames]) for name, frames in results.items()}
     worst = min((name for name in shares if name.startswith(("sign", "webcam"))), key=shares.__getitem__)
     hands = f"hands-over-face: {shares['hands-over-face']:.0f}"
     yield Figure("Frames with a face in the worst webcam or sign clip, %", shares[worst], ">= 95", hands)
+    yield _identities(results, "video")
+
+
+def harder_clips(bench: Bench) -> Iterator[Figure]:
+    yield _identities(_played(bench, "clips"), "clips")
+
+
+def _played(bench: Bench, folder: str) -> dict[str, list[list[Face]]]:
+    paths = clips.paths(bench, folder)
+    return dict(zip(paths, run_all(lambda path: clips.play(bench.model, path)[0], paths.values()), strict=True))
+
+
+def _identities(results: dict[str, list[list[Face]]], folder: str) -> Figure:
     ids = {name: len({face.id for faces in frames for face in faces}) for name, frames in results.items()}
-    wrong = [f"{name}: {count} ids" for name, count in ids.items() if count != PEOPLE.get(name, 1)]
-    yield Figure(f"Clips without exactly one id a person, of {len(ids)}", len(wrong), "= 0", ", ".join(wrong))
+    wrong = [f"{name}: {count} ids" for name, count in ids.items() if count != clips.PEOPLE.get(name, 1)]
+    title = f"Clips in `{folder}` without exactly one id a person, of {len(ids)}"
+    return Figure(title, len(wrong), "= 0", ", ".join(wrong))
 
 
 def comings_and_goings(bench: Bench) -> Iterator[Figure]:
@@ -77,6 +91,31 @@ def comings_and_goings(bench: Bench) -> Iterator[Figure]:
     waits, overstays = np.array(list(filter(None, run_all(cut, range(0, len(bench.common), 5))))).T
     yield Figure("Longest wait for a face that appears, s", waits.max(), "<= 0.5", f"{len(waits)} faces of 60-210 px")
     yield Figure("Most frames with a face after a cut to none", overstays.max(), "<= 2")
+
+
+def second_faces(bench: Bench) -> Iterator[Figure]:
+    """One person sways in the left half of the frame. Another appears on the right, at every phase of the search."""
+    model, faces, left, right = bench.model, bench.common.faces, 160 + 240j, 480 + 240j
+
+    def wait(index: int) -> float | None:
+        first, second, before = faces[index - 1], faces[index], 5 + index // 5 % 30
+        portrait = first.read()
+        room = scenes.cv2.resize(read_picture(bench.negatives[index % len(bench.negatives)]), scenes.VGA)
+        shown = scenes.placed(second.read(), second.points, right, 60 + index % 7 * 25)[0]
+        tracker = Tracker(model)
+        for at in range(before + 90):
+            swaying = scenes.placed(portrait, first.points, left + 20 * np.sin(at / 8), 120)[0]
+            gray = scenes.beside(swaying, room if at < before else shown)
+            found = tracker.update(gray, at / 30)
+            if at == before and not (nearest(found, left) and nearest(model.detect(gray), right)):
+                return None  # the detection figures count these
+            if at >= before and nearest(found, right):
+                return (at - before) / 30
+        return np.inf
+
+    waits = [each for each in run_all(wait, range(0, len(faces), 5)) if each is not None]
+    note = f"{len(waits)} faces of 60-210 px; median {np.median(waits):.2f}; {np.isinf(waits).sum()} not found in 3 s"
+    yield Figure("Longest wait for a second face while someone is tracked, s", max(waits), "<= 1", note)
 
 
 def crossing_faults(model: Model, frames: Iterable[tuple[np.ndarray, complex, complex]]) -> tuple[bool, bool] | None:
@@ -111,27 +150,58 @@ def crossings(bench: Bench, faces: tuple[LabelledFace, ...] = ()) -> Iterator[Fi
     yield Figure("Those in which the rear face does not get its own back", rear, "= 0")
 
 
+def tracked_errors(model: Model, frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, set[int | None]]:
+    """For pictures with their true points: each one's error, NaN where the face was missed; and the ids that it had."""
+    tracker, errors, ids = Tracker(model), [], set()
+    for at, (gray, truth) in enumerate(frames):
+        own = [face for face in tracker.update(gray, at / 30) if overlap(face.box, shapes.bounds(truth)) > 0.5]
+        miss = np.abs(shapes.as_complex(own[0].points) - truth).mean() if own else np.nan
+        errors.append(100 * miss / float(shapes.error_units(truth, shapes.of_model(data_of(model)), model.scheme)))
+        ids |= {face.id for face in own[:1]}
+    return np.array(errors), ids
+
+
 def motion(bench: Bench) -> Iterator[Figure]:
-    model, some = bench.model, Dataset(bench.common.faces[::5], bench.common.scheme)
+    def figure(name: str, some: Dataset) -> Figure:
+        def errors(index: int) -> np.ndarray:
+            return tracked_errors(bench.model, scenes.moving_clip(some.faces[index], index))[0]
 
-    def tracked_errors(index: int) -> list[float]:
-        tracker, errors = Tracker(model), []
-        for at, (gray, truth) in enumerate(scenes.moving_clip(some.faces[index], index)):
-            own = [face for face in tracker.update(gray, at / 30) if overlap(face.box, shapes.bounds(truth)) > 0.5]
-            miss = np.abs(shapes.as_complex(own[0].points) - truth).mean() if own else np.nan
-            errors.append(100 * miss / float(shapes.error_units(truth, shapes.of_model(data_of(model)), model.scheme)))
-        return errors
+        tracked = np.array(run_all(errors, range(len(some))))
+        stills = np.broadcast_to(evaluate(bench.model, some).errors[:, None], tracked.shape)
+        found = np.isfinite(tracked)
+        return Figure(
+            f"Tracked error on moving clips over `locate`'s on the stills, {name}",
+            tracked[found].mean() / stills[found].mean(),
+            "<= 1.1",
+            f"error {tracked[found].mean():.2f}; {100 * found.mean():.1f}% of frames tracked",
+        )
 
-    tracked = np.array(run_all(tracked_errors, range(len(some))))
-    stills = np.broadcast_to(evaluate(model, some).errors[:, None], tracked.shape)
-    found = np.isfinite(tracked)
-    note = f"{100 * found.mean():.1f}% of frames tracked"
+    yield figure("common", Dataset(bench.common.faces[::5], bench.common.scheme))
+    yield figure("test-hard", Dataset(bench.hard.faces[::2], bench.hard.scheme))
+
+
+def drift(bench: Bench) -> Iterator[Figure]:
+    """A long run's last frames, against a new tracker that is shown those frames alone."""
+    faces = bench.common.faces[::70]
+
+    def run(index: int) -> tuple[np.ndarray, np.ndarray, int]:
+        old, ids = tracked_errors(bench.model, scenes.moving_clip(faces[index], index, _LONG_RUN + _ENDING))
+        new, _ = tracked_errors(bench.model, scenes.moving_clip(faces[index], index, _ENDING, first=_LONG_RUN))
+        return old[_LONG_RUN:], new, len(ids)
+
+    old, new, ids = map(np.array, zip(*run_all(run, range(len(faces))), strict=True))
+    both = np.isfinite(old + new)
     yield Figure(
-        "Tracked error on moving clips over `locate`'s on the stills",
-        tracked[found].mean() / stills[found].mean(),
-        "<= 1.1",
-        note,
+        f"Error after {_LONG_RUN:,} moving frames over a new tracker's",
+        old[both].mean() / new[both].mean(),
+        "<= 1.02",
+        f"{100 * np.isfinite(old).mean():.1f}% of the last frames tracked",
     )
+    yield Figure(f"Faces without exactly one id in that run, of {len(faces)}", np.sum(ids != 1), "= 0")
+
+
+def rolling(bench: Bench) -> Iterator[Figure]:
+    model, some = bench.model, Dataset(bench.common.faces[::5], bench.common.scheme)
 
     def roll_errors(index: int) -> list[float]:
         face, angles = some.faces[index], np.arange(61) * (-1) ** (index // 3)
