@@ -94,7 +94,8 @@ def test_the_report_is_one_page_in_which_names_stay_text(tmp_path):
     assert "Occlusion recall" in done.stdout
     page = (tmp_path / "r.html").read_text()
     assert ("<b onclick" in page, "&lt;b onclick=x&gt;&amp;" in page) == (False, True)
-    assert re.findall(r'src="(\w+):', page) == ["data"] * 5
+    assert re.findall(r'src="(\w+):', page) == ["data"] * page.count("<img")
+    assert page.count("</b>% of inter-pupil distance") == 4
     assert cv2.imread(str(tmp_path / "p.png")) is not None
 
 

@@ -11,8 +11,9 @@ from edgeruntime import FernmarkError
 from edgeruntime.files import write_atomically
 from edgeruntime.model.arrays import ModelData
 from fernmark_trainer import shapes
+from fernmark_trainer.metrics import FAILURE, failure_rate
 
-GREEN, GREY = "#1f8a4c", "#9aa59f"
+GREEN, GREY, RUST = "#1f8a4c", "#9aa59f", "#b3401e"
 
 
 def rendered(figure: Figure, kind: str = "png") -> bytes:
@@ -71,4 +72,7 @@ def error_curve(errors: np.ndarray, unit: str) -> Figure:
     )
     axes.set(xlim=(0, limit), ylim=(0, 101), xlabel=f"Error, % of {unit}", ylabel="Faces with at most this error, %")
     axes.grid(alpha=0.3)
+    label = f"Failure threshold: {failure_rate(errors):.1f}% of faces lie beyond"
+    axes.axvline(FAILURE, color=RUST, linestyle="--", label=label)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     return figure

@@ -1,97 +1,71 @@
-"""An evaluation as text, and as one self-contained HTML page."""
+"""An evaluation as one self-contained HTML page."""
 
-import base64
 import html
-from typing import Any
 
-import numpy as np
-
-from edgeruntime import Face
-from edgeruntime.drawing import draw_faces, encode
 from edgeruntime.errors import require
-from edgeruntime.sources.pictures import opencv
-from fernmark_trainer import shapes
+from fernmark import galleries
+from fernmark.explanations import Figures, Section, sections
 from fernmark_trainer.evaluation import Evaluation
+from fernmark_trainer.findings import Findings
 
-WORST_FACES = 24
-_TILE = 320
-_PAGE = """<!doctype html>
+# Green and magenta stay apart for people who confuse red and green.
+_HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>fernmark evaluation</title>
 <style>
-body {{ margin: 24px auto; max-width: 1180px; padding: 0 16px; color: #1c2420; font: 15px/1.45 system-ui, sans-serif; }}
-main {{ display: flex; flex-wrap: wrap; gap: 32px; align-items: start; }}
-td {{ padding: 3px 0; border-bottom: 1px solid #e3e8e5; }}
-td + td {{ padding-left: 24px; text-align: right; font-variant-numeric: tabular-nums; }}
-section {{ display: grid; grid-template-columns: repeat(auto-fill, minmax(260px, 1fr)); gap: 16px; }}
-figure {{ margin: 0; overflow-wrap: anywhere; font-size: 13px; }}
-img {{ max-width: 100%; border-radius: 6px; }}
+body { margin: 24px auto; max-width: 1180px; padding: 0 16px; color: #1c2420; font: 15px/1.45 system-ui, sans-serif; }
+h1, th, figure { overflow-wrap: anywhere; }
+h2 { margin: 36px 0 4px; }
+p { max-width: 52em; margin: 4px 0 10px; }
+table { border-collapse: collapse; width: 100%; }
+tr { display: grid; grid-template-columns: 23em 4em 14em 1fr; gap: 0 8px; }
+tr { padding: 4px 0; border-top: 1px solid #e3e8e5; }
+th { text-align: left; font-weight: normal; }
+.value { text-align: right; font-weight: bold; font-variant-numeric: tabular-nums; }
+.meaning, small { color: #525e58; }
+@media (max-width: 900px) {
+  tr { grid-template-columns: 1fr 3.5em 7.5em; }
+  .meaning { grid-column: 1 / -1; font-size: 13px; }
+}
+img { max-width: 100%; }
+img, .key i { border-radius: 6px; }
+.faces { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(340px, 100%), 1fr)); gap: 16px; }
+figure { position: relative; margin: 0; font-size: 14px; }
+figure img, figure svg { display: block; width: 100%; }
+figure svg { position: absolute; top: 0; }
+path { fill: none; stroke: var(--colour); stroke-width: 1; }
+circle { fill: var(--colour); }
+.fit { --colour: #3ce65a; } .outline { --colour: #3ce65a70; } .hidden { --colour: #ff32c8; }
+.miss { --colour: #ffd21f; } .label { --colour: #28aaff; }
+.key { display: flex; flex-wrap: wrap; gap: 4px 24px; margin: 4px 0 10px; padding: 0; list-style: none; }
+.key i { display: inline-block; width: 11px; height: 11px; margin-right: 6px; background: var(--colour); }
+.key .miss { width: 22px; height: 3px; vertical-align: middle; }
 </style>
-<h1>{title}</h1>
-<main><table>{rows}</table><img alt="The cumulative error curve" src="{curve}"></main>
-<h2>The worst faces</h2>
-<p>The fit is green, or magenta where it says hidden, with a circle where it is unsure. The labels are blue crosses.</p>
-<section>{faces}</section>
-</html>
 """
 
 
-def figure_rows(figures: dict[str, Any]) -> list[tuple[str, str]]:
-    """Names and values, without those that the model or the labels cannot supply."""
-    occlusion, calibration = figures["occlusion"] or {}, figures["calibration"] or {}
-    rows = [
-        ("Faces", figures["faces"], "d"),
-        (f"Error, % of {figures['error_unit']}", figures["error"], ".2f"),
-        ("Error, % of inter-ocular distance", figures["error_inter_ocular"], ".2f"),
-        ("Median error", figures["median_error"], ".2f"),
-        ("Failure rate (error over 10)", figures["failure_rate"] / 100, ".1%"),
-        ("AUC of the error curve up to 10", figures["auc"], ".3f"),
-        *((f"Error of the {part}", error, ".2f") for part, error in figures["error_by_part"].items()),
-        ("Points flagged as hidden", occlusion.get("flagged"), ".1%"),
-        ("Occlusion precision", occlusion.get("precision"), ".1%"),
-        ("Occlusion recall", occlusion.get("recall"), ".1%"),
-        ("Occlusion recall at 80% precision", occlusion.get("recall_at_80_precision"), ".1%"),
-        ("Points within 2.146 sigma (ideally 90%)", calibration.get("within_90_percent_circle"), ".1%"),
-        ("Spearman correlation of sigma with error", calibration.get("sigma_spearman"), ".2f"),
-        ("The same within a landmark", calibration.get("sigma_spearman_within_landmark"), ".2f"),
-        ("Mean confidence", calibration.get("mean_confidence"), ".3f"),
-        ("AUC of confidence for failures", calibration.get("confidence_auc"), ".3f"),
-    ]
-    return [(name, format(value, style)) for name, value, style in rows if value is not None]
-
-
-def html_report(evaluation: Evaluation, title: str) -> bytes:
-    plots, figures, errors = require("fernmark.plots", "train", "--report"), evaluation.figures(), evaluation.errors
-    faces = (
-        f'<figure><img alt="" src="{_data_url(_drawn(evaluation, index), "jpeg")}">'
-        f"<figcaption><b>{errors[index]:.1f}</b> {html.escape(evaluation.labels[index].origin)}</figcaption></figure>"
-        for index in np.argsort(-errors)[:WORST_FACES]
-    )
-    return _PAGE.format(
-        title=html.escape(title),
-        rows="".join(f"<tr><td>{html.escape(name)}</td><td>{value}</td></tr>" for name, value in figure_rows(figures)),
-        curve=_data_url(plots.rendered(plots.error_curve(errors, figures["error_unit"])), "png"),
-        faces="\n".join(faces),
-    ).encode(errors="replace")
-
-
-def _drawn(evaluation: Evaluation, index: int) -> bytes:
-    cv2, label, fit = opencv("--report"), evaluation.labels[index], evaluation.fits[index]
-    x0, y0, x1, y1 = shapes.bounds(shapes.as_complex(np.vstack([label.points, fit.points])))
-    scale = _TILE / (1.35 * max(x1 - x0, y1 - y0))
-    shift = _TILE / 2 - scale * np.array([x0 + x1, y0 + y1]) / 2
-    tile = cv2.warpAffine(label.read(), np.column_stack([scale * np.eye(2), shift]), (_TILE, _TILE))
-    tile = cv2.cvtColor(tile, cv2.COLOR_GRAY2BGR)
-    for point in scale * label.points[np.isfinite(label.points[:, 0])] + shift:
-        cv2.drawMarker(
-            tile, np.rint(point).astype(int).tolist(), (255, 170, 40), cv2.MARKER_TILTED_CROSS, 5, 1, cv2.LINE_AA
+def html_report(title: str, figures: Figures, evaluation: Evaluation | None, findings: Findings | None) -> bytes:
+    """`evaluation` is None for labels without landmarks, and `findings` for a model without a detector."""
+    parts = [_HEAD, f"<h1>{html.escape(title)}</h1><p>Labelled faces: {figures['faces']}.</p>"]
+    tables = [_table(section) for section in sections(figures)]
+    if evaluation:
+        plots = require("fernmark.plots", "train", "--report")
+        curve = galleries.data_url(plots.rendered(plots.error_curve(evaluation.errors, figures["error_unit"])), "png")
+        tables[0] += (
+            "<h2>The error curve</h2><p>For each error, the curve gives the share of faces that do at least that well. "
+            f'The sooner it rises, the better.</p><img alt="The cumulative error curve" src="{curve}">'
         )
-    moved = Face(
-        scale * fit.points + shift, fit.confidence, None if fit.sigma is None else scale * fit.sigma, fit.occlusion
+        tables.append(galleries.worst_fits(evaluation, figures["error_unit"]))
+    if findings:
+        tables += [galleries.worst_poses(findings), galleries.missed_faces(findings)]
+    return "\n".join([*parts, *tables, "</html>\n"]).encode(errors="replace")
+
+
+def _table(section: Section) -> str:
+    rows = "\n".join(
+        f'<tr><th scope="row">{html.escape(line.name)}<td class="value">{line.number}<td>{html.escape(line.unit)}'
+        f'<td class="meaning">{html.escape(line.meaning)}'
+        for line in section.lines
     )
-    return encode(draw_faces(tile, [moved], evaluation.scheme), ".jpg")
-
-
-def _data_url(picture: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+    return f"<h2>{html.escape(section.title)}</h2><p>{html.escape(section.introduction)}</p><table>{rows}</table>"

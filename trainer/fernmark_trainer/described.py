@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 
 from edgeruntime import Face, Model
-from fernmark_trainer import metrics
-from fernmark_trainer.datasets import DatasetError
-from fernmark_trainer.datasets.descriptions import DescribedFace
+from fernmark_trainer import metrics, shapes
+from fernmark_trainer.datasets import DatasetError, LabelledFace
+from fernmark_trainer.datasets.descriptions import ANGLES, DescribedFace
 from fernmark_trainer.evaluation import for_each_picture
 from fernmark_trainer.findings import Findings, face_meant
+
+
+def description_of(face: LabelledFace) -> DescribedFace:
+    """Its box is the bounds of its points."""
+    attributes = getattr(face, "attributes", {})
+    pose = {angle: attributes[angle] for angle in ANGLES if np.isfinite(attributes.get(angle, np.nan))}
+    return DescribedFace(face.read, shapes.bounds(shapes.as_complex(face.points)), pose, origin=face.origin)
 
 
 def find(model: Model, labels: Sequence[DescribedFace]) -> Findings:
@@ -36,7 +43,7 @@ def occlusion_figures(
 
     def score(label: DescribedFace, gray: np.ndarray) -> np.ndarray | None:
         face = model.locate(gray, label.box, starts) if label.box else face_meant(model.detect(gray), None, gray.shape)
-        return face and face.occlusion
+        return face.occlusion if face else None
 
     pairs = [
         (scores, np.isin(np.arange(count), label.hidden or ()))

@@ -135,7 +135,7 @@ class Evaluation:
             "sigma_spearman": metrics.spearman(sigmas[known], distances[known]),
             "sigma_spearman_within_landmark": mean_of_known(np.array(by_point, float)),
             "mean_confidence": float(confidences.mean()),
-            "confidence_auc": metrics.roc_auc(confidences, self.errors <= 10),
+            "confidence_auc": metrics.roc_auc(confidences, self.errors <= metrics.FAILURE),
         }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -29,9 +29,14 @@ class Seen(Protocol):
     def pose(self) -> Mapping[str, float] | None: ...
     @property
     def eyes_open(self) -> tuple[float, float] | None: ...
+    @property
+    def occlusion(self) -> np.ndarray | None: ...
 
 
-def face_meant(faces: Iterable[Seen], box: Box | None, shape: Sequence[int]) -> Any:
+_Seen = TypeVar("_Seen", bound=Seen)
+
+
+def face_meant(faces: Iterable[_Seen], box: Box | None, shape: Sequence[int]) -> _Seen | None:
     """The one that best overlaps `box` or, without a box, the first at the centre of an (H, W) picture; or None."""
     if box:
         best = max(faces, key=lambda face: overlap(face.box, box), default=None)
@@ -60,13 +65,14 @@ class Findings:
         return self.where(lambda label: least <= abs(label.pose.get("yaw", np.nan)) < below)
 
     def grouped(self, grouping: str) -> dict[str, "Findings"]:
-        names = {label.groups[grouping] for label in self.labels if grouping in label.groups}
-        return {
-            name: self._in_group(grouping, name) for name in sorted(names, key=lambda name: natural_order(Path(name)))
-        }
+        """Names that differ only in letter case are one group, under its first spelling."""
+        spellings = [label.groups[grouping] for label in self.labels if grouping in label.groups]
+        names = {name.casefold(): name for name in reversed(spellings)}.values()
+        in_order = sorted(names, key=lambda name: natural_order(Path(name)))
+        return {name: self._in_group(grouping, name) for name in in_order}
 
     def _in_group(self, grouping: str, name: str) -> "Findings":
-        return self.where(lambda label: label.groups.get(grouping) == name)
+        return self.where(lambda label: label.groups.get(grouping, "").casefold() == name.casefold())
 
     @property
     def found(self) -> float | None:
@@ -92,6 +98,8 @@ class Findings:
     def eyes_right(self, closed: bool) -> float | None:
         """Of the closed or the open pairs, the share read as such. A face not found, or with no eye read, is wrong."""
         faces = self.where(lambda label: label.closed == closed).faces
+        if any(face and face.eyes_open is None for face in faces):
+            return None  # the model has no eyes
         openings = [mean_of_known(face.eyes_open) if face and face.eyes_open else None for face in faces]
         return mean_of_known([opening is not None and (opening < 0.5) == closed for opening in openings])
 

@@ -6,14 +6,15 @@ from numpy.typing import ArrayLike
 from edgeruntime.model.scheme import Scheme
 
 CIRCLE_OF_90 = 2.146  # the radius, in sigmas, that holds 90% of a round two-dimensional Gaussian
+FAILURE = 10  # a face with a larger error is visibly wrong
 
 
-def failure_rate(errors: np.ndarray, threshold: float = 10.0) -> float:
+def failure_rate(errors: np.ndarray, threshold: float = FAILURE) -> float:
     """The percentage of faces with an error above `threshold`."""
     return float(100 * (errors > threshold).mean())
 
 
-def area_under_error_curve(errors: np.ndarray, limit: float = 10.0) -> float:
+def area_under_error_curve(errors: np.ndarray, limit: float = FAILURE) -> float:
     """From 0 to 1: the area under the cumulative distribution of the errors, up to `limit`."""
     return float(np.maximum(1 - errors / limit, 0).mean())
 

@@ -11,6 +11,7 @@ from fernmark_trainer.datasets.context import MAX_LABEL_BYTES
 
 _PICTURE_COLUMNS = ("image", "filename", "file", "picture", "imagename", "imagepath", "path", "name")
 _HEADER_LINES = 50
+_NOT_THE_NAME = re.compile(r"[\s_(\[]+(deg|degrees|px|pixels)[)\]]?$|[^a-z0-9]")  # a unit, spaces and punctuation
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _find_header(text: str, layouts: tuple[str, ...], expected: str) -> tuple[st
     top = "\n".join(text.split("\n", _HEADER_LINES)[:_HEADER_LINES])
     for delimiter in ",;\t| ":
         for line, cells in _lines(top, delimiter):
-            columns = tuple(re.sub(r"[^a-z0-9]", "", cell.lower()) for cell in cells)
+            columns = tuple(_NOT_THE_NAME.sub("", cell.lower()) for cell in cells)
             picture = next((name for name in _PICTURE_COLUMNS if name in columns), None)
             read = [name for layout in layouts if set(layout.split()) <= set(columns) for name in layout.split()]
             if picture and read:
