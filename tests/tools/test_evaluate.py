@@ -3,6 +3,7 @@ import dataclasses
 import json
 import re
 import sys
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ from fernmark.explanations import as_text, sections
 from fernmark.report import html_report
 from fernmark_trainer.datasets import DatasetError, load_dataset
 from fernmark_trainer.datasets.descriptions import DescribedFace, load_descriptions
-from fernmark_trainer.described import occlusion_figures
+from fernmark_trainer.described import description_of, occlusion_figures
 from fernmark_trainer.evaluation import Evaluation
 from fernmark_trainer.findings import Findings, face_meant
 from tests.support.faces import HOPPER_BOX, pts_text
@@ -154,6 +155,12 @@ def test_landmark_sets_give_the_share_found_unless_there_is_no_detector(tmp_path
     Model(dataclasses.replace(data_of(model), detector=None)).save(tmp_path / "m.fmk")
     for words, found in (((), 0.5), (("--model", tmp_path / "m.fmk"), None)):
         assert json.loads(succeeded(fernmark("evaluate", tmp_path, "--json", *words)).stdout)["found"] == found
+
+
+def test_a_face_with_landmarks_gives_its_bounds_and_its_angles():
+    attributes = {"yaw": 30, "pitch": np.nan, "jawOpen": 1}
+    face = SimpleNamespace(read=None, points=np.array([[1.0, 8], [5, 2]]), attributes=attributes, origin="")
+    assert (description_of(face).box, description_of(face).pose) == ((1, 2, 5, 8), {"yaw": 30})
 
 
 @pytest.fixture
