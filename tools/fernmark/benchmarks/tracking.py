@@ -182,7 +182,7 @@ def motion(bench: Bench) -> Iterator[Figure]:
 
 def drift(bench: Bench) -> Iterator[Figure]:
     """A long run's last frames, against a new tracker that is shown those frames alone."""
-    faces = bench.common.faces[::70]
+    faces = bench.common.faces[::140]
 
     def run(index: int) -> tuple[np.ndarray, np.ndarray, int]:
         old, ids = tracked_errors(bench.model, scenes.moving_clip(faces[index], index, _LONG_RUN + _ENDING))
