@@ -53,7 +53,8 @@ def _is_trusted(head: Head, entry: Entry) -> bool:
     if reading.presence > 0:
         return reading.growth > 0.75 and reading.drift < 0.25
     # Then the detector must vouch for it. A bad fit to a profile is a small face on the cheek, behind the real nose.
-    return yaw >= _SIDEWAYS and reading.score >= 0.75 and reading.growth > 0.93 and reading.drift < 0.1
+    most_drift = 0.15 if reading.consistency <= _CONSISTENCIES[0] else 0.1
+    return yaw >= _SIDEWAYS and reading.score >= 0.75 and reading.growth > 0.93 and reading.drift < most_drift
 
 
 def _among(reading: Reading, others: Sequence[Reading]) -> bool:
