@@ -66,7 +66,7 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
     if settings.opentrack:
         if not engine_of(model).measures.has_pose:
             raise FernmarkError("--opentrack needs head pose, which this model cannot give")
-        add(opentrack.Opentrack(settings.opentrack, settings.opentrack_invert or ()))
+        add(opentrack.Opentrack(settings.opentrack, settings.opentrack_invert or (), settings.mirror))
     if settings.http:
         from edgeruntime.sinks.http.sink import Http
 

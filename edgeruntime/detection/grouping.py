@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeruntime.model.geometry import Box, same_face
 
+_FEW = 12  # so many boxes are simply all looked at
 _CELL_BITS = 7  # boxes are filed in square cells of 128 pixels
 
 
@@ -25,17 +26,21 @@ class Boxes:
     """Boxes filed by place, so that a crowd is not compared pair by pair."""
 
     def __init__(self, boxes: Iterable[Box] = ()) -> None:
-        self._by_cell: dict[tuple[int, int], list[Box]] = collections.defaultdict(list)
+        self._all: list[Box] = []
+        self._by_cell: dict[tuple[int, int], list[Box]] = {}
         for box in boxes:
             self.add(box)
 
     def add(self, box: Box) -> None:
-        for cell in _cells(box):
-            self._by_cell[cell].append(box)
+        self._all.append(box)
+        if len(self._all) > _FEW:
+            for filed in (box,) if self._by_cell else self._all:
+                for cell in _cells(filed):
+                    self._by_cell.setdefault(cell, []).append(filed)
 
-    def near(self, box: Box) -> Iterator[Box]:
+    def near(self, box: Box) -> list[Box]:
         """Every box that touches this one, perhaps twice, and some others."""
-        return (other for cell in _cells(box) for other in self._by_cell.get(cell, ()))
+        return [other for cell in _cells(box) for other in self._by_cell.get(cell, ())] if self._by_cell else self._all
 
     def hold_face(self, box: Box) -> bool:
         return any(same_face(box, other) for other in self.near(box))

@@ -12,22 +12,25 @@ MIN_FACE_SIZE = 24
 _MAX_COORDINATE = 3 * MAX_SIDE // 2  # leaves room for the points in Q16
 
 
-def check_gray(gray: Any) -> None:
+def checked_gray(gray: Any) -> np.ndarray:
+    """(H, W) uint8. Of a colour picture it is a view of the green, which RGB and BGR have in the same place."""
     if not isinstance(gray, np.ndarray):
         raise TypeError(
-            f"gray must be an (H, W) uint8 numpy array, not {type(gray).__name__}: "
-            "use numpy.asarray(picture.convert('L')) for a Pillow image, or cv2.imread(path, cv2.IMREAD_GRAYSCALE)"
+            f"the picture must be a uint8 numpy array, not {type(gray).__name__}: "
+            "use numpy.asarray(picture.convert('RGB')) for a Pillow image, or cv2.imread(path)"
         )
     if gray.ndim != 2:
-        raise ValueError(
-            f"gray must have shape (H, W), not {gray.shape}: "
-            "use cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) for colour, or frame[:, :, 0] for a single channel"
-        )
+        if gray.ndim != 3 or gray.shape[2] not in (1, 3, 4):
+            raise ValueError(f"the picture must have shape (H, W), (H, W, 3) or (H, W, 4), not {gray.shape}")
+        gray = gray[:, :, min(gray.shape[2] - 1, 1)]
     if gray.dtype != np.uint8:
-        raise TypeError(f"gray must be uint8, not {gray.dtype}: scale it to 0-255, then use .astype(numpy.uint8)")
+        raise TypeError(
+            f"the picture must be uint8, not {gray.dtype}: scale it to 0-255, then use .astype(numpy.uint8)"
+        )
     height, width = gray.shape
     if not (0 < height <= MAX_SIDE and 0 < width <= MAX_SIDE):
-        raise ValueError(f"gray is {width}x{height}; each side must be from 1 to {MAX_SIDE} pixels")
+        raise ValueError(f"the picture is {width}x{height}; each side must be from 1 to {MAX_SIDE} pixels")
+    return gray
 
 
 def checked_box(box: Any) -> tuple[float, float, float, float]:

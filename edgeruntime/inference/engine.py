@@ -1,8 +1,7 @@
 """The engine: all that `Model` and `Tracker` ask of a model. They decide what to fit; it does the fitting."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,36 +12,30 @@ from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.errors import FernmarkError
 from edgeruntime.inference.face import Face
+from edgeruntime.inference.fit import Fit, Lead
+from edgeruntime.inference.fitted_face import FittedFace
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.measures import Measures, View
+from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
 from edgeruntime.inference.starts import LEAPS, start_in_box, vary
+from edgeruntime.kernels import record as slots
 from edgeruntime.kernels.backends import load_backend
 from edgeruntime.kernels.protocol import Backend
+from edgeruntime.kernels.record import Record
+from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box, Similarity
+from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, FOLLOW
 from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 
 _SIZE_TOLERANCE = 0.85  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _RESCUE_STARTS = 4
-
-
-class Fit(NamedTuple):
-    """A finished fit."""
-
-    state: np.ndarray
-    place: Similarity  # where the mean shape lies closest to its points
-    box: Box  # their bounds
-    confidence: float | None
-    confirmed: bool = True  # False when the model has no confidence, and its detector sees no face there
-
-
-class Lead(NamedTuple):
-    """What is known of a face that is being followed."""
-
-    last: Fit
-    shift: complex  # Q16 pixels: how far it is expected to have moved since
+_UNDOUBTED, _STILL_AS_SURE = (
+    0.5,
+    0.7,
+)  # a belief in a followed face that is enough; or this share of its last confidence
 
 
 class Engine:
@@ -50,6 +43,7 @@ class Engine:
 
     def __init__(self, data: ModelData, backend: str | Backend = "auto") -> None:
         self.data, self.measures = data, Measures(data)
+        self._record, self._shape = Record(data), data.layout.shape
         self._placement = tuple(data.placement.tolist())
         self._window_placement = tuple(data.detector.placement.tolist()) if data.detector else (0, 0, UNIT)
         self.face_share = min(self._window_placement[2] / UNIT, 1.0)  # some schemes span much less than the face
@@ -59,6 +53,8 @@ class Engine:
         """Switch kernels. The results are the same to the bit, so this is safe while another thread is tracking."""
         chosen = load_backend(backend) if isinstance(backend, str) else backend
         self._fitter, self._readout = Fitter(self.data, chosen), Readout(self.data, chosen)
+        self._stepper, self.readings = chosen.stepper(self.data), Readings(self.data, chosen)
+        self._follow_readout = Readout(self.data.running(FOLLOW), chosen) if FOLLOW in self.data.cascades else None
         self._finder = Finder(self.data.detector, chosen) if self.data.detector else None
         self.backend = chosen
 
@@ -113,43 +109,109 @@ class Engine:
             return fit if self._detector_sees(gray, fit) else None
         return fit if readout.believes(fit.state, min_confidence, margin) else None
 
-    def follow(self, gray: np.ndarray, leads: Sequence[Lead], min_confidence: float) -> list[Fit | None]:
-        """Where each face of the last frame is now, or None if it is gone."""
-        return [self._follow(gray, lead, min_confidence) for lead in leads]
+    def follow(
+        self, gray: np.ndarray, leads: Sequence[Lead], seconds: float, min_confidence: float
+    ) -> list[Fit | None]:
+        """Where each face of the last frame is `seconds` later, or None if it is gone.
 
-    def _follow(self, gray: np.ndarray, lead: Lead, min_confidence: float) -> Fit | None:
-        readout = self._readout
-        state = self._fitter.fit(gray, lead.last.place.moved(lead.shift), 1)
+        The short cascade for tracked faces goes first. What it doubts goes to the main one.
+        """
+        stepper, readout = self._stepper, self._follow_readout
+        if readout is None or not leads:
+            return [self._fit_again(gray, lead, min_confidence) for lead in leads]
+        lasts, shifts = [lead.last.record for lead in leads], [lead.shift for lead in leads]
+        fits: list[Fit | None] = []
+        for lead, (record, pixels) in zip(leads, stepper.follow(gray, lasts, shifts, pace_for(seconds)), strict=True):  # type: ignore[arg-type]
+            summary = record[self._record.summary].tolist()
+            belief = readout.belief(summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow)
+            # A face that was hard for the main cascade too is not handed over again and again.
+            if belief >= max(min_confidence, min(_UNDOUBTED, _STILL_AS_SURE * (lead.last.confidence or 0))):
+                fits.append(self._settled(gray, readout, record, summary, pixels))
+            else:
+                fits.append(self._fit_again(gray, lead, min_confidence))
+        return fits
+
+    def _fit_again(self, gray: np.ndarray, lead: Lead, min_confidence: float) -> Fit | None:
+        fitter, readout = self._fitter, self._readout
+        start = fitter.start_for(lead.last.state)
+        state = fitter.fit(gray, start.moved(lead.shift), 1)
         if self.data.calibration is None:
             fit = self._finished(state)
-            return fit._replace(confirmed=self._detector_sees(gray, fit))
+            fit.confirmed = self._detector_sees(gray, fit)
+            return fit
         if not readout.believes(state, min_confidence, readout.margins.follow):
-            state = self._fitter.improve(gray, lead.last.place, state, _RESCUE_STARTS)
+            state = fitter.improve(gray, start, state, _RESCUE_STARTS)
             if not readout.believes(state, min_confidence, readout.margins.follow):
                 return None
         return self._finished(state)
 
     def regain(self, gray: np.ndarray, last: Fit, attempt: int, min_confidence: float) -> Fit | None:
         """One try at a face that was lost. Every other `attempt` looks somewhere round its last place."""
-        place = last.place
+        place = self._fitter.start_for(last.state)
         if self.data.calibration is None:
             return None
         state = self._fitter.fit(gray, vary(place, LEAPS[attempt // 2 % len(LEAPS)]) if attempt % 2 else place, 1)
         believed = self._readout.believes(state, min_confidence, self._readout.margins.regain)
         return self._finished(state) if believed else None
 
-    def face(
-        self, fit: Fit, view: View, id: int | None = None, smooth: Callable[..., np.ndarray] | None = None
-    ) -> Face:
-        points, sigma, occlusion = self._readout.rows(fit.state, view.height, view.width)
-        points = smooth(points, sigma) if smooth else points
-        return Face(points, fit.confidence, sigma, occlusion, id, self.measures, view, self.data.reported)
+    def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
+        """The fit as a tracked face's, smoothed on from the `last` one. `follow` may have done that already."""
+        if fit.record is not None:
+            return fit
+        record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
+        return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels)
+
+    def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
+        if fit.pixels is None:
+            fit.pixels = self.readings.pixels(gray, fit.state)
+        shape = fit.record[self._record.smoothed] if smooth and fit.record is not None else fit.state[self._shape]
+        return FittedFace(self, fit, shape, view, id)
+
+    def eyes_open(self, read: dict[str, float], state: np.ndarray, view: View) -> tuple[float, float]:
+        """From the outputs of the cascade for eyes. An eye beyond the frame's edge is covered too."""
+        shares = []
+        for closed, covered, middle in zip(
+            EYE_CLOSED, EYE_COVERED, self.measures.eye_middles(state) or (0j, 0j), strict=True
+        ):
+            is_seen = read.get(covered, 0) < 0.5 and 0 <= middle.real < view.width and 0 <= middle.imag < view.height
+            shares.append(min(max(1 - read.get(closed, math.nan), 0.0), 1.0) if is_seen else math.nan)
+        return shares[0], shares[1]
+
+    def _settled(
+        self, gray: np.ndarray, readout: Readout, record: np.ndarray, summary: list[int], pixels: np.ndarray
+    ) -> Fit:
+        x, y, cos, sin, x0, y0, x1, y1, face_score, fit_score, *eye_outputs = summary
+        state, place, view = record[self._record.state], Similarity(x, y, cos, sin), View(*gray.shape)
+        if eye_outputs:
+            eyes: tuple[float, float] | None = self.eyes_open(self.readings.named(EYES, eye_outputs), state, view)
+        else:
+            rows = readout.sigma_and_occlusion(state, view.height, view.width) if self.measures.eyes else None
+            eyes = self.measures.eyes_open(self.data.layout.axes(state).T / PIXEL, rows and rows[1])
+        box, confidence = (x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL), readout.confidence(face_score, fit_score)
+        return Fit(
+            state,
+            readout,
+            place,
+            box,
+            confidence,
+            True,
+            record,
+            pixels,
+            eyes,
+            self.measures.rough_mouth_open(state, place),
+        )
 
     def _finished(self, state: np.ndarray) -> Fit:
         axes = self.data.layout.axes(state)
         (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
         box = x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
-        return Fit(state, self._fitter.place_of(state), box, self._readout.confidence(state))
+        return Fit(
+            state,
+            self._readout,
+            self._fitter.place_of(state),
+            box,
+            self._readout.confidence(*self._readout.scores(state)),
+        )
 
     def _detector_sees(self, gray: np.ndarray, fit: Fit) -> bool:
         """Whether the detector finds a face where a fit lies, once that is turned upright."""

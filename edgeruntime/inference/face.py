@@ -1,20 +1,36 @@
-"""The result of a fit."""
+"""A face, as users get it."""
 
-import functools
 import json
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from edgeruntime.inference.measures import POSE_FIELDS, Measures, View
+from edgeruntime.inference import face_json
+from edgeruntime.inference.measures import Measures, View
 from edgeruntime.model.geometry import Box
+
+FIELDS = tuple(face_json.WRITERS)
+_Value = TypeVar("_Value")
+
+
+class lazy(Generic[_Value]):
+    """Like `functools.cached_property`, without the lock that costs Python 3.11 a microsecond."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type) -> _Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = instance.__dict__[self._name] = self._compute(instance)
+        return value
 
 
 class Face:
-    """One face. What the model cannot supply is None. Pixels are 0-based, (0, 0) the centre of the top-left one.
+    """One face. What the model cannot supply is None. Pixels are 0-based, (0, 0) the centre of the top-left one."""
 
-    Pose and openness are worked out from the points when first asked for.
-    """
+    closed_share: float | None = None  # of the last minute that a tracked face spent with its eyes closed
 
     def __init__(
         self,
@@ -43,53 +59,52 @@ class Face:
         (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
         return x0, y0, x1, y1
 
-    @functools.cached_property
+    @lazy
     def pose(self) -> dict[str, float] | None:
-        """POSE_FIELDS, in degrees and centimetres."""
+        """`yaw`, `pitch` and `roll` in degrees, and `x`, `y` and `z` in centimetres."""
         return self._measures.pose(self.all_points, self._view) if self._measures and self._view else None
 
-    @functools.cached_property
+    @lazy
     def eyes_open(self) -> tuple[float, float] | None:
-        """From 0 to 1: the eye on the image's left, then the one on its right."""
+        """From 0 to 1: the eye on the image's left, then the one on its right. NaN for an eye that is covered."""
         return self._measures.eyes_open(self.all_points) if self._measures else None
 
-    @functools.cached_property
+    @lazy
     def mouth_open(self) -> float | None:
         return self._measures.mouth_open(self.all_points) if self._measures else None
 
-    def to_json(self) -> str:
-        """Pixels, degrees and centimetres have two decimals, and probabilities three."""
-        count, pose = len(self.points), self.pose
-        return _FACE % (
-            "null" if self.id is None else self.id,
-            _numbers(4, 2) % self.box,
-            "null" if self.confidence is None else f"{self.confidence:.3f}",
-            _pairs(count) % tuple(self.points.ravel().tolist()),
-            "null" if self.sigma is None else _numbers(count, 2) % tuple(self.sigma.tolist()),
-            "null" if self.occlusion is None else _numbers(count, 3) % tuple(self.occlusion.tolist()),
-            "null" if pose is None else _POSE % pose,
-            "null" if self.eyes_open is None else _numbers(2, 3) % self.eyes_open,
-            "null" if self.mouth_open is None else f"{self.mouth_open:.3f}",
-        )
+    @lazy
+    def irises(self) -> np.ndarray | None:
+        """(2, 2) pixels: their centres, image-left first."""
+        return None
+
+    @lazy
+    def gaze(self) -> dict[str, float] | None:
+        """`yaw` and `pitch` of the eyes' direction in degrees, head included. None while neither eye shows."""
+        return None
+
+    @lazy
+    def expressions(self) -> dict[str, float] | None:
+        """From 0 to 1, under ARKit's names; left is the person's."""
+        return None
+
+    @lazy
+    def attributes(self) -> dict[str, float] | None:
+        """Whatever else the model learned from its labels."""
+        return None
+
+    def crop_transform(self, size: int = 112) -> np.ndarray:
+        """(2, 3): from the picture to an upright square of `size` pixels, as `cv2.warpAffine` takes it."""
+        if self._measures is None:
+            raise ValueError("only a face that a model has fitted has a crop")
+        return self._measures.crop_transform(self.all_points, size)
+
+    def to_json(self, fields: Sequence[str] = FIELDS) -> str:
+        """Pixels, degrees and centimetres have two decimals, and shares and probabilities three."""
+        return face_json.write(self, fields)
 
     def to_dict(self) -> dict[str, Any]:
         return json.loads(self.to_json())
 
     def __repr__(self) -> str:
         return f"Face(id={self.id}, box={tuple(round(edge, 1) for edge in self.box)}, confidence={self.confidence})"
-
-
-# Filling templates is three times as fast as the json module, and a frame holds hundreds of numbers.
-_FIELDS = ("id", "box", "confidence", "points", "sigma", "occlusion", "pose", "eyes_open", "mouth_open")
-_FACE = "{" + ",".join(f'"{name}":%s' for name in _FIELDS) + "}"
-_POSE = "{" + ",".join(f'"{name}":%({name}).2f' for name in POSE_FIELDS) + "}"
-
-
-@functools.cache
-def _numbers(count: int, decimals: int) -> str:
-    return "[" + ",".join([f"%.{decimals}f"] * count) + "]"
-
-
-@functools.cache
-def _pairs(count: int) -> str:
-    return "[" + ",".join([_numbers(2, 2)] * count) + "]"

@@ -8,8 +8,8 @@ from edgeruntime.inference.crop import Crop
 from edgeruntime.inference.starts import LEAPS, NUDGES, vary
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData
-from edgeruntime.model.geometry import OUTLINE_FIFTHS, Similarity, aligner
-from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT, UNIT_BITS, round_shift
+from edgeruntime.model.geometry import OUTLINE_FIFTHS, Similarity
+from edgeruntime.model.scales import PIXEL, UNIT, UNIT_BITS
 
 # A fit's score is the logarithm of a tolerable error over the error that the read-out expects.
 _TRUSTED_SCORE = -UNIT // 4
@@ -23,8 +23,6 @@ class Fitter:
     def __init__(self, model: ModelData, backend: Backend) -> None:
         self._model, self._backend, self._layout = model, backend, model.layout
         self._run = backend.runner(model).run
-        sums = np.eye(2, dtype=np.int64).repeat(model.scheme.points, axis=1)
-        self._to_place = np.vstack([aligner(model.mean_shape), sums])
         self._middle = ((model.mean_shape.min(axis=1).astype(int) + model.mean_shape.max(axis=1)) >> 1).tolist()
 
     def fit(self, gray: np.ndarray, start: Similarity, starts: int) -> np.ndarray:
@@ -63,8 +61,7 @@ class Fitter:
 
     def place_of(self, state: np.ndarray) -> Similarity:
         """Where the mean shape lies closest to the state's points."""
-        (cos, sin, x, y), points = self._to_place.dot(state[self._layout.shape]).tolist(), self._layout.points
-        return Similarity(x // points, y // points, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))
+        return self._model.aligner.place(state[self._layout.shape])
 
     def _good(self, states: np.ndarray) -> np.ndarray:
         scores = states[:, self._layout.fit_score]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeruntime.detection.grouping import Boxes
-from edgeruntime.inference.checks import check_gray, check_search, checked_box
+from edgeruntime.inference.checks import check_search, checked_box, checked_gray
 from edgeruntime.inference.engine import Engine
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, View
@@ -41,16 +41,16 @@ class Model:
         write_model(self._engine.data, path)
 
     def locate(self, gray: np.ndarray, box: Sequence[float] | np.ndarray, starts: int | None = None) -> Face:
-        """Fit one face. `gray` is (H, W) uint8; `box` is (x0, y0, x1, y1) from any usual detector, and may overhang.
+        """Fit one face. `box` is (x0, y0, x1, y1) from any usual detector, and may overhang.
 
         The usual five starts are more accurate; `starts=1` is the fastest. Without a face, the confidence is low.
         """
-        check_gray(gray)
+        gray = checked_gray(gray)
         engine = self._engine
         starts = engine.data.starts if starts is None else starts
         if starts not in range(1, MAX_STARTS + 1):
             raise ValueError(f"starts must be a whole number from 1 to {MAX_STARTS}, not {starts!r}")
-        return engine.face(engine.locate(gray, checked_box(box), int(starts)), View(*gray.shape))
+        return engine.face(gray, engine.locate(gray, checked_box(box), int(starts)), View(*gray.shape))
 
     def detect(
         self,
@@ -64,7 +64,7 @@ class Model:
 
         `field_of_view` is in degrees across the picture's longer side, and scales `pose["z"]`.
         """
-        check_gray(gray)
+        gray = checked_gray(gray)
         check_search(min_size, max_faces, min_confidence, field_of_view)
         engine, known, fits = self._engine, Boxes(), []
         for candidate in engine.search(gray, min_size):
@@ -72,7 +72,7 @@ class Model:
                 fits.append(fit)
                 known.add(fit.box)
         fits.sort(key=lambda fit: fit.box[0] - fit.box[2])
-        return [engine.face(fit, View(gray.shape[0], gray.shape[1], field_of_view)) for fit in fits[:max_faces]]
+        return [engine.face(gray, fit, View(gray.shape[0], gray.shape[1], field_of_view)) for fit in fits[:max_faces]]
 
 
 def load_model(path: str | os.PathLike[str] | None = None, backend: str = "auto") -> Model:

@@ -7,7 +7,7 @@ import numpy as np
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.kernels.tables import build_tables
 from edgeruntime.model.arrays import Margins, ModelData
-from edgeruntime.model.scales import PIXEL, UNIT
+from edgeruntime.model.scales import UNIT
 
 _MAX_LOGIT = 30.0
 
@@ -22,32 +22,36 @@ class Readout:
             self._tables, self.margins = build_tables(model, calibration), calibration.margins
             self._logits = (calibration.confidence / UNIT).tolist()
 
-    def confidence(self, state: np.ndarray) -> float | None:
+    def confidence(self, face_score: int, fit_score: int) -> float | None:
         """P(a face) times P(its visible points are right, given a face)."""
         if self._tables is None:
             return None
-        gain, offset = self._logits[1]
-        return _logistic(self._face_logit(state)) * _logistic(gain * state.item(self._layout.fit_score) / UNIT + offset)
+        (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
+        return _logistic(face_gain * face_score / UNIT + face_offset) * _logistic(
+            fit_gain * fit_score / UNIT + fit_offset
+        )
+
+    def scores(self, state: np.ndarray) -> list[int]:
+        return state[self._layout.face_score : self._layout.fit_score + 1].tolist()
+
+    def belief(self, face_score: int, fit_score: int, margin: float) -> float:
+        """The confidence or, if that is less, P(a face) after its logit has been lowered by `margin`, Q12."""
+        confidence = self.confidence(face_score, fit_score)
+        if confidence is None:
+            return 1.0
+        gain, offset = self._logits[0]
+        return min(confidence, _logistic((gain * face_score - margin) / UNIT + offset))
 
     def believes(self, state: np.ndarray, min_confidence: float, margin: float) -> bool:
-        """Whether the confidence is enough, and so is P(a face) after its logit has been lowered by `margin`, Q12."""
-        confidence = self.confidence(state)
-        if confidence is None:
-            return True
-        return min(confidence, _logistic(self._face_logit(state) - margin / UNIT)) >= min_confidence
+        face_score, fit_score = self.scores(state)
+        return self.belief(face_score, fit_score, margin) >= min_confidence
 
-    def _face_logit(self, state: np.ndarray) -> float:
-        gain, offset = self._logits[0]
-        return gain * state.item(self._layout.face_score) / UNIT + offset
-
-    def rows(
-        self, state: np.ndarray, height: int, width: int
-    ) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-        """(n, 2) points, and (n,) sigma and occlusion, in a frame of this size."""
+    def sigma_and_occlusion(self, state: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each (n,), in a frame of this size."""
         if self._tables is None:
-            return (self._layout.axes(state) / PIXEL).T, None, None
-        rows = self._backend.read_out(state, height, width, self._tables)
-        return rows[:2].T, rows[2], rows[3]
+            return None
+        _, _, sigma, occlusion = self._backend.read_out(state, height, width, self._tables)
+        return sigma, occlusion
 
 
 def _logistic(logit: float) -> float:

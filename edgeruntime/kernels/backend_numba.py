@@ -1,11 +1,14 @@
 """The numba kernels as a `Backend`. The first import compiles them."""
 
-from edgeruntime.kernels import cascade_numba, readout_numba, scan_numba
+from edgeruntime.kernels import cascade_numba, reading_numba, readout_numba, scan_numba, step_numba
 
 
 class NumbaBackend:
     name = "numba"
     runner = staticmethod(cascade_numba.Runner)
+    sampler = staticmethod(reading_numba.Sampler)
+    reader = staticmethod(reading_numba.Reader)
+    stepper = staticmethod(step_numba.Stepper)
     smooth = staticmethod(cascade_numba.smooth)
     read_out = staticmethod(readout_numba.read_out)
     fill_strip = staticmethod(scan_numba.fill_strip)

@@ -1,11 +1,14 @@
 """The numpy kernels as a `Backend`."""
 
-from edgeruntime.kernels import cascade_numpy, readout_numpy, scan_numpy
+from edgeruntime.kernels import cascade_numpy, reading_numpy, readout_numpy, scan_numpy, step_numpy
 
 
 class NumpyBackend:
     name = "numpy"
     runner = staticmethod(cascade_numpy.Runner)
+    sampler = staticmethod(reading_numpy.Sampler)
+    reader = staticmethod(reading_numpy.Reader)
+    stepper = staticmethod(step_numpy.Stepper)
     smooth = staticmethod(cascade_numpy.smooth)
     read_out = staticmethod(readout_numpy.read_out)
     fill_strip = staticmethod(scan_numpy.fill_strip)

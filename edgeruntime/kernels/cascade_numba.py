@@ -134,7 +134,7 @@ def _passes(tests: Array, test: int, values: Array) -> bool:
 
 
 @inner
-def _find_leaves(stage: Any, tests: Array, values: Array, rows: Array) -> None:
+def find_leaves(stage: Any, tests: Array, values: Array, rows: Array) -> None:
     """Set `rows` to where each tree's leaf begins. Trees go down together, a level at a time: their loads overlap."""
     trees, rank = len(rows), stage.rank
     for tree in range(trees):
@@ -173,7 +173,7 @@ def vote(landmarks: Array, state: Array, zones: Array, votes: int, tally: Array,
 
 
 @inner
-def _sum_leaves(stage: Any, leaves: Array, rows: Array, weights: Array, sums: Array) -> None:
+def sum_leaves(stage: Any, leaves: Array, rows: Array, weights: Array, sums: Array) -> None:
     """Fill `sums` with the (groups * rank,) coefficients."""
     rank, run = stage.rank, len(rows) // stage.groups
     sums[:rank] = 0
@@ -188,7 +188,7 @@ def _sum_leaves(stage: Any, leaves: Array, rows: Array, weights: Array, sums: Ar
 
 
 @inner
-def _expand(stage: Any, bases: Array, clusters: Array, sums: Array, basis_rows: Array, update: Array) -> None:
+def expand(stage: Any, bases: Array, clusters: Array, sums: Array, basis_rows: Array, update: Array) -> None:
     """Set `update` to the coefficients times the basis. `basis_rows` is scratch."""
     rank, width = stage.rank, (stage.outputs + LANES - 1) // LANES * LANES
     if stage.groups == 1:
@@ -232,13 +232,61 @@ def place(landmarks: Array, x: int, y: int, cos: int, sin: int, state: Array) ->
         state[point], state[points + point] = x + cos * u - sin * v, y + sin * u + cos * v
 
 
-_PROGRAM = (
+@inner
+def advance(
+    image: Array,
+    state: Array,
+    start_cos: int,
+    start_sin: int,
+    settings: Array,
+    stages: Array,
+    landmarks: Array,
+    curve: Array,
+    probes: Array,
+    tests: Array,
+    leaves: Array,
+    zones: Array,
+    bases: Array,
+    words: Array,
+    octets: Array,
+) -> None:
+    """Add the stages to `state`. `words` is (5, scratch) int32 and `octets` (256 + scratch,) uint8."""
+    model, points = settings[0], landmarks.shape[1]
+    tones = octets[:256]
+
+    for index in range(len(stages)):
+        stage = stages[index]
+        values, rows, weights = octets[256 : 256 + stage.probes], words[3, : stage.trees], words[4, : stage.trees]
+        cos, sin = similarity(landmarks, state)
+        read_probes(
+            image, model.levels, model.zero_outside != 0, probes, stage.probe_at, stage.blended != 0,
+            state, state[points:], cos, sin, words, values,
+        )  # fmt: skip
+        if model.contrast:
+            if stage.measures_light or index == 0:
+                set_tones(curve, model.contrast, stage.measures_light != 0, values, state, points, tones)
+            for probe in range(len(values)):
+                values[probe] = tones[values[probe]]
+        find_leaves(stage, tests[stage.test_at :], values, rows)
+
+        if stage.is_ferns:
+            vote(landmarks, state, zones[stage.zone_at :], stage.votes, words, weights)
+        if model.box_frame:
+            cos, sin = start_cos >> UNIT_BITS, start_sin >> UNIT_BITS
+        sum_leaves(stage, leaves, rows, weights, words[0])
+        expand(stage, bases, landmarks[layout.CLUSTER], words[0], words[1], words[2])
+        if stage.variance_column:
+            state[_scalar_at(LEAF_VARIANCE, points)] += words[0, stage.variance_column]
+        _add_update(stage, words[2], points, cos, sin, state)
+
+
+PROGRAM = (
     *(from_dtype(layout.SETTINGS)[::1], from_dtype(layout.STAGE)[::1], int32[:, ::1], int32[::1]),
     *(int16[:, ::1], int16[::1], int8[::1], uint8[::1], int16[::1]),
 )
 
 
-@kernel(void(ANY_IMAGE, int32[::1], *[int64] * 5, *_PROGRAM))
+@kernel(void(ANY_IMAGE, int32[::1], *[int64] * 5, *PROGRAM))
 def run_stages(
     image: Array,
     state: Array,
@@ -258,37 +306,28 @@ def run_stages(
     bases: Array,
 ) -> None:
     """`Runner.run` on the fields of a `Similarity` and a `Program`. Without `is_new`, it carries on from `state`."""
-    model, points = settings[0], landmarks.shape[1]
+    model = settings[0]
     if is_new:
         place(landmarks, start_x, start_y, start_cos, start_sin, state)
     words = np.empty((5, model.scratch), np.int32)
     octets = np.empty(256 + model.scratch, np.uint8)
-    tones = octets[:256]
-
-    for index in range(len(stages)):
-        stage = stages[index]
-        values, rows, weights = octets[256 : 256 + stage.probes], words[3, : stage.trees], words[4, : stage.trees]
-        cos, sin = similarity(landmarks, state)
-        read_probes(
-            image, model.levels, model.zero_outside != 0, probes, stage.probe_at, stage.blended != 0,
-            state, state[points:], cos, sin, words, values,
-        )  # fmt: skip
-        if model.contrast:
-            if stage.measures_light or index == 0:
-                set_tones(curve, model.contrast, stage.measures_light != 0, values, state, points, tones)
-            for probe in range(len(values)):
-                values[probe] = tones[values[probe]]
-        _find_leaves(stage, tests[stage.test_at :], values, rows)
-
-        if stage.is_ferns:
-            vote(landmarks, state, zones[stage.zone_at :], stage.votes, words, weights)
-        if model.box_frame:
-            cos, sin = start_cos >> UNIT_BITS, start_sin >> UNIT_BITS
-        _sum_leaves(stage, leaves, rows, weights, words[0])
-        _expand(stage, bases, landmarks[layout.CLUSTER], words[0], words[1], words[2])
-        if stage.variance_column:
-            state[_scalar_at(LEAF_VARIANCE, points)] += words[0, stage.variance_column]
-        _add_update(stage, words[2], points, cos, sin, state)
+    advance(
+        image,
+        state,
+        start_cos,
+        start_sin,
+        settings,
+        stages,
+        landmarks,
+        curve,
+        probes,
+        tests,
+        leaves,
+        zones,
+        bases,
+        words,
+        octets,
+    )
 
 
 _run_stages = entry_point(run_stages)

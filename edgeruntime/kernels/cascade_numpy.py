@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.kernels.heap import heap_order, leaf_rows
-from edgeruntime.model.arrays import ModelData, Stage
+from edgeruntime.model.arrays import ModelData, Probes, Stage
 from edgeruntime.model.geometry import Similarity, aligner
 from edgeruntime.model.scales import (
     ALIGNER_BITS,
@@ -26,6 +26,7 @@ from edgeruntime.model.scales import (
     ZONES,
     round_shift,
 )
+from edgeruntime.model.state import TARGETS
 
 _TONES = np.arange(256, dtype=np.int16)
 # numpy converts a Python number at every call, which costs as much as the operation.
@@ -42,16 +43,8 @@ def _links(trees: int, leaves: int) -> np.ndarray:
     return rows.astype(np.min_scalar_type(trees * leaves))
 
 
-class _Stage:
-    """One stage, laid out for whole-array operations."""
-
-    def __init__(self, model: ModelData, stage: Stage) -> None:
-        points, probes = model.scheme.points, stage.probes
-        self.measures_light, self.moves_points = stage.measures_light, stage.moves_points
-        target, moved = model.layout.target(stage.target), model.layout.shape.stop
-        self.scalars = slice(max(target.start, moved), target.stop) if target.stop > moved else None
-        self.shift = np.array(stage.shift, np.int32)
-
+class ProbeTable:
+    def __init__(self, probes: Probes, points: int) -> None:
         self.anchors, self.partners = (
             np.ascontiguousarray([at, at + points], np.intp) for at in probes.anchors.T.astype(np.intp)
         )
@@ -60,16 +53,44 @@ class _Stage:
         self.offsets = (np.array([across, down]), np.array([-down, across])) if probes.offsets.any() else None
         self.levels = probes.levels.astype(np.int32) if probes.levels.any() else None
 
+    def place(self, shape: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
+        """(..., 2, P) the column and row of each probe, rounded down, for (..., 2n) shapes."""
+        positions = shape.take(self.anchors, -1)
+        if self.blends is not None:
+            spans = shape.take(self.partners, -1)
+            spans -= positions
+            spans >>= _UNIT_BITS
+            spans *= self.blends
+            positions += spans
+        if self.offsets is not None:
+            positions += self.offsets[0] * cos
+            positions += self.offsets[1] * sin
+        positions >>= _PIXEL_BITS
+        return positions
+
+
+class StageTable:
+    """One stage, laid out for whole-array operations."""
+
+    def __init__(self, model: ModelData, stage: Stage) -> None:
+        self.measures_light, self.moves_points = stage.measures_light, stage.moves_points
+        moved = model.layout.shape.stop
+        target = model.layout.target(stage.target) if stage.target in TARGETS else slice(0, 0)
+        self.scalars = slice(max(target.start, moved), target.stop) if target.stop > moved else None
+        self.shift = np.array(stage.shift, np.int32)
+
+        self.probes = ProbeTable(stage.probes, model.scheme.points)
         self.trees, leaves, rank = stage.leaves.shape
         self.first, self.second = np.ascontiguousarray(heap_order(stage, stage.pairs).T, np.intp)
         self.thresholds = heap_order(stage, stage.thresholds).astype(np.int16)
         self.links = _links(self.trees, leaves) if stage.kind == "trees" else None
-        self.descents = range(stage.depth - 1)
+        self.depth, self.descents = stage.depth, range(stage.depth - 1)
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
         rows, self.groups, self.rank = leaf_rows(stage), model.groups(stage), rank
         self.has_variance, self.basis = stage.variances is not None, np.ascontiguousarray(stage.basis, np.int32)
+        self.exact_basis = self.basis.astype(float)
         self.owners = np.resize(model.clusters * stage.clustered, self.basis.shape[1]).astype(np.intp)
         self.zones: np.ndarray | None = None
         if stage.zones is not None:
@@ -81,21 +102,6 @@ class _Stage:
         lanes[:, : rows.shape[1]] = rows.view(np.uint8) ^ 128
         self.leaves, self.ones = lanes.view(np.uintp), np.ones(self.trees, np.uintp)
         self.bias = np.full(lanes.shape[1], 128 * self.trees, np.int32)
-
-    def place(self, shape: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
-        """(2, P) the column and row of each probe, rounded down."""
-        positions = shape.take(self.anchors)
-        if self.blends is not None:
-            spans = shape.take(self.partners)
-            spans -= positions
-            spans >>= _UNIT_BITS
-            spans *= self.blends
-            positions += spans
-        if self.offsets is not None:
-            positions += self.offsets[0] * cos
-            positions += self.offsets[1] * sin
-        positions >>= _PIXEL_BITS
-        return positions
 
     def find_leaves(self, values: np.ndarray) -> np.ndarray:
         """(T,) rows of `leaves`, from (P,) int16 probe values."""
@@ -125,7 +131,7 @@ class _Stage:
 class Runner:
     def __init__(self, model: ModelData) -> None:
         self._model = model
-        self._stages = [_Stage(model, stage) for stage in model.stages]
+        self._stages = [StageTable(model, stage) for stage in model.stages]
         self._aligner = aligner(model.mean_shape)
         self._mean_shape = model.mean_shape.astype(np.int32)
         self._curve = model.curve.astype(np.int32)
@@ -146,7 +152,7 @@ class Runner:
         model, layout = self._model, self._model.layout
         shape, axes = state[layout.shape], layout.axes(state)
         shape += _HALF_PIXEL  # so that rounding down finds the nearest pixel
-        pixels_at = _reader(image, self._levels)
+        pixels_at = pixel_reader(image, self._levels)
         factors = np.empty(4, np.int32)  # cos, -sin, sin, cos
         rotation, cos, sin = factors.reshape(2, 2), factors[0, ...], factors[2, ...]
         tones, variance = _TONES, 0
@@ -154,8 +160,8 @@ class Runner:
             along, across = self._aligner.dot(shape).tolist()
             factors[0] = factors[3] = along >> _FIT_BITS
             factors[1], factors[2] = -(across >> _FIT_BITS), across >> _FIT_BITS
-            positions = stage.place(shape, cos, sin)
-            pixels = pixels_at(positions[0], positions[1], stage.levels)
+            positions = stage.probes.place(shape, cos, sin)
+            pixels = pixels_at(positions[0], positions[1], stage.probes.levels)
             if model.zero_outside:
                 pixels[(positions.view(np.uint32) >= [[image.shape[1]], [len(image) // self._levels]]).any(axis=0)] = 0
             if model.contrast and stage.measures_light:
@@ -202,18 +208,23 @@ def _turn(vectors: np.ndarray, place: Similarity) -> np.ndarray:
     return np.array((cos, -sin, sin, cos), np.int32).reshape(2, 2).dot(vectors)
 
 
-def _reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]:
+def pixel_reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]:
     """A function from columns, rows and levels to the nearest pixels. Flat indices are the fastest, where they work."""
     size = height, width = len(image) // levels, image.shape[1]
-    flipped = image.strides[1] < 0
+    down, across = image.strides
+    flipped, step = across < 0, abs(across)
     stored = image[:, ::-1] if flipped else image
-    flat = stored.ravel() if stored.flags.c_contiguous else None
+    flat = None
+    if stored.flags.c_contiguous:
+        flat, step = stored.ravel(), 1
+    elif down == width * step:  # one channel of a colour picture
+        flat = np.lib.stride_tricks.as_strided(stored, ((image.size - 1) * step + 1,), (1,), writeable=False)
 
     def read(columns: np.ndarray, rows: np.ndarray, own_levels: np.ndarray | None) -> np.ndarray:
         places = np.ravel_multi_index((rows, width - 1 - columns if flipped else columns), size, "clip")
         if own_levels is not None:
             places += own_levels * (height * width)
-        return stored[np.divmod(places, width)] if flat is None else flat.take(places)
+        return stored[np.divmod(places, width)] if flat is None else flat.take(places * step if step != 1 else places)
 
     return read
 

@@ -8,6 +8,7 @@ from edgeruntime.kernels.heap import heap_order, leaf_rows
 from edgeruntime.kernels.jit import LANES
 from edgeruntime.model.arrays import ModelData, Probes
 from edgeruntime.model.geometry import aligner
+from edgeruntime.model.state import TARGETS
 
 SETTINGS = np.dtype([(name, np.int64) for name in ("contrast", "levels", "zero_outside", "box_frame", "scratch")])
 STAGE = np.dtype(
@@ -61,7 +62,7 @@ def build_program(model: ModelData) -> Program:
         zones.append(np.array([] if stage.zones is None else stage.zones, np.uint8))
         bases.append((basis.T if groups > 1 else basis).ravel())
 
-        outputs = model.layout.target(stage.target)
+        first_output = model.layout.target(stage.target).start if stage.target in TARGETS else 0
         sizes = (len(stage.probes), len(stage.leaves), stage.depth, rank, groups, stage.votes, stage.shift)
         flags = (
             stage.kind == "ferns",
@@ -69,7 +70,7 @@ def build_program(model: ModelData) -> Program:
             stage.measures_light,
             stage.probes.blends.any(),
         )
-        records.append((*starts, *sizes, outputs.start, outputs.stop - outputs.start, *flags))
+        records.append((*starts, *sizes, first_output, stage.basis.shape[1], *flags))
         starts += [len(stage.probes), len(tests[-1]), len(leaves[-1]), len(zones[-1]), len(bases[-1])]
         scratch = max(scratch, len(stage.probes), len(stage.leaves), groups * rank, basis.shape[1])
 

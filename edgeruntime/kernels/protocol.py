@@ -1,12 +1,14 @@
 """What a backend provides. The numpy one is the reference, and the numba one equals it to the bit."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from edgeruntime.kernels.atlas import Strip
+from edgeruntime.kernels.record import Pace
 from edgeruntime.kernels.tables import Tables
-from edgeruntime.model.arrays import Detector, ModelData
+from edgeruntime.model.arrays import Detector, ModelData, Probes
 from edgeruntime.model.geometry import Similarity
 
 
@@ -20,11 +22,33 @@ class Runner(Protocol):
         """A new state: `state` with this cascade's stages added."""
 
 
+class Stepper(Protocol):
+    """One frame's work on tracked faces. Each gets a new record, and the pixels for the reading cascades."""
+
+    def follow(
+        self, gray: np.ndarray, lasts: Sequence[np.ndarray], shifts: Sequence[complex], pace: Pace
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Fit each with the `follow` cascade, from its last record moved by Q16 pixels."""
+
+    def settle(
+        self, gray: np.ndarray, state: np.ndarray, last: np.ndarray | None, pace: Pace
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same for a fit that the main cascade has made."""
+
+
 class Backend(Protocol):
     name: str
 
     def runner(self, model: ModelData) -> Runner:
         """For the model's `stages`."""
+
+    def sampler(self, model: ModelData, probes: Probes) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """From a frame and a state to the (P,) uint8 pixels at these probes."""
+
+    def reader(self, model: ModelData, name: str) -> Callable[[np.ndarray], np.ndarray]:
+        """From a reading cascade's own span of such pixels to its int32 results, both ways added."""
+
+    def stepper(self, model: ModelData) -> Stepper: ...
 
     def smooth(self, crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
         """Blur an (S, S) uint8 crop with each separable Q8 kernel, repeating its edges. Returns (levels * S, S)."""

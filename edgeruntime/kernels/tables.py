@@ -25,12 +25,17 @@ class Tables(NamedTuple):
 def build_tables(model: ModelData, calibration: Calibration) -> Tables:
     sigma_gain, variance_gain = calibration.sigma_gains.tolist()
     logs = (np.arange(SIGMA_STEPS) - SIGMA_STEPS + 0.5) / (1 << SIGMA_STEP_BITS)
-    steps = 2 * UNIT >> OCCLUSION_SHIFT
     return Tables(
         aligner(model.mean_shape),
         (calibration.sigma_offsets.astype(np.int64) + (SIGMA_STEPS * UNIT >> SIGMA_STEP_BITS)) * UNIT,
         np.exp(logs).round(9),  # rounding hides the last bits, in which maths libraries differ
-        np.interp(np.arange(steps + 1), np.linspace(0, steps, 65), calibration.occlusion).round() / UNIT,
+        occlusion_steps(calibration.occlusion),
         sigma_gain,
         round(variance_gain * UNIT * model.variance_scale),
     )
+
+
+def occlusion_steps(chances: np.ndarray) -> np.ndarray:
+    """A file's 65 Q12 probabilities, interpolated."""
+    steps = 2 * UNIT >> OCCLUSION_SHIFT
+    return np.interp(np.arange(steps + 1), np.linspace(0, steps, 65), chances).round() / UNIT

@@ -2,17 +2,19 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeruntime.model.geometry import Aligner
+from edgeruntime.model.outputs import Output
 from edgeruntime.model.scales import FULL_WEIGHT, SCORE_BITS, UNIT
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.model.state import Layout, Output
+from edgeruntime.model.state import Layout
 
 DEFAULT_STARTS = 5
-FOLLOW = "follow"  # the name of the cascade for tracked faces
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,16 @@ class Probes:
         return Probes(self.anchors[chosen], self.blends[chosen], self.offsets[chosen], self.levels[chosen])
 
 
+def join_probes(parts: Sequence[Probes]) -> Probes:
+    return Probes(*(np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])))
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
     """T trees or ferns of depth d. Each picks a leaf of R coefficients; their weighted sum, times `basis`, is added."""
 
     kind: str  # "trees" or "ferns"
-    target: str  # the part of the state that it adds to
+    target: str  # the part of the state that it adds to or, in a cascade that reads, "occlusion" or "outputs"
     probes: Probes
     pairs: np.ndarray  # (T, tests, 2) probes; a tree has 2**d - 1 tests, breadth first, and a fern has d
     thresholds: np.ndarray  # (T, tests) a test passes when first - second > threshold
@@ -113,8 +119,18 @@ class Cascade:
 
     stages: tuple[Stage, ...]
     calibration: Calibration | None = None
-    pull: int = 0  # Q12: how far the last frame's shape is first pulled to the mean shape
-    both_ways: bool = False  # it runs on the mirrored picture too, and the two sets of outputs are added
+    carry: np.ndarray | None = None  # (K, 2n) Q12: following begins from carry' * carry * the last shape's departures
+    both_ways: bool = False  # it reads the mirrored picture too, and the two results are added
+    slopes: np.ndarray | None = None  # (2n, outputs) Q12: times the shape's departures, added to the outputs
+    chances: np.ndarray | None = None  # (65,) for occlusion, like a calibration's
+
+
+@dataclass(frozen=True, eq=False)
+class PoseNetwork:
+    """From a shape's departures to yaw, pitch and roll less the shape's own, in degrees. The last rows are biases."""
+
+    hidden: np.ndarray  # (2n + 1, H) Q12, into rectifiers
+    angles: np.ndarray  # (H + 1, 3) Q12
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,13 +154,25 @@ class ModelData:
     cascades: dict[str, Cascade] = field(default_factory=dict)
     outputs: tuple[Output, ...] = ()
     shape_3d: np.ndarray | None = None  # (3, n) face units, Q12: x right, y down, z away from the camera
+    pose: PoseNetwork | None = None  # None: the angles come from `shape_3d`
     portrait: np.ndarray | None = None  # (side, side) the average face; a face unit is half the side
     reported: np.ndarray | None = None  # the landmarks that a face gives, in order; None is all
     metadata: dict[str, Any] = field(default_factory=dict)  # licence, recipe and the like; not interpreted
 
     @functools.cached_property
     def layout(self) -> Layout:
-        return Layout(self.scheme.points, self.scheme.mirror, self.outputs)
+        return Layout(self.scheme.points, self.scheme.mirror)
+
+    @functools.cached_property
+    def aligner(self) -> Aligner:
+        return Aligner(self.mean_shape)
+
+    def with_stages(self, change: Callable[["ModelData"], tuple[Stage, ...]]) -> "ModelData":
+        """With other stages in every cascade. `change` gets the model running each in turn."""
+        cascades = {
+            name: dataclasses.replace(own, stages=change(self.running(name))) for name, own in self.cascades.items()
+        }
+        return dataclasses.replace(self, stages=change(self), cascades=cascades)
 
     def running(self, name: str) -> "ModelData":
         """This model with a named cascade in the place of its main one."""

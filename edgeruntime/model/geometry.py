@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT_BITS
+from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT_BITS, round_shift
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 OUTLINE_FIFTHS = 3  # on a turned head, a box's centre lies this far from the features towards the outline's middle
@@ -38,6 +38,25 @@ def aligner(mean_shape: np.ndarray) -> np.ndarray:
     for row in (x, y):
         row[: -int(row.sum())] += 1  # rounding down left a deficit; at zero, the fit ignores where the face is
     return np.array([np.concatenate([x, y]), np.concatenate([-y, x])])
+
+
+class Aligner:
+    """Between (2n,) shapes in pixels and their departures from the mean shape, which are (2n,) Q12 face units."""
+
+    def __init__(self, mean_shape: np.ndarray) -> None:
+        self._mean, self._points = mean_shape.astype(np.int64), mean_shape.shape[1]
+        self.to_place = np.vstack([aligner(mean_shape), np.eye(2, dtype=np.int64).repeat(self._points, axis=1)])
+
+    def place(self, shape: np.ndarray) -> Similarity:
+        """Where the mean shape lies closest to the shape."""
+        (cos, sin, x, y), points = self.to_place.dot(shape).tolist(), self._points
+        return Similarity(x // points, y // points, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))
+
+    def departures(self, shape: np.ndarray, place: Similarity) -> np.ndarray:
+        cos, sin = place.cos >> UNIT_BITS, place.sin >> UNIT_BITS
+        centred = shape.reshape(2, -1) - np.array([[place.x], [place.y]], np.int64)
+        upright = np.array([[cos, sin], [-sin, cos]], np.int64).dot(centred) // (cos * cos + sin * sin + 1)
+        return (upright - self._mean).ravel()
 
 
 def overlap(first: Box, second: Box) -> float:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
-from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, Probes, Stage
+from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, PoseNetwork, Probes, Stage
+from edgeruntime.model.outputs import Output
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.model.state import Output
 
 Arrays = dict[str, np.ndarray]
 VALUE, ARRAY = "value", "array"
@@ -73,9 +73,13 @@ CALIBRATION = Record(
 )
 CASCADE = Record(
     Cascade,
-    _required(ListOf(STAGE), "stages") + _optional(CALIBRATION, "calibration") + _optional(VALUE, "pull", "both_ways"),
+    _required(ListOf(STAGE), "stages")
+    + _optional(CALIBRATION, "calibration")
+    + _optional(VALUE, "both_ways")
+    + _optional(ARRAY, "carry", "slopes", "chances"),
 )
 OUTPUT = Record(Output, _required(VALUE, "name", "cascade", "mirror") + _optional(VALUE, "sign", "offset", "scale"))
+POSE = Record(PoseNetwork, _required(ARRAY, "hidden", "angles"))
 MODEL = Record(
     ModelData,
     _required(SCHEME, "scheme")
@@ -86,6 +90,7 @@ MODEL = Record(
     + _optional(MapOf(CASCADE), "cascades")
     + _optional(ListOf(OUTPUT), "outputs")
     + _optional(DETECTOR, "detector")
+    + _optional(POSE, "pose")
     + _optional(ARRAY, "smoothing", "shape_3d", "portrait", "reported")
     + _optional(VALUE, "starts", "zero_outside", "box_frame", "metadata"),
 )

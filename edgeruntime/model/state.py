@@ -1,17 +1,16 @@
 """The layout of a *state*: the int32 vector that a cascade's stages add to.
 
-It holds four rows with a value for each point, then a few scalars, then the model's outputs.
+It holds four rows with a value for each point, and then a few scalars.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 ROWS = X, Y, OCCLUSION, LOG_SIGMA = range(4)  # Q16 pixels; Q12
 SCALARS = FACE_SCORE, FIT_SCORE, LEAF_VARIANCE, LIGHT_MEAN, LIGHT_GAIN = range(5)
 _ROW_COUNT = len(ROWS)
-TARGETS = ("shape", "shape+occlusion", "readout", "outputs")
+TARGETS = ("shape", "shape+occlusion", "readout")
 
 
 def row_at(row: int, points: int) -> int:
@@ -23,36 +22,22 @@ def scalar_at(scalar: int, points: int) -> int:
     return _ROW_COUNT * points + scalar
 
 
-class Output(NamedTuple):
-    """A named number for the whole face, such as a yaw or how far the left eye is shut."""
-
-    name: str
-    cascade: str  # the one that works it out
-    mirror: str  # the output that takes its place in a mirrored picture
-    sign: int = 1  # and what it is multiplied by there
-    offset: int = 0  # Q12, added to the state's value
-    scale: int = 1  # the output's own units to one in the state
-
-
 class Layout:
     """Slices and indices into the last axis of states."""
 
-    def __init__(self, points: int, mirror: Sequence[int] = (), outputs: Sequence[Output] = ()) -> None:
+    def __init__(self, points: int, mirror: Sequence[int] = ()) -> None:
         self.points = points
         self.x, self.y, self.occlusion, self.log_sigma = (self._rows(row, row) for row in ROWS)
         self.shape, self.rows = self._rows(X, Y), self._rows(X, LOG_SIGMA)
         self.face_score, self.fit_score, self.leaf_variance, self.light_mean, self.light_gain = (
             scalar_at(scalar, points) for scalar in SCALARS
         )
-        self.size = scalar_at(len(SCALARS), points) + len(outputs)
-        self.outputs = slice(self.size - len(outputs), self.size)
+        self.size = scalar_at(len(SCALARS), points)
         self.can_mirror = bool(mirror)
         self._permutation, self._signs = np.arange(self.size), np.ones(self.size, np.int32)
         if mirror:
-            names = [output.name for output in outputs]
             self._permutation[self.rows] = [row_at(row, points) + point for row in ROWS for point in mirror]
-            self._permutation[self.outputs] = [self.outputs.start + names.index(output.mirror) for output in outputs]
-            self._signs[self.x], self._signs[self.outputs] = -1, [output.sign for output in outputs]
+            self._signs[self.x] = -1
 
     def _rows(self, first: int, last: int) -> slice:
         return slice(row_at(first, self.points), row_at(last + 1, self.points))
@@ -63,7 +48,6 @@ class Layout:
             "shape": self.shape,
             "shape+occlusion": self._rows(X, OCCLUSION),
             "readout": slice(self.occlusion.start, self.fit_score + 1),
-            "outputs": self.outputs,
         }[name]
 
     def axes(self, states: np.ndarray) -> np.ndarray:

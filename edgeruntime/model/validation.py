@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
-from edgeruntime.model.arrays import DEFAULT_STARTS, FOLLOW, Calibration, Detector, ModelData, Stage
+from edgeruntime.model.arrays import DEFAULT_STARTS, Calibration, Detector, ModelData, Stage
+from edgeruntime.model.outputs import FOLLOW, OCCLUSION
 from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WEIGHT_BITS, WINDOW, ZONES
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.model.state import TARGETS
@@ -59,6 +60,9 @@ def validate(model: ModelData, limit_memory: bool = True) -> None:
         _check_detector(model.detector)
     if model.shape_3d is not None:
         _array("shape_3d", model.shape_3d, (3, points), -4 * UNIT, 4 * UNIT)
+    if model.pose is not None:
+        _array("pose.hidden", model.pose.hidden, (2 * points + 1, _ANY), -1024 * UNIT, 1024 * UNIT)
+        _array("pose.angles", model.pose.angles, (model.pose.hidden.shape[1] + 1, 3), -1024 * UNIT, 1024 * UNIT)
     if model.portrait is not None:
         _array("portrait", model.portrait, (_ANY, _ANY), 0, 255)
         _integer("portrait's side", len(model.portrait), 16, 512)
@@ -108,7 +112,7 @@ def _check_outputs(model: ModelData) -> None:
         _integer(f"the scale of output {output.name}", output.scale, 1, 1 << 20)
         if type(output.sign) is not int or abs(output.sign) != 1:
             raise ModelFormatError(f"the sign of output {output.name} is neither 1 nor -1")
-        if output.cascade == FOLLOW or output.cascade not in model.cascades:
+        if output.cascade in (FOLLOW, OCCLUSION) or output.cascade not in model.cascades:
             raise ModelFormatError(f"output {output.name} names no cascade that can give it")
     pairs = {(output.name, output.mirror, output.sign, output.cascade) for output in model.outputs}
     if len({output.name for output in model.outputs}) < len(model.outputs):
@@ -119,47 +123,71 @@ def _check_outputs(model: ModelData) -> None:
 
 def _check_cascades(model: ModelData, limit_memory: bool) -> None:
     _integer("the number of cascades", len(model.cascades), 0, MAX_CASCADES)
-    table_bytes = _check_cascade("", model, moves_points=True)
+    _check_fitting("", model)
     for name, cascade in model.cascades.items():
         _name("the name of a cascade", name)
-        _integer(f"cascades.{name}.pull", cascade.pull, 0, UNIT)
         _flag(f"cascades.{name}.both_ways", cascade.both_ways)
-        table_bytes += _check_cascade(f"cascades.{name}.", model.running(name), name == FOLLOW)
-        if cascade.both_ways and not model.scheme.mirror:
-            raise ModelFormatError(f"cascades.{name} runs both ways, but the scheme has no mirror")
-        if model.smoothing is not None or model.box_frame:
-            raise ModelFormatError("a model with smoothing or box_frame can have no further cascades")
-        if name == FOLLOW and None in (cascade.calibration, model.calibration):
-            raise ModelFormatError(f"cascades.{name} and the main cascade both need a calibration")
+        if name == FOLLOW:
+            _check_following(model)
+        else:
+            _check_reading(name, model)
+    table_bytes = 0
+    for stage in (*model.stages, *(stage for cascade in model.cascades.values() for stage in cascade.stages)):
+        trees, leaves, rank = stage.leaves.shape
+        table_bytes += (rank + 16) * (4 * trees * leaves + 4 * (stage.basis.shape[1] + 15))
+        table_bytes += 32 * stage.thresholds.size + 64 * len(stage.probes)
     if limit_memory and table_bytes > MAX_TABLE_BYTES:
         raise ModelFormatError(f"the stages need more than the limit of {MAX_TABLE_BYTES >> 20} MiB of memory")
 
 
-def _check_cascade(path: str, model: ModelData, moves_points: bool) -> int:
-    """Checks the model's `stages` and `calibration`. Returns about how many bytes the kernels' tables take."""
+def _check_fitting(path: str, model: ModelData) -> None:
+    """The model's `stages` and `calibration`."""
     _integer(f"the number of {path}stages", len(model.stages), 1, MAX_STAGES)
-    table_bytes = 0
+    widths = {name: model.layout.target(name).stop - model.layout.target(name).start for name in TARGETS}
     for index, stage in enumerate(model.stages):
-        _check_stage(f"{path}stages.{index}", stage, model)
-        if moves_points == (stage.target == "outputs"):
-            raise ModelFormatError(f"{path}stages.{index}: a cascade either fits points or gives outputs")
-        trees, leaves, rank = stage.leaves.shape
-        table_bytes += (rank + 16) * (4 * trees * leaves + 4 * (stage.basis.shape[1] + 15))
-        table_bytes += 32 * stage.thresholds.size + 64 * len(stage.probes)
-    if moves_points and model.readout_stage == 0:
+        _check_stage(f"{path}stages.{index}", stage, model, widths)
+    if model.readout_stage == 0:
         raise ModelFormatError(f"none of {path}stages moves the points")
     if model.contrast and not model.stages[0].measures_light:
         raise ModelFormatError(f"{path}stages.0 does not measure the light")
     if model.calibration is not None:
         _check_calibration(f"{path}calibration", model.calibration, model.scheme.points)
-    return table_bytes
 
 
-def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
+def _check_following(model: ModelData) -> None:
+    path, cascade = f"cascades.{FOLLOW}", model.cascades[FOLLOW]
+    _check_fitting(f"{path}.", model.running(FOLLOW))
+    _array(f"{path}.carry", cascade.carry, (_ANY, 2 * model.scheme.points), -UNIT, UNIT)
+    if model.smoothing is not None or model.box_frame or model.zero_outside:
+        raise ModelFormatError(f"a model with smoothing, box_frame or zero_outside cannot have {path}")
+    if cascade.calibration is None or model.calibration is None:
+        raise ModelFormatError(f"{path} and the main cascade both need a calibration")
+    if any(stage.kind != "trees" for stage in cascade.stages):
+        raise ModelFormatError(f"{path} can have only trees")
+
+
+def _check_reading(name: str, model: ModelData) -> None:
+    path, cascade, points = f"cascades.{name}", model.cascades[name], model.scheme.points
+    target = "occlusion" if name == OCCLUSION else "outputs"
+    width = points if name == OCCLUSION else sum(output.cascade == name for output in model.outputs)
+    _integer(f"the number of stages in {path}", len(cascade.stages), 1, 1)
+    stage = cascade.stages[0]
+    _check_stage(f"{path}.stages.0", stage, model, {target: width})
+    if stage.probes.levels.any() or not (stage.measures_light and model.contrast):
+        raise ModelFormatError(f"{path} must read plain pixels and measure their light")
+    if cascade.both_ways and not model.scheme.mirror:
+        raise ModelFormatError(f"{path} reads both ways, but the scheme has no mirror")
+    if cascade.slopes is not None:
+        _array(f"{path}.slopes", cascade.slopes, (2 * points, width), -256 * UNIT, 256 * UNIT)
+    if name == OCCLUSION:
+        _array(f"{path}.chances", cascade.chances, (65,), 0, UNIT)
+
+
+def _check_stage(name: str, stage: Stage, model: ModelData, widths: dict[str, int]) -> None:
     if not isinstance(stage.kind, str) or stage.kind not in ("trees", "ferns"):
         raise ModelFormatError(f"{name}.kind is neither trees nor ferns")
-    if not isinstance(stage.target, str) or stage.target not in TARGETS:
-        raise ModelFormatError(f"{name}.target is not one of {', '.join(TARGETS)}")
+    if not isinstance(stage.target, str) or stage.target not in widths:
+        raise ModelFormatError(f"{name}.target is not one of {', '.join(widths)}")
     _flag(f"{name}.clustered", stage.clustered)
     _flag(f"{name}.measures_light", stage.measures_light)
     _integer(f"{name}.shift", stage.shift, 0, 30)
@@ -181,8 +209,7 @@ def _check_stage(name: str, stage: Stage, model: ModelData) -> None:
     tests = leaves - 1 if stage.kind == "trees" else stage.depth
     _array(f"{name}.pairs", stage.pairs, (trees, tests, 2), 0, len(probes) - 1)
     _array(f"{name}.thresholds", stage.thresholds, (trees, tests), -256, 255)
-    outputs = model.layout.target(stage.target)
-    _array(f"{name}.basis", stage.basis, (rank, outputs.stop - outputs.start), *_INT16)
+    _array(f"{name}.basis", stage.basis, (rank, widths[stage.target]), *_INT16)
 
     if stage.kind == "trees":
         if stage.zones is not None or stage.votes != 1 or stage.clustered:

@@ -5,8 +5,9 @@ import dataclasses
 import functools
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Report:
     unix_time: float | None = None
     image: str | None = None  # the photograph's path, for `detect`
     gray: np.ndarray | None = None
+    events: Sequence[dict[str, Any]] = ()  # as `Tracker.events` has them
 
     @functools.cached_property
     def json(self) -> bytes:

@@ -20,10 +20,23 @@ LOOK_WEIGHT, LOOK_SECONDS = 2.0, 0.25  # the same for a wholly other look; and h
 LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
 
 # Searching
-SWEEP_SECONDS = 0.4  # for one round of the frame
+SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.4, 0.85  # for one round of the frame: empty, and while anyone is tracked
 PATIENCE_SECONDS = 0.15  # a weak candidate may wait this long for its fit
 CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.4, 0.1  # of a recording's picture that changes at a cut
 CUT_LEVELS = 12  # grey levels that count as a change
 
 # Times that cannot be seconds: so many steps in a row, each this long and this much longer than it really took
 ODD_STEPS, ODD_STEP_SECONDS, ODD_STEP_FACTOR = 4, 3.0, 20
+
+# Events. An eye's openness is against its owner's usual opening.
+EVENT_GAP_SECONDS = 0.35  # frames further apart than this have a gap between them
+EYE_SHUT, EYE_OPEN_AGAIN = 0.5, 0.68
+CLOSED_SECONDS = 1.0  # by default, for `eyes_closed`
+LONGEST_BLINK_SECONDS = 1.0
+WINK_GAP, WINK_SECONDS = 0.45, 0.12  # between the two eyes, and for how long
+YAWN_OPEN, YAWN_OVER, YAWN_SECONDS = 0.55, 0.35, 1.5
+CLOSED_SHARE_SECONDS = 60
+# The usual opening, on the model's own scale: the first guess and its weight, and how it is learned
+FIRST_OPENING, FIRST_OPENING_SECONDS = 0.9, 0.05
+PLAINLY_NOT_SHUT, LEAST_OPENING = 0.35, 0.55
+OPENING_SECONDS, OPENING_FALL = 20.0, 0.5

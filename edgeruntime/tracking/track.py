@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeruntime.inference.engine import Fit, Lead
+from edgeruntime.inference.fit import Fit, Lead
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.tracking import policy
+from edgeruntime.tracking.events import Doings
 from edgeruntime.tracking.looks import look_at, unlikeness
-from edgeruntime.tracking.smoothing import Smoother
 
 
 @dataclass(eq=False, slots=True)
@@ -17,7 +17,8 @@ class Track:
     id: int
     fit: Fit  # the last one that was believed
     seen_at: float
-    smoother: Smoother
+    arrived_at: float
+    doings: Doings | None = None  # once it has an id
     momentum: complex = 0j  # Q16 pixels a second: what carries over from its last step
     course: complex = 0j  # likewise: its steady motion
     misses: int = 0  # frames since it was seen
@@ -37,9 +38,7 @@ class Track:
         before, now, gap = self.fit.place, fit.place, time - self.seen_at
         step = complex(now.x - before.x, now.y - before.y)
         self.momentum = 0j
-        if self.misses or gap <= 0:
-            self.smoother.reset()
-        else:
+        if not self.misses and gap > 0:
             self.course += (step / gap - self.course) * min(gap / policy.COURSE_SECONDS, 1)
             if abs(step) > policy.SMALL_STEP * math.hypot(now.cos, now.sin):
                 self.momentum = policy.MOMENTUM * step / gap

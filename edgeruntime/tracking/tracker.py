@@ -1,6 +1,5 @@
 """Following faces from frame to frame: which to fit, and whose each fit is. The engine does the fitting."""
 
-import functools
 import itertools
 import math
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from edgeruntime.detection.grouping import Boxes, Candidate
 from edgeruntime.detection.sweep import Sweep
-from edgeruntime.inference.checks import check_gray, check_search
-from edgeruntime.inference.engine import Fit
+from edgeruntime.inference.checks import check_search, checked_gray
 from edgeruntime.inference.face import Face
+from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, View
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model, engine_of
 from edgeruntime.model.geometry import overlap
@@ -18,8 +17,8 @@ from edgeruntime.model.scales import PIXEL
 from edgeruntime.tracking import policy
 from edgeruntime.tracking.clock import Clock
 from edgeruntime.tracking.cuts import Cuts
+from edgeruntime.tracking.events import Doings, Event, event
 from edgeruntime.tracking.looks import look_at
-from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
 from edgeruntime.tracking.track import Track
 
 
@@ -28,7 +27,7 @@ class Tracker:
 
     `field_of_view` is in degrees across the frame's longer side, and scales `pose["z"]`. For a `recording`, where
     no frame is in a hurry, the whole picture is searched after each cut. `check_times` refuses times that look like
-    milliseconds.
+    milliseconds. Eyes that stay shut for `closed_after` seconds give an `eyes_closed` event.
     """
 
     def __init__(
@@ -40,15 +39,19 @@ class Tracker:
         field_of_view: float = DEFAULT_FIELD_OF_VIEW,
         smooth: bool = True,
         *,
+        closed_after: float = policy.CLOSED_SECONDS,
         recording: bool = False,
         check_times: bool = True,
     ) -> None:
         check_search(min_size, max_faces, min_confidence, field_of_view)
+        if not 0 < closed_after < math.inf:
+            raise ValueError(f"closed_after must be a number of seconds above 0, not {closed_after}")
         self._engine, self._smooth = engine_of(model), smooth
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
         self._view = View(0, 0, field_of_view)
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
-        self._filter = ShapeFilter(self._engine.data)
+        self._closed_after = closed_after
+        self.events: list[Event] = []  # what happened in the last update
         self._tracks: list[Track] = []
         self._ids = itertools.count(1)
         self._sweep: Sweep | None = None
@@ -57,29 +60,42 @@ class Tracker:
         self._boxes = Boxes()  # theirs
 
     def update(self, gray: np.ndarray, time: float) -> list[Face]:
-        """The faces in an (H, W) uint8 frame taken at `time` seconds, oldest track first."""
-        check_gray(gray)
+        """The faces in a uint8 frame, grey or colour, taken at `time` seconds, oldest track first."""
+        gray = checked_gray(gray)
+        self.events = []
         if self._clock.advance(time) or gray.shape != self._view[:2]:
             self._view = self._view._replace(height=gray.shape[0], width=gray.shape[1])
-            self._tracks, self._sweep = [], None
+            self._sweep = None
+            self._forget(self._tracks)
         time = self._clock.time
-        self._tracks = [track for track in self._tracks if not track.misses or track.is_remembered(time)]
         self._faces, self._boxes = {}, Boxes()
-        present = [track for track in self._tracks if not track.misses]
-        lost = [track for track in self._tracks if track.misses]
+        present, lost = [track for track in self._tracks if not track.misses], []
+        if len(present) < len(self._tracks):
+            self._forget([track for track in self._tracks if track.misses and not track.is_remembered(time)])
+            lost = [track for track in self._tracks if track.misses]
 
         changed = self._cuts.changed_share(gray) if self._cuts else 0
         if self._sweep is None or changed > policy.CUT_SHARE:
             self._begin_scene(gray, present)
         else:
             self._follow(gray, present)
-            self._regain(gray, lost)
+            if lost:
+                self._regain(gray, lost)
             was_cut = changed > policy.CUT_SHARE_AFTER_A_LOSS and any(track.misses for track in present)
             if was_cut or self._clock.step == 0:  # such a timestamp gives nothing to pace by
                 self._search_everywhere(gray)
             else:
                 self._search_on(gray, self._sweep)
         return [self._faces[track] for track in self._tracks if track in self._faces]
+
+    def finish(self) -> None:
+        """Say that the stream has ended: `events` becomes a `left` for each face. A later frame begins anew."""
+        self.events, self._sweep = [], None
+        self._forget(self._tracks)
+
+    def _forget(self, tracks: list[Track]) -> None:
+        self.events += [event("left", track.id, track.seen_at, track.seen_at - track.arrived_at) for track in tracks]
+        self._tracks = [track for track in self._tracks if track not in tracks]
 
     @property
     def _is_full(self) -> bool:
@@ -98,14 +114,14 @@ class Tracker:
     def _follow(self, gray: np.ndarray, tracks: list[Track]) -> None:
         """When two tracks end on one face, it belongs to the one that expected it there."""
         time = self._clock.time
-        fits = self._engine.follow(gray, [track.lead(time) for track in tracks], self._min_confidence)
+        fits = self._engine.follow(gray, [track.lead(time) for track in tracks], self._clock.step, self._min_confidence)
         claims = [(track, fit) for track, fit in zip(tracks, fits, strict=True) if fit]
         if len(claims) > 1:
             claims = self._in_order_of_right(gray, claims)
         for track, fit in claims:
             track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
             if track.unconfirmed < policy.LOST_WITHOUT_DETECTOR:
-                self._accept(track, fit)
+                self._accept(gray, track, fit)
         for track in tracks:
             track.misses += track not in self._faces
 
@@ -128,7 +144,7 @@ class Tracker:
             if time - track.seen_at <= policy.RETRY_SECONDS and not self._is_full and track not in self._faces:
                 fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
                 if fit:
-                    self._accept(self._owner(fit) or track, fit)
+                    self._accept(gray, self._owner(fit) or track, fit)
             if track not in self._faces:
                 track.misses += 1
                 if time - track.seen_at < policy.HIDDEN_SECONDS and self._is_behind_a_face(track):
@@ -150,7 +166,7 @@ class Tracker:
         }
         return min(near, key=near.__getitem__, default=None)
 
-    def _accept(self, track: Track, fit: Fit) -> bool:
+    def _accept(self, gray: np.ndarray, track: Track, fit: Fit) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
         place, view, time = fit.place, self._view, self._clock.time
         if (
@@ -160,15 +176,17 @@ class Tracker:
             or any(overlap(fit.box, other) > policy.MOST_OVERLAP for other in self._boxes.near(fit.box))
         ):
             return False
-        gap = time - track.seen_at
+        is_unbroken, gap = bool(track.id) and not track.misses, time - track.seen_at
+        fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
         track.move_to(fit, time)
-        if not track.id:
+        if track.doings is None:
             track.id = next(self._ids)
+            track.doings = Doings(track.id, self._closed_after)
             self._tracks.append(track)
-        smoother = track.smoother if self._smooth else None
-        self._faces[track] = self._engine.face(
-            fit, view, track.id, functools.partial(smoother.update, size=place.size, seconds=gap) if smoother else None
-        )
+            self.events.append(event("arrived", track.id, time))
+        track.doings.update(time, gap if is_unbroken else math.inf, fit.eyes, fit.mouth, self.events)
+        face = self._faces[track] = self._engine.face(gray, fit, view, track.id, self._smooth)
+        face.eyes_open, face.closed_share = track.doings.eyes_open, track.doings.closed_share
         self._boxes.add(fit.box)
         return True
 
@@ -183,7 +201,8 @@ class Tracker:
     def _search_on(self, gray: np.ndarray, sweep: Sweep) -> None:
         if not self._is_full:
             known = [track.fit.box for track in self._faces]
-            found = self._engine.search_on(gray, sweep, self._clock.step / policy.SWEEP_SECONDS, known)
+            seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
+            found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
             if found or self._waiting:
                 self._verify(gray, self._due(found), repeated=True)
 
@@ -205,6 +224,6 @@ class Tracker:
                 break
             fit = self._engine.verify(gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated)
             if fit:
-                track = self._owner(fit) or Track(0, fit, self._clock.time, Smoother(self._filter))
+                track = self._owner(fit) or Track(0, fit, self._clock.time, self._clock.time)
                 track.unconfirmed = 0
-                self._accept(track, fit)
+                self._accept(gray, track, fit)

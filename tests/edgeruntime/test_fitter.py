@@ -7,7 +7,7 @@ from edgeruntime.inference.fitter import Fitter
 from edgeruntime.kernels.backend_numpy import NumpyBackend
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL, UNIT
-from edgeruntime.model.state import Layout, Output
+from edgeruntime.model.state import Layout
 from tests.support.random_models import random_model
 
 MODEL = random_model()
@@ -57,8 +57,7 @@ def test_starts_that_disagree_raise_sigma_and_lower_the_score():
     assert scattered[LAYOUT.fit_score] < agreed[LAYOUT.fit_score] - UNIT // 4
 
 
-def test_mirroring_a_state_swaps_and_negates_what_it_should():
-    outputs = Output("yaw", "a", "yaw", -1), Output("left", "a", "right"), Output("right", "a", "left")
-    layout = Layout(2, (1, 0), outputs)
+def test_mirroring_a_state_swaps_each_row_and_negates_only_x():
+    layout = Layout(2, (1, 0))
     state = np.arange(1, layout.size + 1, dtype=np.int32)
-    assert layout.mirrored(state, 100).tolist() == [98, 99, 4, 3, 6, 5, 8, 7, 9, 10, 11, 12, 13, -14, 16, 15]
+    assert layout.mirrored(state, 100).tolist() == [98, 99, 4, 3, 6, 5, 8, 7, 9, 10, 11, 12, 13]

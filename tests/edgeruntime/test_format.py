@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 from edgeruntime import FernmarkError, Model, ModelFormatError, load_model
 from edgeruntime.files import write_atomically
+from edgeruntime.inference.fit import Lead
+from edgeruntime.inference.measures import View
 from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.model import container, fmk, schema
 from tests.support.processes import ROOT
@@ -28,6 +30,14 @@ def resealed(content):
     return bytes(content[:-4]) + struct.pack("<I", zlib.crc32(content[:-4]))
 
 
+def stepped(model):
+    """A face as JSON after a frame of tracking."""
+    engine = engine_of(model)
+    first = engine.settle(PICTURE, engine.locate(PICTURE, (10, 5, 60, 55), 1), None, 0)
+    (fit,) = engine.follow(PICTURE, [Lead(first, 0j)], 0.03, 0)
+    return engine.face(PICTURE, engine.settle(PICTURE, fit, first, 0.03), View(60, 70), 1, smooth=True).to_json()
+
+
 def load_and_run(content):
     """Whatever the loader lets through must be safe in both backends, and the same in both."""
     with contextlib.suppress(ModelFormatError):
@@ -37,6 +47,7 @@ def load_and_run(content):
             plain.locate(PICTURE, (10, 5, 60, 55), 2).to_json()
             == compiled.locate(PICTURE, (10, 5, 60, 55), 2).to_json()
         )
+        assert stepped(plain) == stepped(compiled)
         with contextlib.suppress(FernmarkError):  # no detector
             assert engine_of(plain).search(PICTURE, 48) == engine_of(compiled).search(PICTURE, 48)
 
@@ -74,7 +85,7 @@ def test_a_long_array_name_is_kept_or_refused_but_never_cut():
     [
         ({"outputs": FULL.outputs[:2]}, "do not pair"),
         ({"outputs": tuple(output._replace(cascade="none") for output in FULL.outputs)}, "no cascade"),
-        ({"cascades": FULL.cascades | {"follow": FULL.cascades["extra"]}}, "either fits points or gives outputs"),
+        ({"cascades": FULL.cascades | {"follow": FULL.cascades["extra"]}}, "target is not one of"),
         ({"calibration": None}, "need a calibration"),
     ],
 )

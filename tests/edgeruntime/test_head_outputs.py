@@ -139,7 +139,8 @@ def test_a_model_without_pose_has_gestures_and_no_orientation(seen, model):
 def test_a_model_with_other_points_has_a_scale_and_no_gestures(seen, model):
     kept = np.arange(36, 48, dtype=np.int16)
     sent = osc(
-        Face(seen().all_points, reported=kept), Model(dataclasses.replace(data_of(model), reported=kept), "numpy")
+        Face(seen().all_points, measures=engine_of(model).measures, view=View(HEIGHT, WIDTH), reported=kept),
+        Model(dataclasses.replace(data_of(model), reported=kept), "numpy"),
     )
     assert sent.keys() == {"/found", "/pose/position", "/pose/scale", "/pose/orientation", "/raw"}
     assert sent["/pose/scale"] == osc(seen(), model)["/pose/scale"]

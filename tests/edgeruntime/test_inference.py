@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeruntime import Model
+from edgeruntime import Face, Model, Tracker
 from edgeruntime.detection.grouping import Boxes
 from edgeruntime.detection.windows import plan_search
+from edgeruntime.inference.checks import checked_gray
 from edgeruntime.inference.engine import Engine
 from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.kernels.backends import load_backend
+from edgeruntime.kernels.record import Pace
+from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.geometry import overlap
 from fernmark_trainer.float_inference import in_floats
 from tests.support.faces import HOPPER_BOX
@@ -177,7 +181,7 @@ def test_slices_of_a_search_cover_the_same_windows(size):
 @pytest.mark.parametrize(
     ("gray", "advice"),
     [
-        (np.zeros((9, 9, 3), np.uint8), "cvtColor"),
+        (np.zeros((3, 9, 9), np.uint8), "shape"),
         (np.zeros((9, 9)), "astype"),
         (None, "imread"),
         (np.zeros((0, 9), np.uint8), "side"),
@@ -242,10 +246,64 @@ def test_a_model_shows_only_what_is_documented(model):
     assert [name for name in dir(model) if not name.startswith("_") and f"model.{name}" not in page] == []
 
 
-def test_backends_resume_named_cascades_alike(hopper):
-    data, backends = with_more_cascades(random_model()), [load_backend(name) for name in ("numpy", "numba")]
-    state = Engine(data).locate(hopper, HOPPER_BOX, 1).state
-    for name in data.cascades:
-        plain, compiled = (backend.runner(data.running(name)).resume(hopper, state) for backend in backends)
-        np.testing.assert_array_equal(plain, compiled)
-        assert plain[data.layout.outputs].any() == (name == "extra")
+@settings(max_examples=40)
+@given(st.integers(0, 99), st.integers(1, 5), st.floats(20, 9000), st.floats(0, 1))
+def test_backends_step_any_number_of_faces_to_the_same_bits(hopper, seed, count, size, seconds):
+    data, rng = with_more_cascades(random_model(seed), seed), np.random.default_rng(seed)
+    corners = rng.uniform(-100, 500, (count, 2))
+    states = [Engine(data, "numpy").locate(hopper, (x, y, x + size, y + size), 1).state for x, y in corners]
+    shifts, results = (rng.normal(0, 3e5, count) + 1j * rng.normal(0, 3e5, count)).tolist(), []
+    for name in ("numpy", "numba"):
+        stepper = load_backend(name).stepper(data)
+        steps = [[stepper.settle(hopper, state, None, Pace()) for state in states]]
+        for _ in range(3):
+            steps.append(stepper.follow(hopper, [record for record, _ in steps[-1]], shifts, pace_for(seconds)))
+        results.append(steps)
+    np.testing.assert_equal(*results)
+
+
+def test_reading_both_ways_gives_a_mirrored_face_mirrored_outputs(hopper):
+    data = with_more_cascades(random_model())
+    symmetric = (data.mean_shape + data.mean_shape[:, ::-1] * [[-1], [1]]) // 2
+    extra = dataclasses.replace(data.cascades["extra"], slopes=None)
+    engine = Engine(dataclasses.replace(data, mean_shape=symmetric, cascades=data.cascades | {"extra": extra}))
+    state = engine.locate(hopper, HOPPER_BOX, 1).state
+    plain, mirrored = (
+        engine.readings.values("extra", engine.readings.pixels(gray, own), own).tolist()
+        for gray, own in ((hopper, state), (hopper[:, ::-1], engine.data.layout.mirrored(state, 511 << 16)))
+    )
+    assert mirrored == [-plain[0], plain[2], plain[1]] != plain
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_colour_gives_the_same_faces_in_either_order_without_a_copy(model, hopper, backend):
+    model, rgb = Model(data_of(model), backend), np.dstack([hopper // 2, hopper, 255 - hopper])
+    for picture in (rgb, rgb[..., ::-1], np.dstack([rgb, 0 * hopper]), hopper[..., None]):
+        assert model.detect(picture)[0].to_json() == model.detect(hopper)[0].to_json()
+        assert Tracker(model).update(picture, 0)[0].to_json() == Tracker(model).update(hopper, 0)[0].to_json()
+    assert np.shares_memory(checked_gray(rgb), rgb)
+
+
+def test_a_face_outlives_its_frame_and_can_be_pickled(model, hopper):
+    reused = hopper.copy()
+    face = model.detect(reused)[0]
+    reused[:] = 0
+    assert pickle.loads(pickle.dumps(face)).to_json() == face.to_json() == model.detect(hopper)[0].to_json()
+
+
+@given(st.integers(0, 999), st.sampled_from([(0, 2000), (-50, 50), (0, 9000)]))
+def test_json_has_the_numbers_that_plain_formatting_gives(seed, span):
+    rng = np.random.default_rng(seed)
+    points, occlusion = (rng.uniform(*span, (2, 68)) * 64).round().T / 64, rng.integers(0, 4097, 68) / 4096
+    written = Face(points, 0.5, np.abs(points[:, 0]), occlusion).to_dict()
+    assert written["points"] == [[float(f"{value:.2f}") for value in point] for point in points]
+    assert written["sigma"] == [float(f"{abs(value):.2f}") for value in points[:, 0]]
+    assert written["occlusion"] == [float(f"{value:.3f}") for value in occlusion]
+
+
+def test_the_crop_transform_levels_the_eyes_wherever_the_face_is(model, hopper):
+    for picture in (hopper, cv2.warpAffine(hopper, cv2.getRotationMatrix2D((260, 240), 25, 0.6), (512, 600))):
+        face = model.detect(picture)[0]
+        in_crop = cv2.transform(face.points[None], face.crop_transform(112))[0]
+        features = [in_crop[part].mean(axis=0) for part in (slice(36, 42), slice(42, 48), slice(60, 68))]
+        np.testing.assert_allclose(features, [(38, 51), (73, 51), (55.5, 92)], atol=2.5)

@@ -51,6 +51,19 @@ def test_osc_and_opentrack_at_once(hopper):
     assert sum(address.startswith("/gesture/") for address in sent) == 8
 
 
+def test_mirror_changes_nothing_for_opentrack(hopper):
+    with socket.socket(type=socket.SOCK_DGRAM) as opentrack:
+        opentrack.bind(("127.0.0.1", 0))
+        opentrack.settimeout(5)
+        words = "track", "--source", "-", "--opentrack", opentrack.getsockname()[1]
+        off_centre = np.pad(hopper, ((0, 0), (300, 0)))
+        results(fernmark(*words, input=y4m([off_centre])))
+        results(fernmark(*words, "--mirror", input=y4m([off_centre])))
+        plain, mirrored = (struct.unpack("<6d", opentrack.recv(99)) for _ in range(2))
+    assert plain[0] > 5
+    np.testing.assert_allclose(mirrored, plain, atol=4)
+
+
 def test_datagrams_that_nobody_takes_are_counted(model, hopper):
     sink, faces = Opentrack(f"127.0.0.1:{free_port()}"), model.detect(hopper)
     for index in range(20):

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from edgeruntime import Model, Tracker
-from edgeruntime.inference.measures import View
+from edgeruntime.inference.measures import Measures, View
 from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.sources.pictures import list_pictures, read_picture
-from edgeruntime.tracking.smoothing import ShapeFilter, Smoother
 from fernmark.benchmarks import scenes, tracking
 from fernmark.benchmarks.figures import Bench
 from fernmark_trainer import shapes
@@ -104,14 +103,18 @@ def test_a_still_face_is_steady_and_a_jump_is_followed_at_once(model, scene):
 
 
 def test_a_blink_of_three_frames_survives_smoothing(model, hopper):
-    face, smoother = model.locate(hopper, HOPPER_BOX), Smoother(ShapeFilter(data_of(model)))
-    shut = face.points.copy()
-    shut[[37, 38, 43, 44]] = shut[[41, 40, 47, 46]] - (0, 2.5)
-    frames = [face.points] * 40 + [shut] * 3 + [face.points] * 5
-    openness = [
-        engine_of(model).measures.eyes_open(smoother.update(points, face.sigma, 180, 1 / 30))[0] for points in frames
-    ]
-    assert openness[42] < 0.25 < 0.6 < min(openness[39], openness[-1])
+    engine, rng, openness, last = engine_of(model), np.random.default_rng(0), [], None
+    rest = engine.locate(hopper, HOPPER_BOX, 5)
+    for at in range(48):
+        state = rest.state.copy()
+        axes = engine.data.layout.axes(state)
+        if 40 <= at < 43:
+            axes[:, [37, 38, 43, 44]] = axes[:, [41, 40, 47, 46]] - [[0], [2 * 65536]]
+        axes += rng.normal(0, 0.4 * 65536, axes.shape).astype(np.int32)
+        last = engine.settle(hopper, dataclasses.replace(rest, state=state), last, 1 / 30)
+        points = engine.face(hopper, last, View(*hopper.shape), smooth=True).points
+        openness.append(engine.measures.eyes_open(points)[0])
+    assert openness[41] < 0.25 < 0.6 < min(openness[39], openness[47])
 
 
 @pytest.mark.parametrize(("yaw", "pitch", "roll"), [(25, 0, 0), (0, 20, 0), (-30, -15, 50)])
@@ -122,7 +125,7 @@ def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
     y, z = y * np.cos(b) + z * np.sin(b), z * np.cos(b) - y * np.sin(b)
     shape = (x * np.cos(a) - z * np.sin(a) + 1j * y) * np.exp(1j * c) * 100
     shape += 419.5 + 239.5j - shape[[36, 45]].mean()
-    pose = engine_of(model).measures.pose(shapes.as_rows(shape).T, View(480, 640, 90))
+    pose = Measures(dataclasses.replace(data_of(model), pose=None)).pose(shapes.as_rows(shape).T, View(480, 640, 90))
     cm_per_pixel = 9 / (100 * (x[45] - x[36]))
     np.testing.assert_allclose(
         list(pose.values()), [yaw, pitch, roll, 100 * cm_per_pixel, 0, 320 * cm_per_pixel], atol=0.1

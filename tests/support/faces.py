@@ -52,6 +52,11 @@ TINY_RECIPE = {
     "forests": 4,
     "fern_steps": 3,
     "readout_forests": 3,
+    "follow_stages": 2,
+    "follow_forests": 4,
+    "occlusion_forests": 3,
+    "eye_forests": 3,
+    "attribute_forests": 3,
     "validation": 0.15,
 }
 

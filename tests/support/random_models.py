@@ -4,15 +4,16 @@ import dataclasses
 
 import numpy as np
 
-from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, Probes, Stage
+from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, PoseNetwork, Probes, Stage
+from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, Output
 from edgeruntime.model.scales import UNIT, WINDOW
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.model.state import Layout, Output
+from edgeruntime.model.state import Layout
 
 
 def random_stage(rng, points, kind="trees", target="shape", trees=12, depth=3, rank=5, probes=40, levels=1, **options):
     tests = (1 << depth) - 1 if kind == "trees" else depth
-    outputs = Layout(points, outputs=options.pop("outputs", ())).target(target)
+    outputs = slice(0, options.pop("width")) if "width" in options else Layout(points).target(target)
     blends = rng.integers(-1024, 5120, probes) if kind == "ferns" else np.zeros(probes, int)
     if kind == "ferns":
         options["zones"] = rng.integers(0, 9, trees)
@@ -84,18 +85,34 @@ def random_model(seed=0, points=9, smoothing=False, **options):
 
 
 def with_more_cascades(model, seed=0):
-    """With a mirror, a cascade for tracked faces, and three outputs."""
+    """With a mirror and eyes, a cascade for tracked faces, and one of each kind that reads."""
     rng, points = np.random.default_rng(seed), model.scheme.points
     outputs = (
-        Output("yaw", "extra", "yaw", -1, scale=90),
+        Output("lean_x", "extra", "lean_x", -1, scale=90),
         Output("left", "extra", "right", offset=UNIT // 2),
         Output("right", "extra", "left", offset=UNIT // 2),
+        *(Output(pair[side], "eyes", pair[1 - side]) for pair in (EYE_CLOSED, EYE_COVERED) for side in (0, 1)),
     )
-    follow = random_stage(rng, points, measures_light=True), random_stage(rng, points, target="readout")
-    extra = random_stage(rng, points, target="outputs", outputs=outputs, measures_light=True)
+
+    def reading(target, width, depth=3, **options):
+        return Cascade(
+            (random_stage(rng, points, target=target, width=width, depth=depth, measures_light=True),), **options
+        )
+
+    follow = (
+        random_stage(rng, points, measures_light=True),
+        random_stage(rng, points, depth=6),
+        random_stage(rng, points, target="readout", depth=1),
+    )
     return dataclasses.replace(
         model,
-        scheme=Scheme("random", points, tuple(range(points))[::-1]),
-        cascades={"follow": Cascade(follow, model.calibration, UNIT // 3), "extra": Cascade((extra,), both_ways=True)},
+        scheme=Scheme("random", points, tuple(range(points))[::-1], (0, 1, 2, 3), (8, 7, 6, 5)),
+        cascades={
+            "follow": Cascade(follow, model.calibration, rng.integers(-900, 900, (3, 2 * points))),
+            "extra": reading("outputs", 3, both_ways=True, slopes=rng.integers(-UNIT, UNIT, (2 * points, 3))),
+            "eyes": reading("outputs", 4, depth=5, both_ways=True),
+            "occlusion": reading("occlusion", points, chances=model.calibration.occlusion),
+        },
         outputs=outputs,
+        pose=PoseNetwork(rng.integers(-UNIT, UNIT, (2 * points + 1, 4)), rng.integers(-UNIT, UNIT, (5, 3))),
     )

@@ -6,11 +6,10 @@ import numpy as np
 
 from edgeruntime import Model, Tracker
 from edgeruntime.detection.grouping import Candidate
-from edgeruntime.inference.engine import Fit
 from edgeruntime.inference.face import Face
+from edgeruntime.inference.fit import Fit
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL
-from tests.support.random_models import random_model
 
 FRAME = np.zeros((480, 1280), np.uint8)
 WIDTH = 100
@@ -19,23 +18,24 @@ WIDTH = 100
 def fit_at(centre):
     place = Similarity(round(centre.real * PIXEL), round(centre.imag * PIXEL), WIDTH * PIXEL, 0)
     box = centre.real - WIDTH / 2, centre.imag - WIDTH / 2, centre.real + WIDTH / 2, centre.imag + WIDTH / 2
-    return Fit(np.zeros(1), place, box, 0.9)
+    return Fit(np.zeros(1), None, place, box, 0.9)
 
 
 class ScriptedEngine:
     """A fit lands on the nearest of `faces` within `reach` pixels. The search sees them only while `searching`."""
 
-    face_share, data = 1.0, random_model()
+    face_share = 1.0
 
     def __init__(self, reach):
         self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
+        self.eyes, self.mouth = (1.0, 1.0), 0.0
 
     def _nearest(self, place):
         start = complex(place.x, place.y) / PIXEL
         best = min(self.faces, key=lambda centre: abs(centre - start), default=math.inf)
         return fit_at(best) if abs(best - start) <= self.reach else None
 
-    def follow(self, gray, leads, min_confidence):
+    def follow(self, gray, leads, seconds, min_confidence):
         return [self._nearest(lead.last.place.moved(lead.shift)) for lead in leads]
 
     def regain(self, gray, last, attempt, min_confidence):
@@ -55,7 +55,11 @@ class ScriptedEngine:
         x0, y0, x1, y1 = candidate.box
         return None if known.hold_face(candidate.box) else fit_at(complex(x0 + x1, y0 + y1) / 2)
 
-    def face(self, fit, view, id, *_):
+    def settle(self, gray, fit, last, seconds):
+        fit.eyes, fit.mouth = self.eyes, self.mouth
+        return fit
+
+    def face(self, gray, fit, view, id, *_):
         return Face(np.reshape(fit.box, (2, 2)), id=id)
 
 
@@ -70,4 +74,5 @@ class Stage:
     def show(self, *xs, step=1 / 30, frame=FRAME):
         """The next frame, with a face at each x. Returns each id's x."""
         self.engine.faces, self.time = [complex(x, 240) for x in xs], self.time + step
-        return {face.id: round(face.points[:, 0].mean()) for face in self.tracker.update(frame, self.time)}
+        self.faces = self.tracker.update(frame, self.time)
+        return {face.id: round(face.points[:, 0].mean()) for face in self.faces}

@@ -8,7 +8,8 @@ from edgeruntime.inference.model import data_of
 from edgeruntime.inference.readout import Readout
 from edgeruntime.kernels.backend_numpy import NumpyBackend
 from fernmark_trainer import metrics, shapes
-from fernmark_trainer.calibration import Fits, calibrate
+from fernmark_trainer.augmentation.canvases import Canvases
+from fernmark_trainer.calibration import calibrate
 from fernmark_trainer.learning import clusters, probes
 from fernmark_trainer.learning.ferns import _select_tests
 from fernmark_trainer.learning.gaussian_process import RATIOS, fit_forest
@@ -141,7 +142,10 @@ def test_calibration_puts_a_little_over_nine_points_in_ten_within_the_circle(mod
         65536 * fitted.imag,
         4096 * logs,
     )
-    calibration = calibrate(data, Fits(states, truth, np.zeros(truth.shape, bool)), states[:50])
+    canvases = Canvases(truth, truth, np.zeros(truth.shape, bool), truth, truth, truth)
+    calibration = calibrate(data, canvases, states, states[:50], np.zeros(68), rng)
     readout = Readout(dataclasses.replace(data, calibration=calibration), NumpyBackend())
-    sigmas = np.array([readout.rows(state, 999, 999)[1] for state in states])
+    sigmas = np.array([readout.sigma_and_occlusion(state, 999, 999)[0] for state in states])
     assert 0.9 < (np.abs(fitted - truth) < 2.146 * sigmas).mean() < 0.95
+    of_a_teacher = calibrate(data, canvases, states, states[:50], np.full(68, 0.03), rng)
+    assert np.exp((of_a_teacher.sigma_offsets - calibration.sigma_offsets).mean() / 4096) > 1.6

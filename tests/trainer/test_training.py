@@ -12,7 +12,7 @@ from edgeruntime.model.fmk import to_bytes
 from edgeruntime.model.geometry import overlap
 from fernmark_trainer import Dataset, TrainingConfig, load_dataset, shapes, train
 from fernmark_trainer.augmentation import occluders, warps
-from fernmark_trainer.augmentation.canvases import Renderer, _cut_off
+from fernmark_trainer.augmentation.canvases import Mix, Renderer, _cut_off
 from fernmark_trainer.config import read_recipe
 from fernmark_trainer.evaluation import evaluate
 from fernmark_trainer.schemes import IBUG_68
@@ -224,7 +224,7 @@ def test_occlusion_labels_are_mirrored_with_the_picture(tmp_path):
     found = survey(load_dataset(faces.write_coco(tmp_path, samples)), 0.2, 0)
     renderer = Renderer(found, occluders.Materials([], []), None)
     canvases = renderer.empty(60)
-    renderer.render(found.training, canvases, [0], lambda count: None, occluded=0, warped=0)
+    renderer.render(found.training, canvases, [0], Mix(occluded=0, warped=0, restyled=False))
     columns, rows = np.rint(shapes.as_rows(canvases.truth[:, [36, 45]])).astype(int)
     darker = canvases.pictures[np.arange(60)[:, None], rows, columns].argmin(axis=1)
     assert 15 < darker.sum() < 45

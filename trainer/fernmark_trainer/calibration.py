@@ -1,7 +1,6 @@
 """Turning the read-out's scores into probabilities and pixels, on faces that training never saw."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,19 +9,15 @@ from scipy.special import expit
 from edgeruntime.model.arrays import Calibration, Margins, ModelData
 from edgeruntime.model.scales import PIXEL, UNIT
 from fernmark_trainer import shapes
-from fernmark_trainer.learning.readout import GOOD_FIT, LOST_FIT, visible_errors
+from fernmark_trainer.augmentation.canvases import Canvases
+from fernmark_trainer.learning.readout import GOOD_FIT, LOST_FIT
 from fernmark_trainer.metrics import CIRCLE_OF_90
 
 COVERAGE = 0.93  # a little over nine in ten, as hard faces are always covered less well than easy ones
+_UNSHARED = 0.72  # of the labels' error; the rest is noise, which a fit averages away and which is counted already
 _SURE_LOGIT = 9
 # Logits, for a model whose typical face has _SURE_LOGIT. A search meets 20,000 look-alikes to a face, at a score of 1.
 _MARGINS = {"search": math.log(20_000), "evidence": 1, "begin": 0.6, "follow": 3.5, "regain": 6.5}
-
-
-class Fits(NamedTuple):
-    states: np.ndarray  # (N, size) int32
-    truth: np.ndarray  # (N, n) complex pixels
-    hidden: np.ndarray  # (N, n) bool
 
 
 def provisional(model: ModelData) -> Calibration:
@@ -31,12 +26,22 @@ def provisional(model: ModelData) -> Calibration:
     return Calibration(next(zeros), next(zeros), next(zeros), next(zeros), Margins(0, 0, 0, 0, 0))
 
 
-def calibrate(model: ModelData, faces: Fits, other_states: np.ndarray) -> Calibration:
-    """`other_states` are finished fits to things that are not faces."""
-    layout, states = model.layout, faces.states
-    mean = shapes.of_model(model)
+def calibrate(
+    model: ModelData,
+    faces: Canvases,
+    states: np.ndarray,
+    other_states: np.ndarray,
+    label_errors: np.ndarray,
+    rng: np.random.Generator,
+) -> Calibration:
+    """`states` are finished fits to `faces`, and `other_states` to things that are not faces.
+
+    `label_errors` is (n,) face units: how far the labels themselves lie from the truth, on average.
+    """
+    layout, mean = model.layout, model.mean_points
     fitted = (states[:, layout.x] + 1j * states[:, layout.y]) / PIXEL
-    errors = visible_errors(fitted, faces.truth, faces.hidden, shapes.error_units(faces.truth, mean, model.scheme))
+    truth = _as_people_would_label(faces, fitted, mean, label_errors, rng)
+    errors = shapes.visible_errors(fitted, truth, faces.hidden) / shapes.error_units(faces.truth, mean, model.scheme)
     found = errors < max(LOST_FIT, np.median(errors))
 
     face_scores = np.concatenate([states[found, layout.face_score], other_states[:, layout.face_score]]) / UNIT
@@ -44,19 +49,36 @@ def calibrate(model: ModelData, faces: Fits, other_states: np.ndarray) -> Calibr
         _fit_logistic(face_scores, np.arange(len(face_scores)) < found.sum()),
         _fit_logistic(states[:, layout.fit_score] / UNIT, errors < GOOD_FIT),
     ]
-    misses = np.abs(fitted - faces.truth) / np.abs(shapes.fit_similarity(mean, fitted)[0])[:, None]
+    misses = np.abs(fitted - truth) / np.abs(shapes.fit_similarity(mean, fitted)[0])[:, None]
     offsets, gains = _fit_sigma(
         np.log(misses[found] / CIRCLE_OF_90 + 1e-6),
         states[found, layout.log_sigma] / UNIT,
         states[found, layout.leaf_variance] * model.variance_scale,
     )
-    gain, offset = _fit_logistic(states[found, layout.occlusion].ravel() / UNIT, faces.hidden[found].ravel())
-    occlusion = expit(gain * np.linspace(-0.5, 1.5, 65) + offset)
+    occlusion = occlusion_table(states[found, layout.occlusion].ravel() / UNIT, faces.hidden[found].ravel())
     # A model from few faces is seldom sure, and would find nobody if it were held to the packaged one's standard.
     typical = confidence[0] @ (np.median(face_scores[: found.sum()]), 1)
     share = float(np.clip((typical - 2) / (_SURE_LOGIT - 2), 0, 1))
     margins = Margins(**{name: round(UNIT * share * logit) for name, logit in _MARGINS.items()})
-    return Calibration(_fixed(occlusion), _fixed(offsets), _fixed(gains), _fixed(np.array(confidence)), margins)
+    return Calibration(occlusion, _fixed(offsets), _fixed(gains), _fixed(np.array(confidence)), margins)
+
+
+def occlusion_table(scores: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """(65,) Q12: the chance that a point is hidden, at scores from -0.5 to 1.5."""
+    gain, offset = _fit_logistic(scores, hidden)
+    return _fixed(expit(gain * np.linspace(-0.5, 1.5, 65) + offset))
+
+
+def _as_people_would_label(
+    faces: Canvases, fitted: np.ndarray, mean: np.ndarray, label_errors: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The labels with their own error added. A fit can agree with a teacher model and still be as wrong as it is."""
+    sizes = np.abs(shapes.fit_similarity(mean, faces.truth)[0])
+    misses = np.abs(fitted - faces.truth).mean(axis=1) / sizes
+    # A face that is hard for the fit was harder for the teacher too.
+    hardness = np.clip(misses / np.median(misses), 0.5, 2.5) ** 0.5 * np.exp(rng.normal(-0.02, 0.2, len(sizes)))
+    spreads = _UNSHARED * label_errors * (sizes * hardness)[:, None] / math.sqrt(math.pi / 2)
+    return faces.truth + spreads * shapes.as_complex(rng.normal(size=(*faces.truth.shape, 2)))
 
 
 def _fixed(table: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning.clusters import CLUSTER_COUNTS, cluster_landmarks
 from fernmark_trainer.learning.ferns import learn_fern_stage
 from fernmark_trainer.learning.gprt import learn_gprt_stage
-from fernmark_trainer.learning.samples import Samples, random_starts
+from fernmark_trainer.learning.samples import Samples, box_starts
 from fernmark_trainer.plan import GPRT, StagePlan, plan_stages
 from fernmark_trainer.progress import log
 from fernmark_trainer.quantise import quantise_stage, without_unused_probes
@@ -18,9 +18,9 @@ from fernmark_trainer.streams import Stream
 from fernmark_trainer.survey import Survey
 
 
-def learn_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, faces: int) -> Stage:
+def learn_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, faces: int, stream: Stream) -> Stage:
     """A float stage. Each has its own random numbers, so that training can resume at any of them."""
-    rng = Stream.STAGES.generator(config.seed, plan.index)
+    rng = stream.generator(config.seed, plan.index)
     stage = (
         learn_gprt_stage(samples, plan, config, faces, rng)
         if plan.kind == GPRT
@@ -42,13 +42,13 @@ def choose_clusters(survey: Survey, training: Samples, validation: Samples, conf
         config, gprt_stages=7, forests=12, tree_samples=24000, fern_stages=3, whole_face_stages=0
     )
     few = training.canvases.part(slice(12000))
-    starts = random_starts(2 * len(few.truth), Stream.CLUSTER_STARTS.generator(config.seed))
-    sets = Samples(training.model, few, *starts), validation.copy()
+    starts = box_starts(training.model, few, 2, Stream.CLUSTER_STARTS.generator(config.seed))
+    sets = Samples(training.model, few, starts), validation.copy()
     plans = plan_stages(short)
 
     def run(sets: tuple[Samples, ...], plans: list[StagePlan], recipe: TrainingConfig) -> None:
         for plan in plans:
-            stage = quantise_stage(learn_stage(sets[0], plan, recipe, len(survey.training)), recipe.bits)
+            stage = quantise_stage(learn_stage(sets[0], plan, recipe, len(survey.training), Stream.STAGES), recipe.bits)
             for samples in sets:
                 samples.advance(stage)
 

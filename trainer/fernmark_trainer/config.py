@@ -11,6 +11,9 @@ from typing import Any
 from edgeruntime.errors import FernmarkError
 from edgeruntime.toml import normal_key, read_toml, unknown_key
 
+PARTS = ("detector", "cascade", "readout", "follow", "occlusion", "pose", "eyes", "attributes")  # in learning order
+FOLDERS = ("negatives", "occluders")
+
 
 @dataclass(frozen=True)
 class TrainingConfig:
@@ -18,7 +21,9 @@ class TrainingConfig:
 
     name: str = "hybrid"
     seed: int = 0
-    pictures: int = 56000  # augmented copies, over all faces
+    pictures: int = 56000  # augmented copies for the main cascade, over all faces
+    pool: int = 56000  # those in memory at a time; each other part learns from this many
+    warped: float = 0.8  # the share of them that get another shape
     starts: int = 4  # for each picture
     validation: float = 0.06  # the share of faces held out, which also calibrate the model
     rank: int = 63  # coefficients in a leaf of the late stages
@@ -45,9 +50,15 @@ class TrainingConfig:
     clusters: int = 8  # found on 300-W; 0 chooses from 2 to 8 on the validation faces
     interpolated: bool = True  # False puts fern probes at offsets from single landmarks
 
-    readout_forests: int = 24
+    readout_forests: int = 22
+    follow_stages: int = 4  # of the cascade for tracked faces; 0 for none
+    follow_forests: int = 20
+    occlusion_forests: int = 36
+    eye_forests: int = 20
+    attribute_forests: int = 30
     detector_trees: int = 384
     negatives: Path | None = None  # photographs without faces; without them the packaged detector is used
+    occluders: Path | None = None  # cut-out hands and objects to paste over faces
     license: str = "unspecified"
 
     @classmethod
@@ -71,17 +82,29 @@ class TrainingConfig:
             raise FernmarkError("gprt_stages and fern_stages cannot both be 0")
         if self.trees << self.depth > 2560:
             raise FernmarkError("a forest can have at most 2560 leaves: lower trees or depth")
-        if max(self.forests * self.trees, self.fern_steps * self.votes * (self.clusters or 8)) > 4096:
+        if (
+            max(
+                max(self.forests, self.follow_forests) * self.trees, self.fern_steps * self.votes * (self.clusters or 8)
+            )
+            > 4096
+        ):
             raise FernmarkError("a stage can have at most 4096 trees or ferns")
 
     def describe(self) -> dict[str, Any]:
         """The recipe as a model records it, without the user's paths."""
-        return {name: value for name, value in vars(self).items() if name not in ("negatives", "license")}
+        return {name: value for name, value in vars(self).items() if name not in (*FOLDERS, "license")}
 
 
 _RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, 2**32 - 1),
-    "pictures": (100, 400_000),
+    "pictures": (100, 10_000_000),
+    "pool": (100, 400_000),
+    "warped": (0, 1),
+    "follow_stages": (0, 32),
+    "follow_forests": (1, 400),
+    "occlusion_forests": (1, 400),
+    "eye_forests": (1, 400),
+    "attribute_forests": (1, 400),
     "starts": (1, 32),
     "validation": (0.01, 0.5),
     "depth": (1, 8),
@@ -118,21 +141,21 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def read_recipe(path: Path) -> dict[str, Any]:
-    """The settings in a TOML recipe, and perhaps `preset`. `negatives` counts from the file's folder."""
+    """The settings in a TOML recipe, and perhaps `preset`. Folders count from the file's own."""
     known = [field.name for field in dataclasses.fields(TrainingConfig)] + ["preset"]
     values: dict[str, Any] = {}
     for key, value in read_toml(path).items():
         name = normal_key(key).replace("licence", "license")
         if name not in known:
             raise unknown_key(path, key, known)
-        if name in ("preset", "negatives") and not isinstance(value, str):
+        if name in ("preset", *FOLDERS) and not isinstance(value, str):
             raise FernmarkError(f"{path}: {key} must be text")
-        if isinstance(value, str) and name not in ("preset", "name", "negatives", "license"):
+        if isinstance(value, str) and name not in ("preset", "name", "license", *FOLDERS):
             with contextlib.suppress(ValueError, RecursionError):
                 value = json.loads(value.lower())  # a number or a switch in quotes
         values[name] = value
-    if "negatives" in values:
-        values["negatives"] = path.parent / os.path.expanduser(values["negatives"].replace("\\", "/"))
+    for name in values.keys() & set(FOLDERS):
+        values[name] = path.parent / os.path.expanduser(values[name].replace("\\", "/"))
     try:
         TrainingConfig.preset(
             values.get("preset", "hybrid"), **{name: values[name] for name in values.keys() - {"preset"}}

@@ -15,7 +15,7 @@ from fernmark_trainer.findings import Findings, face_meant
 
 def description_of(face: LabelledFace) -> DescribedFace:
     """Its box is the bounds of its points."""
-    attributes = getattr(face, "attributes", {})
+    attributes = face.attributes
     pose = {angle: attributes[angle] for angle in ANGLES if np.isfinite(attributes.get(angle, np.nan))}
     return DescribedFace(face.read, shapes.bounds(shapes.as_complex(face.points)), pose, origin=face.origin)
 

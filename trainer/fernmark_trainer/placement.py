@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edgeruntime import Model
+from edgeruntime import load_model
 from edgeruntime.inference.model import engine_of
 from edgeruntime.model.geometry import Box, same_face
 from edgeruntime.model.scales import UNIT
@@ -25,20 +25,19 @@ def fit_placement(boxes: Sequence[Box], labels: np.ndarray, mean: np.ndarray) ->
     return np.rint(np.clip(placement, (-4, -4, 1 / 16), 4) * UNIT).astype(np.int32)
 
 
-def box_placement(survey: Survey, packaged: Callable[[], Model]) -> np.ndarray:
+def box_placement(survey: Survey) -> np.ndarray:
     """For the data's own boxes or, where it has none, for the boxes of the packaged model's `detect`."""
-    boxed = {index: box for index in survey.training if (box := survey.faces[index].box)}
+    boxed = {index: box for index in survey.training if (box := survey.faces[index].box) and survey.is_frontal[index]}
     if boxed:
         return fit_placement(list(boxed.values()), survey.shapes[list(boxed)], survey.mean)
-    model = packaged()
+    model = load_model()
     return _placement_of_found(survey, lambda gray, size: [face.box for face in model.detect(gray, size)])
 
 
-def window_placement(survey: Survey, packaged: Model) -> np.ndarray:
+def window_placement(survey: Survey) -> np.ndarray:
     """For the windows of the packaged detector."""
-    return _placement_of_found(
-        survey, lambda gray, size: [found.box for found in engine_of(packaged).search(gray, size)]
-    )
+    engine = engine_of(load_model())
+    return _placement_of_found(survey, lambda gray, size: [found.box for found in engine.search(gray, size)])
 
 
 def _placement_of_found(survey: Survey, find: Callable[[np.ndarray, float], list[Box]]) -> np.ndarray:

@@ -18,6 +18,7 @@ class StagePlan:
     probes_per_point: float
     with_occlusion: bool
     measures_light: bool
+    forests: int
 
 
 def plan_stages(config: TrainingConfig) -> list[StagePlan]:
@@ -36,7 +37,25 @@ def plan_stages(config: TrainingConfig) -> list[StagePlan]:
         rank = config.rank if progress == 1 else rank
         plans.append(
             StagePlan(
-                index, kind, scale, rank, share * config.probes_per_point, with_occlusion, index in (0, on_the_face)
+                index,
+                kind,
+                scale,
+                rank,
+                share * config.probes_per_point,
+                with_occlusion,
+                index in (0, on_the_face),
+                config.forests,
             )
         )
+    return plans
+
+
+def plan_follow_stages(config: TrainingConfig) -> list[StagePlan]:
+    """A tracked face begins close, so these are like a main cascade's last stages."""
+    count, plans = config.follow_stages, []
+    for index, scale in enumerate(np.geomspace(0.8, 1.1 * config.pattern_last, count).tolist()):
+        progress = index / max(count - 1, 1)
+        rank = min(16 * round(2 + 2 * progress) - 1, config.rank)
+        probes = config.probes_per_point * (0.5 + 0.25 * progress)
+        plans.append(StagePlan(index, GPRT, scale, rank, probes, False, index == 0, config.follow_forests))
     return plans

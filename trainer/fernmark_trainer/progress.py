@@ -12,24 +12,27 @@ class Progress:
     """`work` gives each task's expected share of the time, in any unit."""
 
     def __init__(self, work: dict[str, float]) -> None:
-        self._work, self._total = work, sum(work.values())
-        self._done = 0.0
+        self._work, self._task = work, next(iter(work), "")
+        self._before = self._share = 0.0  # the work of the earlier tasks, and how far this one has come
         self._began = self._reported = time.monotonic()
         self._lock = threading.Lock()
 
-    def advance(self, task: str, share: float, news: str = "") -> None:
-        """Count `share` of a task as done. Without news, speak only after a silence."""
+    def begin(self, task: str) -> None:
+        self._before = sum(list(self._work.values())[: list(self._work).index(task)])
+        self._task, self._share = task, 0.0
+
+    def advance(self, share: float, news: str = "") -> None:
+        """Count `share` of the task as done. Without news, speak only after a silence."""
         with self._lock:
-            self._done += share * self._work[task]
-            now = time.monotonic()
+            self._share, now = min(self._share + share, 1), time.monotonic()
             if news or now - self._reported > _QUIET_SECONDS:
                 self._reported = now
-                left = (now - self._began) * max(self._total - self._done, 0) / max(self._done, 1e-9)
-                log.info("%3.0f%%  %-52s about %s left", 100 * self._done / self._total, news or task, duration(left))
+                done = (self._before + self._share * self._work[self._task]) / sum(self._work.values())
+                left = f"about {duration((now - self._began) * (1 - done) / done)} left" if done > 0.02 else ""
+                log.info("%3.0f%%  %-52s %s", 100 * done, news or self._task, left)
 
-    def skip(self, task: str, share: float) -> None:
-        """Leave out work that an earlier run did."""
-        self._total -= share * self._work[task]
+    def keep_alive(self) -> None:
+        self.advance(0)
 
 
 def duration(seconds: float) -> str:

@@ -1,5 +1,7 @@
 """Shape statistics in floats. A shape is (..., n) complex: x + iy. A similarity is a complex scale and a centre."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgeruntime.errors import FernmarkError
@@ -152,6 +154,22 @@ def pupil_distances(shapes: np.ndarray, scheme: Scheme) -> np.ndarray | None:
 
 
 def error_units(shapes: np.ndarray, mean: np.ndarray, scheme: Scheme) -> np.ndarray:
-    """(...,) what errors are divided by: the distance between the pupils, or its stand-in."""
-    distances = pupil_distances(shapes, scheme)
-    return PUPILS_IN_FACE_UNITS * np.abs(fit_similarity(mean, shapes)[0]) if distances is None else distances
+    """(...,) what errors are divided by: the distance between the pupils, or its stand-in.
+
+    On a head so turned that the pupils draw together, it is nearly what a frontal face of that size would have.
+    """
+    sizes, distances = np.abs(fit_similarity(mean, shapes)[0]), pupil_distances(shapes, scheme)
+    if distances is None:
+        return PUPILS_IN_FACE_UNITS * sizes
+    return np.maximum(distances, 0.9 * sizes * np.abs(pupil_distances(mean, scheme)))  # type: ignore[arg-type]
+
+
+def visible_errors(fitted: np.ndarray, truth: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """(N,) the mean error of the visible points of (N, n) shapes."""
+    visible = ~hidden | hidden.all(axis=1, keepdims=True)
+    return (np.abs(fitted - truth) * visible).sum(axis=1) / visible.sum(axis=1)
+
+
+def eye_middle(shapes: np.ndarray, ring: Sequence[int]) -> np.ndarray:
+    """(...,) half way between an eye's corners, which a blink does not move."""
+    return (shapes[..., ring[0]] + shapes[..., ring[len(ring) // 2]]) / 2

@@ -47,7 +47,7 @@ def load_teacher(bench: Bench) -> Labeller:
 
 def gaze_of(face: Face) -> tuple[float, float]:
     """Yaw and pitch, or NaN."""
-    gaze = face.gaze  # type: ignore[attr-defined]
+    gaze = face.gaze
     return (gaze["yaw"], gaze["pitch"]) if gaze else (np.nan, np.nan)
 
 
@@ -80,7 +80,7 @@ def irises_and_gaze(bench: Bench, teacher: Labeller) -> Iterator[Figure]:
             return 100 * np.linalg.norm(places - truth, axis=1).mean() / np.linalg.norm(truth[0] - truth[1])
 
         middles = [face.points[list(eye)].mean(axis=0) for eye in (scheme.left_eye, scheme.right_eye)]
-        irises = face.irises  # type: ignore[attr-defined]
+        irises = face.irises
         gaze = label["attributes"]["gaze_yaw"], label["attributes"]["gaze_pitch"]
         return _Eyes(error(irises), error(middles), gaze_of(face), gaze)
 
@@ -114,7 +114,7 @@ def expressions(bench: Bench, teacher: Labeller) -> Iterator[Figure]:
     def read(path: Path) -> list[tuple[dict[str, float], dict[str, float]]]:
         rgb = scenes.cv2.cvtColor(read_picture(path, colour=True), scenes.cv2.COLOR_BGR2RGB)
         pairs = _pairs(bench.model.detect(read_picture(path)), teacher(rgb)[:1])
-        return [(face.expressions or {}, label["attributes"]) for face, label in pairs]  # type: ignore[attr-defined]
+        return [(face.expressions or {}, label["attributes"]) for face, label in pairs]
 
     pairs = [pair for own in run_all(read, list_pictures(bench.folder("faces/test-people"))) for pair in own]
     names = sorted({name for ours, _ in pairs for name in ours})

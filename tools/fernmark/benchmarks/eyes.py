@@ -33,7 +33,7 @@ def events_of(tracker: Tracker, frames: Iterable[tuple[np.ndarray, float]]) -> l
     events: list[Event] = []
     for gray, time in frames:
         tracker.update(gray, time)
-        events += tracker.events  # type: ignore[attr-defined]
+        events += tracker.events
     return events
 
 

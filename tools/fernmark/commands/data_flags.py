@@ -23,4 +23,9 @@ def add_data_flags(parser: argparse.ArgumentParser, with_scheme: bool = True) ->
 
 
 def read_data(arguments: argparse.Namespace) -> Dataset:
-    return load_dataset(*arguments.data, scheme=getattr(arguments, "scheme", None), images=arguments.images)
+    return load_dataset(
+        *arguments.data,
+        scheme=getattr(arguments, "scheme", None),
+        images=arguments.images,
+        weights=getattr(arguments, "weights", None),
+    )

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from typing import Any
 from edgeruntime import FernmarkError
 from edgeruntime.daemon.command import log
 from edgeruntime.errors import require
-from edgeruntime.model.fmk import write_model
+from edgeruntime.model.fmk import read_model, write_model
 from fernmark.commands.data_flags import add_data_flags, read_data
 from fernmark_trainer.checkpoints import Checkpoints
-from fernmark_trainer.config import PRESETS, TrainingConfig, read_recipe
+from fernmark_trainer.config import PARTS, PRESETS, TrainingConfig, read_recipe
+from fernmark_trainer.datasets.hidden import with_hidden_points
 from fernmark_trainer.npz import write_npz
 from fernmark_trainer.progress import duration
 
@@ -36,6 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="photographs without faces, to train a detector (default: borrow the packaged one)",
     )
+    parser.add_argument("--occluders", type=Path, metavar="DIR", help="cut-out hands and objects to paste over faces")
+    parser.add_argument(
+        "--hidden", type=Path, metavar="FILE.csv", help="a table of the points that are hidden in some faces"
+    )
+    parser.add_argument(
+        "--weights", type=float, nargs="+", metavar="W", help="how much a face of each DATA counts (default: 1)"
+    )
+    parser.add_argument(
+        "--from", dest="base", type=Path, metavar="M.fmk", help="a model of which --only some parts change"
+    )
+    parser.add_argument("--only", type=_parts, metavar="PARTS", help=f"some of {','.join(PARTS)}")
     parser.add_argument("--clusters", type=int, metavar="K", help="landmark clusters; 0 chooses from 2 to 8")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     parser.add_argument("--license", metavar="TEXT", help="the model's terms, stored in it")
@@ -48,6 +61,9 @@ def run(arguments: argparse.Namespace) -> None:
     _check_output(arguments.out, (".fmk", ".npz"), arguments.force or arguments.resume)
     if arguments.float_out:
         _check_output(arguments.float_out, (".npz",), arguments.force or arguments.resume)
+    if bool(arguments.base) != bool(arguments.only):
+        raise FernmarkError("--from and --only go together: the model to begin from, and its parts to train again")
+    base = read_model(arguments.base) if arguments.base else None
     checkpoints = Checkpoints(arguments.out.with_name(arguments.out.name + ".resume"), arguments.resume)
     if checkpoints.exist and not (arguments.resume or arguments.force):
         raise FernmarkError(
@@ -57,7 +73,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise FernmarkError(f"{arguments.out} exists and there is no stopped run to resume: add --force to replace it")
 
     pipeline = require("fernmark_trainer.pipeline", "train", "training")
-    trained = pipeline.run(read_data(arguments), config, checkpoints)
+    dataset = read_data(arguments)
+    if arguments.hidden:
+        dataset = with_hidden_points(dataset, arguments.hidden)
+    trained = pipeline.run(dataset, config, checkpoints, base, arguments.only or PARTS)
     if arguments.float_out:
         write_npz(trained.float_model, arguments.float_out)
     if arguments.out.suffix.lower() == ".npz":
@@ -73,6 +92,13 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if borrowed := trained.model.metadata.get("detector"):
         log.info("it borrows the packaged detector, and with it these terms: %s", borrowed["license"])
+
+
+def _parts(written: str) -> list[str]:
+    parts = re.findall(r"[^\s,;]+", written.lower().replace("read-out", "readout"))
+    if not parts or not set(parts) <= set(PARTS):
+        raise argparse.ArgumentTypeError(f"must be some of {','.join(PARTS)}")
+    return parts
 
 
 def _config(arguments: argparse.Namespace) -> TrainingConfig:

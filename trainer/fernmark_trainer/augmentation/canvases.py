@@ -1,5 +1,6 @@
 """Rendering faces to the small square pictures that training reads."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,17 +8,30 @@ import cv2
 import numpy as np
 
 from edgeruntime.kernels import cascade_numba
+from edgeruntime.model.outputs import EYE_CLOSED, IRIS_X, IRIS_Y
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE
 from fernmark_trainer import shapes
-from fernmark_trainer.augmentation import lighting, warps
+from fernmark_trainer.augmentation import eyelids, lighting, warps
 from fernmark_trainer.augmentation.looks import restyle
-from fernmark_trainer.augmentation.occluders import Materials, occlude
+from fernmark_trainer.augmentation.occluders import Materials, occlude, texture
+from fernmark_trainer.augmentation.painting import resampled
+from fernmark_trainer.augmentation.sources import Source, mirrored, read_source
 from fernmark_trainer.parallel import run_all
 from fernmark_trainer.survey import Survey
 
 CANVAS_SIDE, CANVAS_FACE = 192, 108  # pixels, and pixels to a face unit
-_LARGEST_SOURCE_FACE = 220  # a larger face is reduced first, as sampling it directly would alias
-OCCLUDED, WARPED = 0.5, 0.8  # shares of the copies
+_OTHER_BACKDROP = 0.75  # the share of copies whose plain backdrop, and what lies beyond the picture, is replaced
+
+
+@dataclass(frozen=True, eq=False)
+class Mix:
+    """The shares of the copies that get each change."""
+
+    occluded: float = 0.45
+    warped: float = 0.8  # such a copy's pose and other attributes are no longer those of its labels
+    eyes_shut: float = 0.07
+    restyled: bool = True
+    emphasis: np.ndarray | None = None  # (F,) on top of the faces' own weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +39,13 @@ class Canvases:
     pictures: np.ndarray  # (M, levels * side, side) uint8
     truth: np.ndarray  # (M, n) complex64 pixels
     hidden: np.ndarray  # (M, n) bool
+    known: np.ndarray  # (M, n) bool: whether it is known that the point is hidden or not
+    attributes: np.ndarray  # (M, A) float32
+    faces: np.ndarray  # (M,) which face each shows
 
     def part(self, span: slice) -> "Canvases":
         """A view, not a copy."""
-        return Canvases(self.pictures[span], self.truth[span], self.hidden[span])
+        return Canvases(*(getattr(self, field.name)[span] for field in dataclasses.fields(self)))
 
 
 class Renderer:
@@ -45,99 +62,105 @@ class Renderer:
             np.empty((count, self.levels * self.side, self.side), np.uint8),
             np.zeros((count, points), np.complex64),
             np.zeros((count, points), bool),
+            np.zeros((count, points), bool),
+            np.zeros((count, len(self.survey.attributes.names)), np.float32),
+            np.zeros(count, np.intp),
         )
 
     def render(
-        self, faces: np.ndarray, canvases: Canvases, seed: list[int], advance: Callable[[int], object],
-        occluded: float = OCCLUDED, warped: float = WARPED, balance: float = 0,
-    ) -> None:  # fmt: skip
-        """Fill `canvases` with copies of `faces` in random order, so that any run of them is a fair sample.
-
-        With `balance`, unusual shapes, which are the turned heads and strong expressions, get more copies.
-        """
-        survey, count, shuffler = self.survey, len(canvases.truth), np.random.default_rng(seed)
-        order = shuffler.permutation(faces)[:count]
-        departures = np.abs(shapes.normalise(survey.mean, survey.shapes[order]) - survey.mean).mean(axis=1) + 1e-9
-        shares = np.clip(departures / np.median(departures), 0.7, 2.1) ** balance
-        edges = np.rint(np.cumsum([0, *shares]) / shares.sum() * (count - len(order))).astype(int) + np.arange(
-            len(order) + 1
-        )
+        self, faces: np.ndarray, canvases: Canvases, seed: list[int], mix: Mix, tick: Callable[[], object] = tuple
+    ) -> None:
+        """Fill `canvases` with copies of `faces` by their weights, shuffled, so that any run is a fair sample."""
+        count, shuffler = len(canvases.truth), np.random.default_rng(seed)
+        order = shuffler.permutation(faces)
+        shares = self.survey.weights[order] * (1 if mix.emphasis is None else mix.emphasis[order]) + 1e-12
+        together = 2 if count < 2 * len(faces) else 1  # copies for each reading of a file, which costs as much as one
+        marks = np.cumsum([0, *shares]) / shares.sum() * -(-count // together)
+        edges = np.minimum(together * np.rint(marks).astype(int), count)
         all_slots = shuffler.permutation(count)
 
         def render_face(place: int) -> None:
-            gray, shape = self.source(order[place])
-            hidden = self.survey.faces[order[place]].hidden
-            hidden = np.zeros(len(shape), bool) if hidden is None else hidden
-            slots = all_slots[edges[place] : edges[place + 1]]
-            for slot in slots:
-                rng = np.random.default_rng([*seed, slot])
-                canvas, canvases.truth[slot], canvases.hidden[slot] = self._copy(
-                    gray, shape, hidden, occluded, warped, rng
-                )
-                canvases.pictures[slot] = self.with_levels(canvas)
-            advance(len(slots))
+            source = read_source(self.survey, order[place])
+            for slot in all_slots[edges[place] : edges[place + 1]]:
+                copy = self._copy(source, mix, np.random.default_rng([*seed, slot]))
+                canvases.pictures[slot], canvases.truth[slot] = self.with_levels(copy.gray), copy.shape
+                canvases.hidden[slot], canvases.known[slot] = copy.hidden, copy.known
+                canvases.attributes[slot], canvases.faces[slot] = copy.attributes, order[place]
+            tick()
 
-        run_all(render_face, range(len(order)))
+        run_all(render_face, np.flatnonzero(np.diff(edges)).tolist())
 
     def with_levels(self, canvas: np.ndarray) -> np.ndarray:
         return canvas if self._smoothing is None else cascade_numba.smooth(canvas, self._smoothing)
 
-    def source(self, face: int) -> tuple[np.ndarray, np.ndarray]:
-        """The part of a picture round its face, and the face's (n,) points in it."""
-        gray, shape = self.survey.faces[face].read(), self.survey.shapes[face]
-        scale, centre = shapes.fit_similarity(self.survey.mean, shape)
-        left, top = (max(0, int(middle - 1.6 * abs(scale))) for middle in (centre.real, centre.imag))
-        size = int(3.2 * abs(scale)) + 2
-        gray, shape = gray[top : top + size, left : left + size], shape - complex(left, top)
-        if (factor := _LARGEST_SOURCE_FACE / abs(scale)) < 0.8:
-            gray = cv2.resize(gray, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
-            shape = (shape + 0.5 + 0.5j) * factor - 0.5 - 0.5j
-        return gray, shape
-
-    def _copy(
-        self,
-        gray: np.ndarray,
-        shape: np.ndarray,
-        hidden: np.ndarray,
-        occluded: float,
-        warped: float,
-        rng: np.random.Generator,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        survey, scheme = self.survey, self.survey.scheme
+    def _copy(self, source: Source, mix: Mix, rng: np.random.Generator) -> Source:
+        scheme = self.survey.scheme
         if scheme.mirror and rng.random() < 0.5:
-            mirror = list(scheme.mirror)
-            gray, shape, hidden = cv2.flip(gray, 1), gray.shape[1] - 1 - shape[mirror].conj(), hidden[mirror]
-        upright = shapes.normalise(survey.mean, shape)
+            source = mirrored(source, self.survey)
         unit = self.unit * rng.uniform(0.9, 1.1)
-        pose, middle = unit * np.exp(1j * rng.normal(0, 0.06)), (1 + 1j) * self.side / 2 + complex(*rng.random(2))
-        target = middle + pose * warps.altered_shape(upright, survey, rng) if rng.random() < warped else None
-        canvas, truth = self._draw(gray, shape, middle, pose, target)
-
-        if rng.random() < 0.1 * warped:
-            amount, wink = min(1.0, rng.uniform(0.5, 1.4)), rng.random() < 0.15
-            for eye in [eye for eye in (scheme.left_eye, scheme.right_eye) if len(eye) >= 4]:
-                if not (wink and rng.random() < 0.5):
-                    warps.close_eye(canvas, truth, eye, amount)
-        if warped:
+        canvas, truth = self._draw(source, unit, rng.random() < mix.warped, rng)
+        attributes, covered = source.attributes.copy(), np.zeros(len(truth), bool)
+        if mix.restyled:
+            if rng.random() < mix.eyes_shut:
+                self._shut_eyes(canvas, truth, source.hidden, attributes, rng)
             restyle(canvas, truth, unit, scheme, rng)
-        if rng.random() < occluded:
+        if rng.random() < mix.occluded:
             for _ in range(1 + (rng.random() < 0.15)):
-                hidden = hidden | occlude(canvas, truth, unit, scheme, self.materials, rng)
+                covered |= occlude(canvas, truth, unit, scheme, self.materials, rng)
         if rng.random() < 0.04:
-            hidden = hidden | _cut_off(canvas, truth, unit, rng)
-        return lighting.degrade(lighting.relight(canvas, rng), rng), truth, hidden
+            covered |= _cut_off(canvas, truth, unit, rng)
+        canvas = lighting.degrade(lighting.relight(canvas, rng), rng)
+        return Source(canvas, source.own, truth, source.hidden | covered, source.known | covered, attributes)
 
     def _draw(
-        self, gray: np.ndarray, shape: np.ndarray, middle: complex, pose: complex, target: np.ndarray | None
+        self, source: Source, unit: float, warped: bool, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A canvas with the face at `middle`, scaled by `pose` and perhaps warped towards `target`; and its points."""
-        scale, centre = shapes.fit_similarity(self.survey.mean, shape)
-        places, truth = warps.pixel_grid(self.side), middle + pose * (shape - centre) / scale
-        if target is not None:
-            places, truth = warps.smooth_warp(truth, target, self.side, abs(pose))
-        places = (places - np.complex64(middle)) * np.complex64(scale / pose) + np.complex64(centre)
-        lookup = places.view(np.float32).reshape(self.side, self.side, 2)
-        return cv2.remap(gray, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), truth
+        """A canvas with the face nearly upright in its middle, and the face's points there."""
+        side, (scale, centre) = self.side, shapes.fit_similarity(self.survey.mean, source.shape)
+        pose, middle = unit * np.exp(1j * rng.normal(0, 0.06)), (1 + 1j) * side / 2 + complex(*rng.random(2))
+        upright, step = (source.shape - centre) / scale, scale / pose
+        truth, is_replaced = middle + pose * upright, rng.random() < _OTHER_BACKDROP
+        if warped and self.survey.is_near_frontal(upright):
+            target = middle + pose * warps.altered_shape(upright, self.survey, rng)
+            places, truth = warps.smooth_warp(truth, target, side, unit)
+            places = (places - np.complex64(middle)) * np.complex64(step) + np.complex64(centre)
+            lookup = places.view(np.float32).reshape(side, side, 2)
+            canvas = cv2.remap(source.gray, lookup, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            own = cv2.remap(source.own, lookup, None, cv2.INTER_LINEAR) if is_replaced else None
+        else:
+            corner = centre - step * middle
+            canvas = resampled(source.gray, step, corner, side)
+            own = resampled(source.own, step, corner, side, cv2.BORDER_CONSTANT) if is_replaced else None
+        if own is not None and own.min() < 255:
+            columns, rows = np.clip(np.rint(shapes.as_rows(truth)), 0, side - 1).astype(int)
+            if (own[rows, columns] > 0).mean() > 0.9:  # otherwise the picture ends across the face
+                alpha = own * np.float32(1 / 255)
+                canvas = cv2.blendLinear(canvas, texture(side, self.materials, rng), alpha, 1 - alpha)
+        return canvas, truth
+
+    def _shut_eyes(
+        self,
+        canvas: np.ndarray,
+        truth: np.ndarray,
+        hidden: np.ndarray,
+        attributes: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        """A blink, part of one, or a wink: in the canvas, its points and its attributes."""
+        scheme, table, donors = self.survey.scheme, self.survey.attributes, self.materials.shut_eyes
+        donor = donors[rng.integers(len(donors))] if donors and rng.random() < 0.7 else None
+        amount, sides = min(1.0, rng.uniform(0.5, 1.4)), [[0, 1], [0], [1]][rng.choice(3, p=[0.55, 0.225, 0.225])]
+        for side in sides:
+            eye = (scheme.left_eye, scheme.right_eye)[side]
+            if len(eye) < 4 or hidden[list(eye)].any():
+                continue
+            closed = table.columns(EYE_CLOSED[side])
+            if donor is not None and eyelids.graft_eye(canvas, truth, eye, donor):
+                attributes[closed] = 1
+            else:
+                eyelids.close_eye(canvas, truth, eye, amount)
+                attributes[closed] += (1 - attributes[closed]) * np.clip((amount - 0.35) / 0.6, 0, 1)
+            attributes[table.columns(IRIS_X[side], IRIS_Y[side])] = np.nan
 
 
 def _cut_off(canvas: np.ndarray, shape: np.ndarray, unit: float, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeruntime.model.scheme import Scheme
 from fernmark_trainer.augmentation.lighting import smooth_noise
-from fernmark_trainer.augmentation.occluders import to_bytes, to_pixels
+from fernmark_trainer.augmentation.painting import to_bytes, to_pixels
 
 
 def restyle(canvas: np.ndarray, shape: np.ndarray, unit: float, scheme: Scheme, rng: np.random.Generator) -> None:

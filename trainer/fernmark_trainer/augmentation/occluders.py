@@ -1,4 +1,4 @@
-"""Synthetic occluders: textures, plain colours, hands of skin from other faces, masks and dark glasses."""
+"""Things pasted over a face: real and drawn hands, objects, textures, and what people wear."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,18 @@ import cv2
 import numpy as np
 
 from edgeruntime.model.scheme import Scheme
+from fernmark_trainer.augmentation import wear
+from fernmark_trainer.augmentation.eyelids import ShutEye
 from fernmark_trainer.augmentation.lighting import smooth_noise
+from fernmark_trainer.augmentation.painting import resampled, to_bytes, to_pixels
 
 
 class Materials(NamedTuple):
     textures: list[np.ndarray]  # uint8 photographs, or parts of them, without faces
     skins: list[np.ndarray]  # uint8 patches of cheek
+    hands: tuple[np.ndarray, ...] = ()  # (H, W, 2) uint8, grey and alpha, with the wrist at the bottom edge
+    things: tuple[np.ndarray, ...] = ()  # likewise, with a clear border
+    shut_eyes: tuple[ShutEye, ...] = ()
 
 
 def occlude(
@@ -21,16 +27,23 @@ def occlude(
     side, kind = len(canvas), rng.random()
     cover = np.zeros_like(canvas)
     centre = shape[rng.integers(len(shape))] + unit * complex(*rng.normal(0, 0.08, 2))
-    if kind < 0.38:
+    has_eyes = bool(scheme.left_eye and scheme.right_eye)
+    if kind < 0.22 and materials.hands:
+        paint = _real_hand(cover, canvas, centre, unit, materials, rng)
+    elif kind < 0.3:
         paint = _hand(cover, canvas, centre, unit, materials, rng)
-    elif kind < 0.42 and scheme.left_eye and scheme.right_eye:
-        paint = _glasses(cover, shape, unit, scheme, rng)
-    elif kind < 0.46 and scheme.mouth:
-        _mask(cover, shape, unit, scheme, rng)
-        paint = _plain(side, rng)
+    elif kind < 0.42 and has_eyes:
+        paint = wear.dark_glasses(cover, canvas, shape, unit, scheme, texture(side, materials, rng), rng)
+    elif kind < 0.57 and scheme.mouth:
+        paint = wear.mask(cover, shape, unit, scheme, texture(side, materials, rng), rng)
+    elif kind < 0.67 and has_eyes:
+        paint = wear.fringe(cover, canvas, shape, unit, rng)
+    elif kind < 0.78 and materials.things:
+        thing, turn = materials.things[rng.integers(len(materials.things))], np.exp(2j * np.pi * rng.random())
+        paint = _cutout(cover, thing, centre, unit * rng.uniform(0.3, 0.7), turn, rng)
     else:
         _blob(cover, centre, unit, rng)
-        paint = _plain(side, rng) if kind < 0.53 else texture(side, materials, rng)
+        paint = _plain(side, rng) if rng.random() < 0.2 else texture(side, materials, rng)
     alpha = cv2.GaussianBlur(cover, (0, 0), 0.2 + 1.2 * rng.random() ** 2).astype(np.float32) / 255
     canvas[:] = cv2.blendLinear(paint, canvas, alpha, 1 - alpha)
     columns, rows = np.clip(np.rint([shape.real, shape.imag]), 0, side - 1).astype(int)
@@ -109,39 +122,45 @@ def _hand(
         for share, light in ((1, edge), (0.8, (2 + edge) / 3), (0.5, 1)):
             cv2.line(shading, *ends, 200 * light, max(1, round(width * share)))
     skin = cv2.resize(materials.skins[rng.integers(len(materials.skins))], (side, side)).astype(np.float32) + 20
-    brightness = np.percentile(canvas[side // 3 : -side // 3 : 4, side // 3 : -side // 3 : 4], 65) * np.exp(
-        rng.normal(0.08, 0.17)
-    )
-    shadow = cv2.resize(cv2.GaussianBlur(cover[::4, ::4], (0, 0), 1.2), (side, side))
-    canvas[:] = to_bytes(canvas * (1 - shadow * np.float32(rng.uniform(0, 0.75) / 255)))
+    brightness = _skin_brightness(canvas, rng)
+    _cast_shadow(canvas, cover, rng)
     relief = cv2.GaussianBlur(shading, (0, 0), rng.uniform(0.7, 2)) * (1 + 0.04 * smooth_noise(side, 30, rng))
     return to_bytes(np.sqrt(skin / skin.mean()) * relief * np.float32(brightness / 190))
 
 
-def _glasses(cover: np.ndarray, shape: np.ndarray, unit: float, scheme: Scheme, rng: np.random.Generator) -> np.ndarray:
-    eyes = np.array([shape[list(eye)].mean() for eye in (scheme.left_eye, scheme.right_eye)])
-    eyes += unit * complex(rng.normal(0, 0.01), rng.uniform(0, 0.04))
-    axes = (round(abs(eyes[1] - eyes[0]) * rng.uniform(0.36, 0.48)), round(unit * rng.uniform(0.1, 0.18)))
-    for eye in to_pixels(eyes).tolist():
-        cv2.ellipse(cover, eye, axes, np.degrees(np.angle(eyes[1] - eyes[0])), 0, 360, 255, -1)
-    frame = eyes.mean() + (eyes - eyes.mean()) * 2.1 - 0.05j * unit
-    cv2.line(cover, *to_pixels(frame).tolist(), 255, int(rng.integers(2, 5)))
-    glints = np.maximum(smooth_noise(len(cover), 16, rng), 0) ** 2
-    return to_bytes(rng.uniform(5, 60) + rng.uniform(0, 25) * glints)
+def _cutout(
+    cover: np.ndarray, cutout: np.ndarray, centre: complex, pixels: float, turn: complex, rng: np.random.Generator
+) -> np.ndarray:
+    """Lay an (H, W, 2) grey picture with alpha so that its area is about `pixels` squared. Returns the paint."""
+    cutout = cutout[:, ::-1] if rng.random() < 0.5 else cutout
+    rows, columns = np.nonzero(cutout[::3, ::3, 1] > 127)
+    grip = rng.integers(max(len(rows) // 2, 1))  # in its upper half: a hand's fingers
+    step = 3 * np.sqrt(len(rows)) / pixels / turn
+    # Its edges repeat, which gives a hand an arm.
+    paint, cover[:] = cv2.split(
+        resampled(cutout, step, 3 * complex(columns[grip], rows[grip]) - step * centre, len(cover))
+    )
+    return paint
 
 
-def _mask(cover: np.ndarray, shape: np.ndarray, unit: float, scheme: Scheme, rng: np.random.Generator) -> None:
-    mouth = shape[list(scheme.mouth)].mean()
-    top = mouth - 1j * unit * rng.uniform(0.15, 0.42)
-    below = shape[shape.imag > top.imag + 0.12 * unit]
-    rim = mouth + unit * np.array([-0.35 - 0.1j, 0.35 - 0.1j, -0.2 + 0.25j, 0.2 + 0.25j])
-    outline = np.concatenate([[top], rim, mouth + (below - mouth) * rng.uniform(0.85, 1.08)])
-    cv2.fillConvexPoly(cover, cv2.convexHull(to_pixels(outline)), 255)
+def _real_hand(
+    cover: np.ndarray, canvas: np.ndarray, tip: complex, unit: float, materials: Materials, rng: np.random.Generator
+) -> np.ndarray:
+    side, hand = len(canvas), materials.hands[rng.integers(len(materials.hands))]
+    outwards = (tip - (1 + 1j) * side / 2) / unit + 0.35j + complex(*rng.normal(0, 0.3, 2))
+    paint = _cutout(cover, hand, tip, unit * rng.uniform(0.6, 1.0), np.exp(1j * np.angle(outwards)) / 1j, rng)
+    level = cv2.mean(paint, cv2.compare(cover, np.array(200.0), cv2.CMP_GT))[0] + 1
+    brightness = _skin_brightness(canvas, rng)
+    _cast_shadow(canvas, cover, rng)
+    return to_bytes(brightness * (1 + (paint / np.float32(level) - 1) * rng.uniform(0.5, 1.05)))
 
 
-def to_pixels(places: np.ndarray) -> np.ndarray:
-    return np.rint(np.stack([places.real, places.imag], axis=-1)).astype(np.int32)
+def _skin_brightness(canvas: np.ndarray, rng: np.random.Generator) -> np.float32:
+    middle = slice(len(canvas) // 3, -len(canvas) // 3, 4)
+    values = np.sort(canvas[middle, middle], axis=None)
+    return np.float32(values[int(0.65 * len(values))] * np.exp(rng.normal(0.03, 0.17)))
 
 
-def to_bytes(picture: np.ndarray) -> np.ndarray:
-    return cv2.convertScaleAbs(np.maximum(picture, 0))
+def _cast_shadow(canvas: np.ndarray, cover: np.ndarray, rng: np.random.Generator) -> None:
+    shadow = cv2.resize(cv2.GaussianBlur(cover[::4, ::4], (0, 0), 1.2), canvas.shape)
+    canvas[:] = to_bytes(canvas * (1 - shadow * np.float32(rng.uniform(0, 0.75) / 255)))

@@ -1,9 +1,8 @@
-"""Changes of shape: a turned head, another person's proportions, closed eyes. Labels move with the pixels."""
+"""Changes of shape: a turned head, or another person's proportions. Labels move with the pixels."""
 
 import cv2
 import numpy as np
 
-from edgeruntime.model.scheme import Indices
 from fernmark_trainer.survey import Survey
 
 _GRID = 24  # the warp is computed on a coarse grid and interpolated
@@ -14,7 +13,7 @@ _MIX, _STRETCH = 0.3, 0.05
 
 def altered_shape(shape: np.ndarray, survey: Survey, rng: np.random.Generator) -> np.ndarray:
     """A plausible neighbour of an upright (n,) shape in face units."""
-    other = survey.normalised[rng.integers(len(survey.normalised))]
+    other = survey.frontal[rng.integers(len(survey.frontal))]
     altered = shape + rng.normal(0, _MIX) * (other - survey.mean)
     if survey.depths is not None:
         yaw, pitch = np.clip(rng.normal(size=2), -2, 2) * (_YAW, _PITCH)
@@ -55,27 +54,3 @@ def smooth_warp(source: np.ndarray, target: np.ndarray, side: int, unit: float) 
 def pixel_grid(side: int) -> np.ndarray:
     axis = np.arange(side, dtype=np.float32)
     return axis + np.complex64(1j) * axis[:, None]
-
-
-def close_eye(canvas: np.ndarray, shape: np.ndarray, eye: Indices, amount: float) -> None:
-    """Draw the upper lid down over `amount` of the eye, in the picture and in the (n,) shape. The face is upright."""
-    ring = shape[list(eye)]
-    half = len(ring) // 2
-    upper, lower = (lid[np.argsort(lid.real)] for lid in (ring[: half + 1], np.append(ring[half:], ring[0])))
-    width = np.ptp(ring.real)
-    left, top = int(ring.real.min()), int(ring.imag.min() - 0.5 * width)
-    right, bottom = int(ring.real.max()) + 2, int(ring.imag.max()) + 3
-    if min(left, top) < 0 or max(right, bottom) > len(canvas) or width < 6:
-        return
-
-    def drop(xs: np.ndarray) -> np.ndarray:
-        gap = np.interp(xs, lower.real, lower.imag) - np.interp(xs, upper.real, upper.imag)
-        return amount * np.maximum(gap, 0)
-
-    xs, ys = np.arange(left, right, dtype=float), np.arange(top, bottom, dtype=float)[:, None]
-    lid, fall = np.interp(xs, upper.real, upper.imag), drop(xs)
-    crease, lashes = lid - 0.4 * width, lid + fall - 0.1 * width  # the skin between them stretches; lashes just move
-    pulled = fall * np.clip((ys - crease) / (lashes - crease), 0, 1) * (ys <= lid + fall + 0.5)
-    maps = (np.broadcast_to(axis, pulled.shape).astype(np.float32) for axis in (xs, ys - pulled))
-    canvas[top:bottom, left:right] = cv2.remap(canvas, *maps, cv2.INTER_LINEAR)
-    shape[list(eye[1:half])] += 1j * drop(ring[1:half].real)

@@ -1,8 +1,9 @@
 """Reading labelled faces: one call for every format. docs/datasets.md describes them."""
 
 import collections
+import dataclasses
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -33,17 +34,21 @@ def load_dataset(
     *paths: str | os.PathLike[str],
     scheme: Scheme | str | os.PathLike[str] | None = None,
     images: str | os.PathLike[str] | None = None,
+    weights: Sequence[float] | None = None,
 ) -> Dataset:
     """Read folders of .pts files, imglab .xml, COCO .json, COFW .mat or WFLW .txt files into one data set.
 
     `scheme` is a built-in scheme's name or a TOML file; by default it follows from the points. `images` is where the
-    pictures are, when not beside their labels. Raises DatasetError with every fault that it finds.
+    pictures are, when not beside their labels. `weights`, one for each path, say how much a face from there
+    counts in training. Raises DatasetError with every fault that it finds.
     """
     context = Context(None if images is None else Path(images))
     if context.images and not context.images.is_dir():
         raise DatasetError(f"{context.images}: no such folder of pictures")
     faces: list[LabelledFace] = []
-    for path in dict.fromkeys(map(Path, paths)):
+    if weights is not None and (len(weights) != len(paths) or not all(0 < weight < 1e6 for weight in weights)):
+        raise DatasetError(f"give one weight above 0 for each of the {len(paths)} sources")
+    for path, weight in dict(zip(map(Path, paths), weights or [1] * len(paths), strict=True)).items():
         first_fault, found = len(context.faults), []
         with context.reading(path):
             found = list(_read(path, context))
@@ -51,7 +56,7 @@ def load_dataset(
             context.faults[first_fault:] = [message]
         elif not found and len(context.faults) == first_fault:
             context.faults.append(f"{path}: no labelled faces")
-        faces += found
+        faces += [dataclasses.replace(face, weight=weight) for face in found]
 
     counts = collections.Counter(len(face.points) for face in faces)
     usual = counts.most_common(1)[0][0] if faces else 0

@@ -18,6 +18,7 @@ from fernmark_trainer.datasets.context import MAX_LABEL_BYTES, Context, parse_nu
 from fernmark_trainer.datasets.records import LabelledFace
 
 log = logging.getLogger("fernmark")
+_TOOLS_OWN = ("rotation", "track_id", "z_order")  # CVAT writes these among the attributes
 _LIMBS = re.compile(r"shoulder|elbow|wrist|knee|ankle", re.I)
 
 
@@ -47,11 +48,42 @@ def read(path: Path, context: Context) -> Iterator[LabelledFace]:
                 else None
             )
             picture = context.picture(path, str(image.get("file_name", "")))
-            faces.append(LabelledFace(picture, points, _box(annotation.get("bbox")), states == 1, origin, size))
+            face = LabelledFace(picture, points, _box(annotation.get("bbox")), states == 1, origin, size)
+            faces.append(_with_extras(face, annotation, document.get("info"), path))
     if sparse:
         log.warning("%s: %d faces have under a third of their points labelled and are left out", path, sparse)
     # Converters write 1 for every point of a data set that says nothing about occlusion.
     yield from faces if any_visible else (dataclasses.replace(face, hidden=None) for face in faces)
+
+
+def _with_extras(face: LabelledFace, annotation: dict[str, Any], info: Any, path: Path) -> LabelledFace:
+    """The fields that `fernmark label` adds. Attributes may come from any tool: those that are not numbers are left."""
+    attributes, count = annotation.get("attributes"), len(face.points)
+    numbers = {
+        name: float(value)
+        for name, value in (attributes.items() if isinstance(attributes, dict) else ())
+        if type(value) in (int, float) and abs(value) < 1e6 and re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII)
+    }
+    irises, source = _numbers(annotation, "irises", 4), annotation.get("made_from")
+    is_labelled = annotation.get("occlusion_labelled", True)
+    return dataclasses.replace(
+        face,
+        hidden=face.hidden if is_labelled else None,
+        turned_away=None if is_labelled else face.hidden,
+        attributes={name: value for name, value in numbers.items() if name not in _TOOLS_OWN},
+        depths=_numbers(annotation, "depths", count),
+        irises=None if irises is None else irises.reshape(2, 2),
+        label_errors=_numbers(info, "point_errors", count) if isinstance(info, dict) else None,
+        made_from=path.parent / source if isinstance(source, str) and source.strip("./") else None,
+    )
+
+
+def _numbers(record: dict[str, Any], key: str, count: int) -> np.ndarray | None:
+    if record.get(key) is None:
+        return None
+    if not isinstance(record[key], list) or len(record[key]) != count:
+        raise ValueError(f"{key} is not a list of {count} numbers")
+    return np.array([parse_number(value) for value in record[key]])
 
 
 def _face_annotations(document: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:

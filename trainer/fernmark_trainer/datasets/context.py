@@ -89,6 +89,8 @@ def _listing(folder: Path) -> dict[str, list[str]]:
 
 def parse_number(written: object) -> float:
     """A finite number, with a decimal point or comma. Raises ValueError."""
+    if type(written) in (int, float) and abs(written) < 1e300:  # type: ignore[arg-type]
+        return float(written)  # type: ignore[arg-type]
     text = re.sub(r"[\s'\"]", "", unicodedata.normalize("NFKC", str(written))).replace("\u2212", "-")
     if "," in text and "." in text:  # the earlier mark groups thousands
         text = text.replace(min(",", ".", key=text.index), "")

@@ -1,7 +1,7 @@
 """Labelled faces, whatever format they came from."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,13 @@ class LabelledFace:
     origin: str = ""  # where the label is written, for messages
     picture_size: tuple[int, int] | None = None  # the width and height that the labeller saw, where the file says
     dlib_order: tuple[int, ...] | None = None  # indices into `points`, where dlib reads the file in another order
+    weight: float = 1  # against the other faces, in training
+    attributes: Mapping[str, float] = field(default_factory=dict)  # such as yaw, or an expression's score
+    turned_away: np.ndarray | None = None  # (n,) bool: what the head itself hides, where nothing else is labelled
+    depths: np.ndarray | None = None  # (n,) pixels, away from the camera
+    irises: np.ndarray | None = None  # (2, 2) pixels, image-left first
+    label_errors: np.ndarray | None = None  # (n,) face widths: the mean error of whatever made the labels
+    made_from: Path | None = None  # the photograph, if this picture is an altered copy of one
 
     def read(self) -> np.ndarray:
         """(H, W) uint8, the way up that the labels have it. Raises FernmarkError."""

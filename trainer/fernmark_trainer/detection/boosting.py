@@ -96,14 +96,11 @@ def learn_detector(
         if len(trees) == mine_at or kept.mean() < 0.97:
             values, totals, positive = values.compress(kept, axis=1), totals[kept], positive[kept]
         advance()
-    return assembled(floors[-1])
+    return _tightened(assembled(floors[-1]))
 
 
-def tightened(detector: Detector) -> Detector:
-    """With floors that rise steadily, which passes a tenth as many mistakes on to the fit and loses almost no face.
-
-    It is done last: the lenient detector's many mistakes are what the read-out learns from.
-    """
+def _tightened(detector: Detector) -> Detector:
+    """With floors that rise steadily, which passes a tenth as many mistakes on to the fit and loses almost no face."""
     ramp = ((np.arange(len(detector.floors)) / 180 - 0.85) * _ONE).astype(int)
     return dataclasses.replace(detector, floors=np.maximum(detector.floors, ramp))
 

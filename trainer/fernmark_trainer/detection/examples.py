@@ -18,12 +18,13 @@ from fernmark_trainer.parallel import run_all, spans
 
 # Logarithmic above the sensor's noise, so that a difference means the same in any light.
 CURVE = np.rint(255 * np.log1p(np.arange(256) / 6) / np.log1p(255 / 6)).astype(np.uint8)
+_MOST_HIDDEN = 0.7  # of a face's points; a mask hides over half
 _ROLL = 0.2  # standard deviation, in radians
 
 
 def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[int]) -> np.ndarray:
     """(count, WINDOW**2) uint8: faces as the nearest window of a search would see them."""
-    usable = np.flatnonzero(canvases.hidden.mean(axis=1) < 0.45)
+    usable = np.flatnonzero(canvases.hidden.mean(axis=1) < _MOST_HIDDEN)
     usable = usable if len(usable) else np.arange(len(canvases.hidden))
     scales, centres = shapes.box_similarity(mean, canvases.truth)
     windows = np.empty((count, WINDOW * WINDOW), np.uint8)
@@ -74,9 +75,11 @@ class Miner:
         found = [self._accepted(finder, gray, 24, keep, rng)]
         index = rng.integers(len(self._scales))
         picture = self._canvases.pictures[index, : self._canvases.pictures.shape[2]]
-        found.append(
-            self._accepted(finder, picture, 24, keep // 6 + 1, rng, (self._centres[index], abs(self._scales[index])))
-        )
+        face = self._centres[index], abs(self._scales[index])
+        found.append(self._accepted(finder, picture, 24, keep // 6 + 1, rng, face))
+        if rng.random() < 0.3:  # a face on its side or upside down, with its room
+            toppled = np.ascontiguousarray(np.rot90(picture, int(rng.integers(1, 4))))
+            found.append(self._accepted(finder, toppled, 48, keep // 6 + 1, rng))
         return np.concatenate(found)
 
     @staticmethod
@@ -93,7 +96,8 @@ class Miner:
         windows = rng.permutation(finder.scan(atlas, plan)[0])[: 4 * keep]
         if face is not None and len(windows):
             left, top, side = plan.squares(windows).T
-            apart = np.abs(left + 1j * top + (1 + 1j) * side / 2 - face[0]) / face[1]
-            windows = windows[(apart > 0.33) | (np.abs(np.log(side / face[1])) > 0.5)]
+            apart = (left + 1j * top + (1 + 1j) * side / 2 - face[0]) / face[1]
+            is_wrong = (np.abs(apart) > 0.33) | (np.abs(np.log(side / face[1])) > 0.5)
+            windows = windows[is_wrong & (np.abs(apart.real) < 0.45) & (apart.imag > -0.6)]  # neighbours have faces too
         windows = windows[:keep]
         return atlas[plan.origins[windows, None] + grid_offsets(plan.atlas_shape[1])[plan.sizes[windows]]]

@@ -1,4 +1,6 @@
-"""Refit blends.txt: `python -m fernmark_trainer.labelling.fit_blends TEACHER FIT_ON [REPORT_ON ...]`.
+"""Refit blends.txt and point_errors.txt.
+
+Run `python -m fernmark_trainer.labelling.fit_blends TEACHER FIT_ON [REPORT_ON ...]`.
 
 The sets are faces that people labelled with the 68 iBUG points.
 """
@@ -14,7 +16,7 @@ from edgeruntime.sources.pictures import read_picture
 from fernmark_trainer.datasets import LabelledFace, load_dataset
 from fernmark_trainer.labelling.canonical import VERTICES, CanonicalFace
 from fernmark_trainer.labelling.finding import read_faces
-from fernmark_trainer.labelling.points import BLENDS_FILE, Jaw
+from fernmark_trainer.labelling.points import BLENDS_FILE, ERRORS_FILE, Jaw
 from fernmark_trainer.labelling.pose import fit_head
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.labelling.workers import in_order
@@ -60,6 +62,18 @@ def nme_interpupil(pairs: Sequence[Pair], blends: np.ndarray, canonical: Canonic
     return np.array(errors)
 
 
+def error_table(pairs: Sequence[Pair], blends: np.ndarray, canonical: CanonicalFace) -> str:
+    jaw, errors = Jaw(canonical), []
+    for mesh, labels in pairs:
+        points = blends @ mesh + jaw.shifts(mesh, *fit_head(mesh, canonical))
+        errors.append(np.linalg.norm(points[:, :2] - labels, axis=1) / np.ptp(labels[:, 0]))
+    means = np.mean(errors, axis=0)
+    rows = [f"{error:.4f}\n" for error in (means + means[list(IBUG_68.mirror)]) / 2]
+    return "".join(
+        ["# Each point's mean distance from people's labels, in face widths. Written by fit_blends.py.\n", *rows]
+    )
+
+
 def read_pairs(teacher: Teacher, faces: Sequence[LabelledFace]) -> list[Pair]:
     """Leaves out the faces that the teacher does not find."""
 
@@ -76,7 +90,9 @@ def read_pairs(teacher: Teacher, faces: Sequence[LabelledFace]) -> list[Pair]:
 
 def main(teacher_file: str, fit_on: str, *report_on: str) -> None:
     teacher = Teacher(Path(teacher_file))
-    blends = fit_blends(read_pairs(teacher, load_dataset(fit_on).faces), teacher.canonical)
+    pairs = read_pairs(teacher, load_dataset(fit_on).faces)
+    blends = fit_blends(pairs, teacher.canonical)
+    write_atomically(ERRORS_FILE, error_table(pairs, blends, teacher.canonical).encode())
     write_atomically(BLENDS_FILE, as_table(blends).encode())
     for path in report_on:
         faces = load_dataset(path).faces

@@ -8,9 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edgeruntime import __version__
 from edgeruntime.errors import FernmarkError
 from fernmark_trainer.labelling.journal import Journal
+from fernmark_trainer.labelling.points import ERRORS_FILE
 from fernmark_trainer.schemes import IBUG_68
 
 Record = dict[str, Any]
@@ -39,6 +42,7 @@ def write_coco(
         "description": f"Model-labelled by fernmark {__version__}, with MediaPipe's Face Landmarker as the teacher",
         "model_labelled": True,
         "teacher_sha256": teacher_sha256,
+        "point_errors": np.loadtxt(ERRORS_FILE).tolist(),
     }
     target = path.resolve()
     partial = target.with_name(f".{target.name}.part")  # the journal's lock keeps other runs away from it

@@ -71,7 +71,7 @@ def _real(
             image["unlabelled_faces"] = [bounds(reading.mesh) for reading in doubted]
         yield image, [annotate(head) for head in heads]
         labelled, left_out = labelled + len(heads), left_out + len(doubted)
-        progress.advance("writing the labels", 1 / len(names))
+        progress.advance(1 / len(names))
     log.info("%d faces in %d pictures; %d more left out, as the teacher is unsure", labelled, len(names), left_out)
 
 
@@ -89,4 +89,4 @@ def _turned(
 
     for made in in_order(make, ((turn, journal.get(turn.source.name)) for turn in turns)):
         yield made
-        progress.advance("turning heads", 1 / len(turns))
+        progress.advance(1 / len(turns))

@@ -8,6 +8,7 @@ from edgeruntime.files import read_text
 from fernmark_trainer.labelling.canonical import CanonicalFace
 
 BLENDS_FILE = Path(__file__).with_name("blends.txt")
+ERRORS_FILE = BLENDS_FILE.with_name("point_errors.txt")
 _LEFT_JAW = [127, 93, 132, 58, 172, 136, 149, 148]  # vertices on the mesh's rim, level with points 0 to 7
 _JAW = [*range(8), *range(16, 8, -1)]
 _PATH_STEPS = 24

@@ -50,5 +50,5 @@ def read_all(teacher: Teacher, pictures: Sequence[Path], out: Path, journal: Jou
             del stamps[name]
         else:
             journal.put(name, stamps[name], entry)
-        progress.advance("labelling", 1 / len(new))
+        progress.advance(1 / len(new))
     return list(stamps)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from edgeruntime.model.arrays import Stage
+from edgeruntime.model.arrays import Stage, join_probes
 from edgeruntime.model.scales import FULL_WEIGHT, MIN_ZONE_VISIBILITY, UNIT, ZONES
 from edgeruntime.model.state import Layout
 from fernmark_trainer import shapes
@@ -34,7 +34,7 @@ def learn_fern_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, 
         patterns.fern_probes(samples.mean, members, count, config.interpolated, plan.scale, rng)
         for members, count in zip(groups, counts, strict=True)
     ]
-    probes = patterns.join(pools)
+    probes = join_probes(pools)
     values = samples.read(probes, plan.measures_light)
     probe_zones = shapes.grid_zones(samples.mean, shapes.probe_places(samples.mean, probes))
     visibility = zone_visibility(samples)

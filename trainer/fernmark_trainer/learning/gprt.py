@@ -35,7 +35,7 @@ def learn_gprt_stage(
 ) -> Stage:
     """A stage with float leaves. Each tree serves one landmark. `faces` counts the distinct ones in `samples`."""
     mean, points = samples.mean, samples.points
-    count = config.forests * config.trees
+    count = plan.forests * config.trees
     served = np.concatenate([rng.permutation(points) for _ in range(-(-count // points))])[:count]
     probes = patterns.retinal_probes(mean, plan.probes_per_point, plan.scale, config.smoothing, rng)
     if plan.probes_per_point >= len(patterns.RETINA):

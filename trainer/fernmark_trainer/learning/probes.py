@@ -4,6 +4,7 @@ import numpy as np
 
 from edgeruntime.model.arrays import Probes
 from edgeruntime.model.scales import CROP_FACE, TAP_BITS, UNIT
+from edgeruntime.model.scheme import Indices
 from fernmark_trainer.shapes import PUPILS_IN_FACE_UNITS
 
 # From the outermost ring to the centre, in face units. FREAK's proportions; the unit is 0.4 of the pupils' distance.
@@ -61,8 +62,14 @@ def fern_probes(
     return _probes(anchors, partners, np.clip(rng.normal(0, 0.5, count) * reach, -1.0, 1.25), np.zeros(count), 0)
 
 
-def join(parts: list[Probes]) -> Probes:
-    return Probes(*(np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])))
+def eye_probes(mean: np.ndarray, eye: Indices) -> Probes:
+    """A close grid on an eye, and then a wide one round it. They hang on its corners, not on lids that may be wrong."""
+    outer, inner = eye[0], eye[len(eye) // 2]
+    close = np.linspace(-0.55, 0.55, 11) + 1j * np.linspace(-0.3, 0.25, 7)[:, None]
+    wide = np.linspace(-0.9, 0.9, 7) + 1j * np.array([-0.9, -0.65, -0.45, 0.42, 0.7])[:, None]
+    places = np.concatenate([close.ravel(), wide.ravel(), [-0.75, 0.75]])
+    corners = np.full(len(places), outer), np.full(len(places), inner)
+    return _probes(*corners, 0.5 + places.real, 1j * places.imag * abs(mean[inner] - mean[outer]), 0)
 
 
 def _probes(

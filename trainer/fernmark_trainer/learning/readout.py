@@ -1,4 +1,4 @@
-"""The last stage, which looks at the finished fit and says what is hidden, how far off it is, and if it is a face."""
+"""The last stage, which looks at the finished fit and says how far off it is, and if it is a face."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from edgeruntime.model.arrays import Stage
-from edgeruntime.model.scales import UNIT
 from fernmark_trainer import shapes
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import logistic
@@ -16,35 +15,33 @@ from fernmark_trainer.learning.gaussian_process import fit_forest, subtract_leav
 from fernmark_trainer.learning.gprt import CANDIDATES, Job, grow_for, nearest_probes
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
-from fernmark_trainer.parallel import run_all, spans
+from fernmark_trainer.parallel import run_all
 
 GOOD_FIT = 0.1  # the visible points' mean error, over the distance between the pupils
 LOST_FIT = 0.35  # beyond this, what lies under the points does not count as a face
 _DEPTH = 5
-_OCCLUSION_RANK, _SIGMA_RANK = 20, 10  # with the two scores, a leaf fills two vectors of 16
-_ERROR_RATE, _FACE_RATE, _OCCLUSION_RATE = 0.35, 0.35, 0.4
-_PATTERN_SCALE, _PROBES_PER_POINT = 0.7, 8  # of the retinal pattern
+_SIGMA_RANK = 14  # with the two scores, a leaf fills a vector of 16
+_ERROR_RATE, _FACE_RATE = 0.35, 0.35
+_PATTERN_SCALE = 0.7  # of the retinal pattern
 # What each tree of a forest chooses its tests for.
-_JOBS = ("occlusion", "sigma", "face", "occlusion", "fit", "occlusion", "face", "sigma", "occlusion", "face")
-_STEEPNESS = 8  # from an occlusion state, about its half-way point, to a logit
+_JOBS = ("face", "sigma", "face", "fit", "face", "sigma", "face", "fit", "face", "sigma")
 _ERROR_FLOOR = 0.004  # face units; keeps the logarithm of a lucky hit from dominating
 
 
-def visible_errors(fitted: np.ndarray, truth: np.ndarray, hidden: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """(N,) the mean error of the visible points of (N, n) complex shapes, in `units`."""
-    visible = ~hidden | hidden.all(axis=1, keepdims=True)
-    return (np.abs(fitted - truth) * visible).sum(axis=1) / visible.sum(axis=1) / units
-
-
 def learn_readout(
-    faces: Samples, others: Callable[[], Samples], config: TrainingConfig, rng: np.random.Generator
+    faces: Samples,
+    others: Callable[[], Samples],
+    config: TrainingConfig,
+    forests: int,
+    probes_per_point: float,
+    rng: np.random.Generator,
 ) -> Stage:
     """A stage with float leaves, from finished fits to faces, good and bad, and to other things.
 
     Every leaf has every output, and the outputs take turns to choose the tests. `others` is called only after
     `faces` has been read, so its pictures may reuse their memory.
     """
-    probes = patterns.retinal_probes(faces.mean, _PROBES_PER_POINT, _PATTERN_SCALE, config.smoothing, rng)
+    probes = patterns.retinal_probes(faces.mean, probes_per_point, _PATTERN_SCALE, config.smoothing, rng)
     values, targets = faces.read(probes, False), _Targets(faces)
     values = np.hstack([values, others().read(probes, False)])
     mean, places, count = faces.mean, shapes.probe_places(faces.mean, probes), len(faces)
@@ -52,7 +49,7 @@ def learn_readout(
 
     def plan(kind: str) -> Job:
         centre = mean[rng.integers(len(mean))]
-        rows = nearest_probes(places, centre, 40 if kind in ("occlusion", "sigma") else 72)
+        rows = nearest_probes(places, centre, 40 if kind == "sigma" else 72)
         around = np.exp(-0.5 * (np.abs(mean - centre) / 0.06) ** 2)
         return Job(rows, targets.direction(kind, around), int(rng.integers(2**32)))
 
@@ -65,7 +62,7 @@ def learn_readout(
         return tree, find_leaves(values, *tree)
 
     logits, learned = np.zeros(len(is_face)), []
-    for _ in range(config.readout_forests):
+    for _ in range(forests):
         grown = run_all(lambda task: grow(*task), [(kind, plan(kind)) for kind in _JOBS])
         means = targets.fit(np.array([leaves[:count] for _, leaves in grown]))
         for (tree, leaves), outputs in zip(grown, means, strict=True):
@@ -76,58 +73,32 @@ def learn_readout(
 
     pairs, thresholds, all_leaves = map(np.array, zip(*learned, strict=True))
     # The sigmas are a second opinion on the whole fit, and the two together are better than either.
-    targets.basis[:, -1] = 0.6 * targets.basis[:, -1] - 0.5 * targets.basis[:, len(mean) : -1].mean(axis=1)
-    in_state_order = block_diag(targets.basis, [[1]])[:, [*range(2 * len(mean)), -1, -2]]
-    return Stage("trees", "readout", probes, pairs, thresholds, all_leaves, in_state_order, shift=0)
+    targets.basis[:, -1] = 0.6 * targets.basis[:, -1] - 0.5 * targets.basis[:, :-1].mean(axis=1)
+    layout, basis = faces.layout, np.zeros((all_leaves.shape[2], faces.layout.size))
+    basis[:-1, layout.log_sigma], basis[:-1, layout.fit_score] = targets.basis[:, :-1], targets.basis[:, -1]
+    basis[-1, layout.face_score] = 1
+    return Stage("trees", "readout", probes, pairs, thresholds, all_leaves, basis[:, layout.target("readout")], shift=0)
 
 
 class _Targets:
-    """What remains to be learned on the faces, as coefficients of like spread: occlusion, log sigma, fit score."""
+    """What remains to be learned on the faces, as coefficients of like spread: log sigma and the fit's score."""
 
     def __init__(self, faces: Samples) -> None:
-        canvases = faces.canvases
-        self._hidden = canvases.hidden[faces.pictures]
-        self._occlusion = faces.states[:, faces.layout.occlusion].astype(np.float32) / UNIT
-        units = shapes.error_units(canvases.truth, faces.mean, faces.model.scheme)[faces.pictures]
-        errors = visible_errors(faces.shapes(), canvases.truth[faces.pictures], self._hidden, units)
+        errors = faces.visible_errors()
         self.found = errors < max(LOST_FIT, np.median(errors))
-
         sigmas = np.log(np.minimum(np.abs(faces.misses()), 0.25) + np.float32(_ERROR_FLOOR))
         sigmas -= sigmas.mean(axis=0)  # the calibration restores it
         fits = -np.log(np.clip(errors, GOOD_FIT / 4, 3 * GOOD_FIT) / GOOD_FIT)
-        some = slice(BASIS_SAMPLES)
-        self._occlusion_axes = main_components(self._hidden[some].astype(np.float32), _OCCLUSION_RANK).astype(
-            np.float32
-        )
-        sigma_axes, spreads = main_components(sigmas[some], _SIGMA_RANK), (sigmas.std() + 1e-6, fits.std() + 1e-6)
-        self.basis = block_diag(self._occlusion_axes, sigma_axes * spreads[0], [[spreads[1]]])
-        self._own = slice(len(self._occlusion_axes))
-        columns = np.zeros((len(fits), self._own.stop)), sigmas @ sigma_axes.T / spreads[0], fits / spreads[1]
-        self.coefficients = np.column_stack(columns).astype(np.float32)
-        self._step = self._renew_occlusion()
+        axes, spreads = main_components(sigmas[:BASIS_SAMPLES], _SIGMA_RANK), (sigmas.std() + 1e-6, fits.std() + 1e-6)
+        self.basis = block_diag(axes * spreads[0], [[spreads[1]]])
+        self.coefficients = np.column_stack([sigmas @ axes.T / spreads[0], fits / spreads[1]]).astype(np.float32)
 
     def direction(self, kind: str, around: np.ndarray) -> np.ndarray:
         """(R, 1) from coefficients to a tree's target. `around` weights the landmarks."""
-        outputs = np.concatenate([around * (kind == "occlusion"), around * (kind == "sigma"), [kind == "fit"]])
-        return self.basis @ outputs[:, None]
+        return self.basis @ np.append(around * (kind == "sigma"), kind == "fit")[:, None]
 
     def fit(self, leaves: np.ndarray) -> np.ndarray:
         """(trees, leaves, R) outputs for a forest, which are then taken from what remains."""
         means = _ERROR_RATE * fit_forest(leaves, 1 << _DEPTH, self.coefficients).means
-        means[..., self._own] *= self._step / _ERROR_RATE
-        self.coefficients[:, self._own] = 0
         subtract_leaves(self.coefficients, leaves, means)
-        self._occlusion -= self.coefficients[:, self._own] @ self._occlusion_axes
-        self._step = self._renew_occlusion()
         return means
-
-    def _renew_occlusion(self) -> float:
-        """Occlusion has a logistic loss, so its residuals change after each forest. Returns a Newton step's factor."""
-
-        def renew(span: slice) -> float:
-            chances = 0.5 + 0.5 * np.tanh(_STEEPNESS / 2 * (self._occlusion[span] - 0.5))
-            self.coefficients[span, self._own] = 4 * (self._hidden[span] - chances) @ self._occlusion_axes.T
-            return float((chances * (1 - chances)).sum())
-
-        curvature = sum(run_all(renew, spans(len(self._hidden), 8192))) / self._hidden.size
-        return _OCCLUSION_RATE / (4 * _STEEPNESS * max(curvature, 0.03))

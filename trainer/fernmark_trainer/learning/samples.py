@@ -2,14 +2,18 @@
 
 import copy
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from edgeruntime.kernels.cascade_numba import place, read_probes, run_stages, set_tones, similarity
+from edgeruntime.inference.readings import Readings
+from edgeruntime.kernels.backend_numba import NumbaBackend
+from edgeruntime.kernels.cascade_numba import read_probes, run_stages, set_tones, similarity
 from edgeruntime.kernels.jit import kernel
 from edgeruntime.kernels.program import build_program, landmark_table, probe_table
-from edgeruntime.model.arrays import ModelData, Probes, Stage
+from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
+from edgeruntime.model.outputs import OCCLUSION, Output
 from edgeruntime.model.scales import PIXEL, UNIT
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Canvases
@@ -20,30 +24,35 @@ _SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.15  # standard deviations: face units, lo
 _FACE_CAP = 4  # times the median fit's residual
 
 
-def random_starts(count: int, rng: np.random.Generator, looseness: float = 1.0) -> tuple[Array, Array]:
-    """Complex shifts in face units and complex scales: how the usual detectors' boxes, sloppy ones too, miss a face."""
-    spread = np.where(rng.random(count) < 0.25, 1.6, 1.0)
-    across, down, size, roll = np.clip(rng.normal(size=(4, count)), -2.3, 2.3) * spread
-    return looseness * _SHIFT * (across + 1j * down), np.exp(_SCALE * size + 1j * _ROLL * roll)
+def box_starts(
+    model: ModelData, canvases: Canvases, starts: int, rng: np.random.Generator, looseness: float = 1.0
+) -> Array:
+    """(starts * M, n) complex pixels: the mean shape in the usual detectors' boxes, sloppy ones too."""
+    mean, begun = model.mean_points.astype(np.complex64), []
+    for _ in range(starts):
+        count = len(canvases.truth)
+        # On a turned head a box stays with the outline, while a tracked face's place follows the features.
+        scales, centres = shapes.box_similarity(mean, canvases.truth, rng.uniform(0.2, 1.2, count))
+        spread = np.where(rng.random(count) < 0.25, 1.6, 1.0)
+        across, down, size, roll = np.clip(rng.normal(size=(4, count)), -2.3, 2.3) * spread
+        centres = centres + looseness * _SHIFT * (across + 1j * down) * scales
+        turns = scales * np.exp(_SCALE * size + 1j * _ROLL * roll)
+        begun.append(centres.astype(np.complex64)[:, None] + turns.astype(np.complex64)[:, None] * mean)
+    return np.concatenate(begun)
 
 
 class Samples:
-    """N = starts x M fits; fit i is on picture i % M. `model` gives the mean shape, the tones and the clusters."""
+    """N = starts x M fits from the shapes `begun`; fit i is on picture i % M.
 
-    def __init__(self, model: ModelData, canvases: Canvases, shifts: Array, scales: Array) -> None:
+    `model` gives the mean shape, the tones and the clusters.
+    """
+
+    def __init__(self, model: ModelData, canvases: Canvases, begun: Array) -> None:
         self.model, self.canvases = model, canvases
-        self.points, self.layout = model.scheme.points, model.layout
-        self.mean = shapes.of_model(model)
-        self.pictures = np.arange(len(shifts)) % len(canvases.truth)
-        true_scales, centroids = shapes.fit_similarity(self.mean, canvases.truth)
-        # On a turned head a box stays with the outline, while a tracked face's frame follows the features.
-        outlines = shapes.middle(canvases.truth) - true_scales * shapes.middle(self.mean)
-        blends = np.random.default_rng(len(shifts)).uniform(0.2, 1.2, len(shifts))
-        centres = centroids[self.pictures] + blends * (outlines - centroids)[self.pictures]
-        true_scales = true_scales[self.pictures]
-        places = np.stack([centres + shifts * true_scales, scales * true_scales], axis=1).astype(complex)
-        self.states = np.empty((len(shifts), self.layout.size), np.int32)
-        _place_all(landmark_table(model), np.rint(places.view(float) * PIXEL).astype(np.int64), self.states)
+        self.points, self.layout, self.mean = model.scheme.points, model.layout, model.mean_points
+        self.pictures = np.arange(len(begun)) % len(canvases.truth)
+        self.states = np.zeros((len(begun), self.layout.size), np.int32)
+        self.states[:, self.layout.x], self.states[:, self.layout.y] = begun.real * PIXEL, begun.imag * PIXEL
 
     def __len__(self) -> int:
         return len(self.states)
@@ -63,8 +72,35 @@ class Samples:
         self._for_pictures(_read_all, values, *tables, *settings)
         return values
 
-    def advance(self, stage: Stage) -> None:
-        self._for_pictures(_advance_all, tuple(build_program(dataclasses.replace(self.model, stages=(stage,)))))
+    def replace(self, span: slice, others: "Samples") -> None:
+        """Take over the fits to a span of the pictures, which have been drawn anew."""
+        by_start = self.states.reshape(-1, len(self.canvases.truth), self.layout.size)
+        by_start[:, span] = others.states.reshape(len(by_start), -1, self.layout.size)
+
+    def advance(self, *stages: Stage) -> None:
+        if stages:
+            self._for_pictures(_advance_all, tuple(build_program(dataclasses.replace(self.model, stages=stages))))
+
+    def read_with(self, cascade: Cascade, outputs: Sequence[Output] = ()) -> Array:
+        """(N, width) Q12: what a reading cascade says of each fit, as the runtime has it."""
+        name = outputs[0].cascade if outputs else OCCLUSION
+        readings = Readings(
+            dataclasses.replace(self.model, cascades={name: cascade}, outputs=tuple(outputs)), NumbaBackend()
+        )
+        sharp = self.canvases.pictures[:, : self.canvases.pictures.shape[2]]
+        fits = zip(self.pictures, self.states, strict=True)
+        return np.array([readings.values(name, readings.pixels(sharp[at], state), state) for at, state in fits])
+
+    def visible_errors(self) -> Array:
+        """(N,) the mean error of each fit's visible points, over the distance between the pupils."""
+        truth, hidden = self.canvases.truth, self.canvases.hidden
+        units = shapes.error_units(truth, self.mean, self.model.scheme)
+
+        def errors(span: slice) -> Array:
+            own = self.pictures[span]
+            return shapes.visible_errors(self.shapes(span), truth[own], hidden[own]) / units[own]
+
+        return np.concatenate(run_all(errors, spans(len(self), 16384)))
 
     def shapes(self, span: slice = slice(None)) -> Array:
         """(N, n) complex64 pixels."""
@@ -80,7 +116,9 @@ class Samples:
     def occlusion_residuals(self, span: slice = slice(None)) -> Array:
         """(N, n) float32. A state that overshoots its label is right, as its uses clip it."""
         estimates = self.states[span, self.layout.occlusion].astype(np.float32) / UNIT
-        return self.canvases.hidden[self.pictures[span]] - np.clip(estimates, 0, 1)
+        own, clipped = self.pictures[span], np.clip(estimates, 0, 1)
+        # A point without a label is likely visible, unless it looks hidden.
+        return np.where(self.canvases.known[own], self.canvases.hidden[own] - clipped, -clipped * (1 - clipped))
 
     def residuals(self, with_occlusion: bool, span: slice = slice(None)) -> Array:
         """(N, 2n or 3n) float32: x, y and perhaps occlusion.
@@ -97,12 +135,6 @@ class Samples:
     def _for_pictures(self, function: Any, *arguments: Any) -> None:
         pictures = self.canvases.pictures
         run_all(lambda span: function(pictures, self.states, span.start, span.stop, *arguments), spans(len(pictures)))
-
-
-@kernel()
-def _place_all(landmarks: Array, places: Array, states: Array) -> None:
-    for index in range(len(states)):
-        place(landmarks, places[index, 0], places[index, 1], places[index, 2], places[index, 3], states[index])
 
 
 @kernel()

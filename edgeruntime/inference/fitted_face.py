@@ -1,0 +1,118 @@
+"""A face that is worked out from its fit, each field when it is first read."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgeruntime.inference.face import FIELDS, Face, lazy
+from edgeruntime.inference.fit import Fit
+from edgeruntime.inference.measures import Measures, View
+from edgeruntime.model import outputs as names
+from edgeruntime.model.scales import PIXEL
+
+if TYPE_CHECKING:
+    from edgeruntime.inference.engine import Engine
+
+_PIXELS = np.array(1 / PIXEL)
+_OF_THE_EYES = {*names.EYE_CLOSED, *names.EYE_COVERED, *names.IRIS_X, *names.IRIS_Y, names.LOOK_YAW, names.LOOK_PITCH}
+
+
+class FittedFace(Face):
+    _measures: Measures
+    _view: View
+    _read: dict[str, dict[str, float]]  # the outputs of the cascades that have run
+
+    def __init__(self, engine: "Engine", fit: Fit, shape: np.ndarray, view: View, id: int | None) -> None:
+        """`shape` is the fit's own or a smoothed one: (2n,) Q16."""
+        self._engine, self._fit, self._shape, self._view, self._measures = engine, fit, shape, view, engine.measures
+        self.id, self.confidence, self._read = id, fit.confidence, {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, or a pickle, is a plain face with every field filled in."""
+        return Face, (self.points,), {name: getattr(self, name) for name in (*FIELDS, "all_points") if name != "box"}
+
+    @lazy
+    def all_points(self) -> np.ndarray:
+        return (self._shape * _PIXELS).reshape(2, -1).T
+
+    @lazy
+    def points(self) -> np.ndarray:
+        return self._reported(self.all_points)
+
+    @lazy
+    def sigma(self) -> np.ndarray | None:
+        return None if self._rows is None else self._reported(self._rows[0])
+
+    @lazy
+    def occlusion(self) -> np.ndarray | None:
+        return None if self._all_occlusion is None else self._reported(self._all_occlusion)
+
+    @lazy
+    def eyes_open(self) -> tuple[float, float] | None:
+        if names.EYES in self._engine.data.cascades:
+            return self._engine.eyes_open(self._outputs(names.EYES), self._fit.state, self._view)
+        return self._measures.eyes_open(self.all_points, self._all_occlusion)
+
+    @lazy
+    def irises(self) -> np.ndarray | None:
+        read = self._of(*names.IRIS_X, *names.IRIS_Y)
+        if read is None or (middles := self._measures.eye_middles(self._fit.state)) is None:
+            return None
+        turn = complex(self._fit.place.cos, self._fit.place.sin) / PIXEL
+        centres = [middles[side] + turn * complex(read[side], read[2 + side]) for side in (0, 1)]
+        return np.array([(centre.real, centre.imag) for centre in centres])
+
+    @lazy
+    def gaze(self) -> dict[str, float] | None:
+        look = self._of(names.LOOK_YAW, names.LOOK_PITCH)
+        if look is None or self.pose is None or not any(share >= 0.25 for share in self.eyes_open or (1,)):
+            return None
+        return self._measures.gaze(self.pose, *look)
+
+    @lazy
+    def expressions(self) -> dict[str, float] | None:
+        found = {name: min(max(value, 0.0), 1.0) for name, value in self._others.items() if name in names.EXPRESSIONS}
+        return found or None
+
+    @lazy
+    def attributes(self) -> dict[str, float] | None:
+        return {name: value for name, value in self._others.items() if name not in names.EXPRESSIONS} or None
+
+    @lazy
+    def _others(self) -> dict[str, float]:
+        cascades = dict.fromkeys(
+            own for name, own in self._engine.readings.cascade_of.items() if name not in _OF_THE_EYES
+        )
+        return {name: value for own in cascades for name, value in self._outputs(own).items() if math.isfinite(value)}
+
+    @lazy
+    def _rows(self) -> tuple[np.ndarray, np.ndarray] | None:
+        return self._fit.readout.sigma_and_occlusion(self._fit.state, self._view.height, self._view.width)
+
+    @lazy
+    def _all_occlusion(self) -> np.ndarray | None:
+        assert self._fit.pixels is not None
+        learned = self._engine.readings.occlusion(self._fit.pixels, self._fit.state)
+        if learned is None:
+            return None if self._rows is None else self._rows[1]
+        (x0, y0, x1, y1), (height, width, _) = self._fit.box, self._view
+        if min(x0, y0) < -0.5 or x1 >= width - 0.5 or y1 >= height - 0.5:
+            xs, ys = self._engine.data.layout.axes(self._fit.state) / PIXEL + 0.5
+            learned[(xs < 0) | (xs >= width) | (ys < 0) | (ys >= height)] = 1
+        return learned
+
+    def _reported(self, values: np.ndarray) -> np.ndarray:
+        kept = self._engine.data.reported
+        return values if kept is None else values[kept]
+
+    def _outputs(self, cascade: str) -> dict[str, float]:
+        if cascade not in self._read:
+            readings, fit = self._engine.readings, self._fit
+            assert fit.pixels is not None
+            self._read[cascade] = readings.named(cascade, readings.values(cascade, fit.pixels, fit.state).tolist())
+        return self._read[cascade]
+
+    def _of(self, *wanted: str) -> list[float] | None:
+        cascade_of = self._engine.readings.cascade_of
+        return [self._outputs(cascade_of[name])[name] for name in wanted] if cascade_of.keys() >= set(wanted) else None

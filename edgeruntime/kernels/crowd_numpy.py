@@ -1,0 +1,110 @@
+"""Stages of trees for several faces at once, in numpy. Here arithmetic costs more than calls, so trees are walked."""
+
+import numpy as np
+
+from edgeruntime.kernels.cascade_numpy import ProbeTable, StageTable, pixel_reader
+from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.scales import ALIGNER_BITS, MIN_DEVIATION, PIXEL, UNIT_BITS
+
+Array = np.ndarray
+_TONES = np.arange(256, dtype=np.int16)
+_HALF_PIXEL, _UNIT_BITS, _GREY = (np.array(value, np.int32) for value in (PIXEL // 2, UNIT_BITS, 128))
+
+
+class CrowdRunner:
+    """Equal to `cascade_numpy.Runner.resume` on each face."""
+
+    def __init__(self, model: ModelData) -> None:
+        self._model, self._curve = model, model.curve.astype(np.int32)
+        self._stages = [StageTable(model, stage) for stage in model.stages]
+
+    def advance(self, gray: Array, states: Array) -> None:
+        """(F, size) states, in place."""
+        model, layout = self._model, self._model.layout
+        shapes, tones = states[:, layout.shape] + _HALF_PIXEL, None
+        xs, ys, faces = shapes[:, layout.x], shapes[:, layout.y], np.arange(len(states))[:, None]
+        for stage in self._stages:
+            cos, sin = turns_of(model, shapes)
+            pixels = pixels_at(gray, stage.probes, shapes, cos, sin)
+            if model.contrast and stage.measures_light:
+                means, gains = light_of(self._curve.take(pixels), model.contrast)
+                states[:, layout.light_mean], states[:, layout.light_gain] = means[:, 0], gains[:, 0]
+                tones = scaled(self._curve - means, gains)
+            sums = summed(
+                stage, walk(stage, pixels.astype(np.int16) if tones is None else tones.take(pixels + 256 * faces))
+            )
+            if stage.has_variance:
+                states[:, layout.leaf_variance] += sums[:, stage.rank]
+            update = expanded(stage, sums)
+            if stage.moves_points:
+                xs += cos * update[:, layout.x] - sin * update[:, layout.y]
+                ys += sin * update[:, layout.x] + cos * update[:, layout.y]
+            if stage.scalars:
+                states[:, stage.scalars] += update[:, layout.shape.stop :] if stage.moves_points else update
+        states[:, layout.shape] = shapes - _HALF_PIXEL
+
+
+def turns_of(model: ModelData, shapes: Array) -> Array:
+    """(2, F, 1) int32: `cos` and `sin`, Q4, of (F, 2n) shapes."""
+    return (model.aligner.to_place[:2].dot(shapes.T) >> ALIGNER_BITS + UNIT_BITS).astype(np.int32)[..., None]
+
+
+def pixels_at(gray: Array, probes: ProbeTable, shapes: Array, cos: Array, sin: Array) -> Array:
+    """(F, P) uint8. The shapes have half a pixel added."""
+    positions = probes.place(shapes, cos[..., None], sin[..., None])
+    return pixel_reader(gray, 1)(positions[:, 0], positions[:, 1], None)
+
+
+def light_of(values: Array, contrast: int) -> tuple[Array, Array]:
+    """The (F, 1) mean and gain of (F, P) values on the tone curve, which lose their mean."""
+    means = np.add.reduce(values, 1, np.int32, keepdims=True) // values.shape[1]
+    values -= means
+    deviations = np.add.reduce(np.abs(values), 1, np.int32, keepdims=True) // values.shape[1]
+    return means, (contrast << UNIT_BITS) // np.maximum(deviations, MIN_DEVIATION)
+
+
+def scaled(values: Array, gains: Array) -> Array:
+    """int16 tones from centred values on the tone curve, which it overwrites."""
+    values *= gains
+    values >>= _UNIT_BITS
+    values += _GREY
+    return _TONES.take(values, mode="clip")
+
+
+def walk(stage: StageTable, values: Array) -> Array:
+    """(T, F) rows of the stage's leaves, from (F, P) int16 values."""
+    faces, columns = np.arange(len(values)), np.ascontiguousarray(values.T)
+    # The first levels have few tests, and a test's values for all the faces lie side by side.
+    early = min(stage.depth, 4)
+    count = (stage.trees << early) - stage.trees
+    differences = columns.take(stage.first[:count], 0)
+    differences -= columns.take(stage.second[:count], 0)
+    passed = (differences > stage.thresholds[:count, None]).view(np.uint8)
+    path = passed[: stage.trees]
+    for level in range(1, early):
+        own = passed[(stage.trees << level) - stage.trees :][: stage.trees << level]
+        own = own.reshape(stage.trees, 1 << level, -1).swapaxes(0, 1).copy()
+        bits = own[0]
+        for branch in range(1, 1 << level):
+            bits += (own[branch] - bits) * (path == branch)
+        path = path + path + bits
+    nodes = path + (np.arange(stage.trees) << early)[:, None]
+    for level in range(early, stage.depth):
+        tests, flat, starts = nodes + ((stage.trees << level) - stage.trees), values.ravel(), faces * values.shape[1]
+        later = flat.take(stage.first.take(tests) + starts) - flat.take(stage.second.take(tests) + starts)
+        nodes += nodes + (later > stage.thresholds.take(tests))
+    return nodes
+
+
+def summed(stage: StageTable, rows: Array) -> Array:
+    """(F, R or more) int32, from (T, F) rows."""
+    sums = np.add.reduce(stage.leaves.take(rows, 0), 0).view(stage.lane).astype(np.int32)
+    sums -= stage.bias
+    return sums
+
+
+def expanded(stage: StageTable, sums: Array) -> Array:
+    """(F, width) int32. Floats hold these integers exactly, and multiply faster."""
+    products = sums[:, : stage.rank].dot(stage.exact_basis).astype(np.int64).astype(np.int32)
+    products >>= stage.shift
+    return products

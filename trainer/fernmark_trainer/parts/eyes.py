@@ -1,0 +1,89 @@
+"""The trees that read one eye from its own pixels. Mirrored, they read the other."""
+
+import functools
+
+import numpy as np
+
+from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
+from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, IRIS_X, IRIS_Y, IRISES, LOOK_PITCH, LOOK_YAW
+from fernmark_trainer import shapes
+from fernmark_trainer.augmentation.canvases import Mix
+from fernmark_trainer.learning import probes as patterns
+from fernmark_trainer.learning import reading
+from fernmark_trainer.learning.samples import Samples
+from fernmark_trainer.parts.outputs import Scaling, with_outputs
+from fernmark_trainer.streams import Stream
+from fernmark_trainer.workshop import Workshop
+
+_BITS = 7
+_SHUT_SHARE = 0.17  # of the pictures, for the faces that have an eye shut
+# Each cascade's depth, and how often a tree chooses its tests for each output. Lids are read in every tracked frame.
+_CASCADES = {
+    EYES: (4, {EYE_CLOSED[0]: 3, EYE_COVERED[0]: 1}),
+    IRISES: (5, {IRIS_X[0]: 5, IRIS_Y[0]: 3, LOOK_YAW: 1, LOOK_PITCH: 1}),
+}
+
+
+def learn(shop: Workshop, model: ModelData) -> ModelData:
+    table, scheme = shop.survey.attributes, model.scheme
+    for name in _CASCADES:
+        model = with_outputs(model, name, None, ())
+    if not (table.columns(*EYE_CLOSED) and scheme.mirror and len(scheme.left_eye) >= 4):
+        return model
+    shut = (table.values[:, table.columns(*EYE_CLOSED)] > 0.6).any(axis=1)
+    emphasis = np.where(shut, np.clip(_SHUT_SHARE / (1 - _SHUT_SHARE) * (~shut).sum() / max(shut.sum(), 1), 1, 10), 1)
+    emphasis *= np.where([face.hidden is None for face in shop.survey.faces], 1, 2)
+    emphasis *= np.where(shop.survey.is_frontal, 1, 0.4)
+    mix = Mix(occluded=0.25, warped=0, eyes_shut=0.2, emphasis=emphasis)
+    fits = shop.fits(model, shop.pool(Stream.EYE_PICTURES, mix), min(shop.config.starts, 3), Stream.EYE_STARTS)
+    kept, probes = reading.usable(fits), patterns.eye_probes(model.mean_points, scheme.left_eye)
+    values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
+    for name, (depth, turns) in _CASCADES.items():
+        if names := [output for output in turns if output in targets]:
+            own = np.column_stack([targets[output][kept] for output in names])
+            scaling = Scaling.of(names, own, both_ways=True)
+            learned = functools.partial(
+                _stage, shop, probes, values, own, scaling, depth, [turns[each] for each in names]
+            )
+            cascade = Cascade((shop.stage(name, _BITS, learned),), both_ways=True)
+            model = with_outputs(model, name, cascade, scaling.outputs(name))
+    shop.progress.advance(1, "eyes learned")
+    return model
+
+
+def _stage(
+    shop: Workshop,
+    probes: Probes,
+    values: np.ndarray,
+    targets: np.ndarray,
+    scaling: Scaling,
+    depth: int,
+    turns: list[int],
+) -> Stage:
+    rng = Stream.EYE_TREES.generator(shop.config.seed, depth)
+
+    def plan() -> tuple[np.ndarray, np.ndarray]:
+        output = rng.choice(len(turns), p=np.divide(turns, sum(turns)))
+        is_wide = scaling.names[output] == EYE_COVERED[0] or rng.random() < 0.3
+        return rng.permutation(len(probes) if is_wide else 2 * len(probes) // 3)[:56], np.eye(len(turns))[:, [output]]
+
+    trees = reading.regress(values, scaling.standard(targets), plan, shop.config.eye_forests, depth, rng)
+    return reading.reading_stage("outputs", probes, trees, scaling.basis())
+
+
+def _targets(fits: Samples, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """Each (N,), for the eye on the left. Nothing else is known of a covered eye."""
+    canvases, eye = fits.canvases, list(fits.model.scheme.left_eye)
+    names = EYE_CLOSED[0], IRIS_X[0], IRIS_Y[0], LOOK_YAW, LOOK_PITCH
+    own = {name: canvases.attributes[fits.pictures, columns.index(name)] for name in names if name in columns}
+    covered = canvases.hidden[:, eye].mean(axis=1)[fits.pictures]
+    if IRIS_X[0] in own:  # from the true eye's middle to the fitted one's
+        fitted, truth = fits.shapes(), canvases.truth[fits.pictures]
+        true_scales, scales = (shapes.fit_similarity(fits.mean, each)[0] for each in (truth, fitted))
+        irises = shapes.eye_middle(truth, eye) + true_scales * (own[IRIS_X[0]] + 1j * own[IRIS_Y[0]])
+        own[IRIS_X[0]], own[IRIS_Y[0]] = shapes.as_rows((irises - shapes.eye_middle(fitted, eye)) / scales)
+    for name in own.keys() & {LOOK_YAW, LOOK_PITCH}:
+        own[name] = np.where(own[EYE_CLOSED[0]] > 0.5, np.nan, own[name])
+    own = {name: np.where(covered > 0.4, np.nan, values) for name, values in own.items()}
+    own[EYE_COVERED[0]] = np.clip(2 * covered - 0.5, 0, 1)
+    return own

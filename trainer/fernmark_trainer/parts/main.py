@@ -1,0 +1,115 @@
+"""The main cascade, which fits a face from a box, and its read-out and calibration."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+from edgeruntime.inference.fitter import Fitter
+from edgeruntime.kernels.backend_numba import NumbaBackend
+from edgeruntime.model.arrays import ModelData, Stage
+from fernmark_trainer import cascade
+from fernmark_trainer.augmentation.canvases import Canvases, Mix
+from fernmark_trainer.augmentation.non_faces import render_non_faces
+from fernmark_trainer.calibration import calibrate, provisional
+from fernmark_trainer.learning import readout
+from fernmark_trainer.learning.clusters import cluster_landmarks
+from fernmark_trainer.learning.samples import Samples
+from fernmark_trainer.plan import plan_stages
+from fernmark_trainer.quantise import READOUT_BITS
+from fernmark_trainer.streams import Stream
+from fernmark_trainer.workshop import Workshop, with_stage
+
+CLEAN = Mix(occluded=0, warped=0, restyled=False)
+Fits = Callable[[Canvases, int, Stream], Samples]  # from pictures, the starts on each, and a stream
+
+
+def learn_cascade(shop: Workshop, model: ModelData) -> ModelData:
+    """Where the recipe has more `pictures` than the pool holds, part of it is drawn anew before each stage."""
+    config, plans, mix = shop.config, plan_stages(shop.config), Mix(warped=shop.config.warped)
+    model = dataclasses.replace(model, stages=(), calibration=None)
+    training = shop.fits(model, shop.pool(Stream.TRAINING_PICTURES, mix), config.starts, Stream.TRAINING_STARTS)
+    validation = shop.fits(model, shop.held_out(Stream.VALIDATION_PICTURES, CLEAN, 4), 4, Stream.VALIDATION_STARTS)
+    if config.fern_stages > config.whole_face_stages:
+        if config.clusters:
+            clusters = cluster_landmarks(shop.survey.normalised, config.clusters)
+        else:
+            clusters = cascade.choose_clusters(shop.survey, training, validation, config)
+        training.model = validation.model = model = dataclasses.replace(model, clusters=clusters)
+
+    renewed = min((shop.pictures - shop.pool_size) // max(len(plans) - 1, 1), shop.pool_size)
+    for plan in plans:
+        if plan.index and renewed:
+            first = (plan.index - 1) % (shop.pool_size // renewed) * renewed
+            span = slice(first, first + renewed)
+            fresh = shop.pool(Stream.TRAINING_PICTURES, mix, span=span, turn=plan.index)
+            training.replace(span, shop.fits(model, fresh, config.starts, Stream.TRAINING_STARTS, turn=plan.index))
+        kept = shop.checkpoints.has(f"stage-{plan.index}")
+        learn = functools.partial(cascade.learn_stage, training, plan, config, shop.faces, Stream.STAGES)
+        stage = shop.stage(f"stage-{plan.index}", config.bits, learn)  # quantised now, so the next absorbs the loss
+        model = with_stage(model, stage)
+        training.advance(stage)
+        validation.advance(stage)
+        news = (
+            f"stage {plan.index + 1}/{len(plans)}, {plan.kind}: validation error {cascade.mean_error(validation):.2f}"
+        )
+        shop.progress.advance(1 / len(plans), news + " (kept)" * kept)
+    return model
+
+
+def learn_readout(shop: Workshop, model: ModelData) -> ModelData:
+    model = dataclasses.replace(model, stages=model.stages[: model.readout_stage])
+
+    def fits(canvases: Canvases, starts: int, stream: Stream) -> Samples:
+        return shop.fits(model, canvases, starts, stream, looseness=1.15)
+
+    judged = with_stage(model, readout_stage(shop, model, "read-out", fits, shop.config.readout_forests, 8, 0.8))
+    fitter = Fitter(dataclasses.replace(judged, calibration=provisional(model)), NumbaBackend())
+
+    def finished(canvases: Canvases, starts: int, stream: Stream) -> Samples:
+        """As users run it: with one start, like the tracker, and with several."""
+        samples = shop.fits(dataclasses.replace(model, stages=()), canvases, starts, stream)
+        for at, state in enumerate(samples.states):
+            sharp = canvases.pictures[samples.pictures[at], : shop.renderer.side]
+            state[:] = fitter.fit(sharp, fitter.place_of(state), model.starts if at % 3 else 1)
+        return samples
+
+    return calibrated(shop, judged, finished)
+
+
+def readout_stage(
+    shop: Workshop, model: ModelData, name: str, fits: Fits, forests: int, probes_per_point: float, share: float
+) -> Stage:
+    """On pictures drawn anew: a cascade does too well on those that it learned from."""
+    config, starts = shop.config, min(shop.config.starts, 3)
+
+    def learn() -> Stage:
+        canvases = shop.pool(Stream.READOUT_PICTURES, Mix(occluded=0.45, warped=config.warped / 2), share)
+
+        def others() -> Samples:
+            part = canvases.part(slice(4 * len(canvases.truth) // 5))
+            _render_non_faces(shop, model, part, False, Stream.READOUT_NON_FACES)
+            return fits(part, starts, Stream.READOUT_NON_FACE_STARTS)
+
+        faces, rng = fits(canvases, starts, Stream.READOUT_STARTS), Stream.READOUT_TREES.generator(config.seed)
+        return readout.learn_readout(faces, others, config, forests, probes_per_point, rng)
+
+    return shop.stage(name, max(config.bits, READOUT_BITS), learn)
+
+
+def calibrated(shop: Workshop, model: ModelData, fits: Fits) -> ModelData:
+    faces = shop.held_out(Stream.CALIBRATION_PICTURES, Mix(occluded=0.35, warped=shop.config.warped / 2))
+    others = shop.renderer.empty(len(faces.truth) // 2)
+    _render_non_faces(shop, model, others, True, Stream.CALIBRATION_NON_FACES)
+    states = (
+        fits(faces, 1, Stream.CALIBRATION_STARTS).states,
+        fits(others, 1, Stream.CALIBRATION_NON_FACE_STARTS).states,
+    )
+    rng = Stream.LABEL_ERRORS.generator(shop.config.seed)
+    return dataclasses.replace(model, calibration=calibrate(model, faces, *states, shop.survey.label_errors, rng))
+
+
+def _render_non_faces(shop: Workshop, model: ModelData, canvases: Canvases, held_out: bool, stream: Stream) -> None:
+    assert model.detector is not None
+    negatives = shop.validation_negatives if held_out else shop.negatives
+    faces = shop.survey.validation if held_out else shop.survey.training
+    render_non_faces(shop.renderer, canvases, negatives, faces, model.detector, stream.key(shop.config.seed))
