@@ -74,7 +74,7 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
     if settings.mqtt:
         from edgeruntime.sinks.mqtt import Mqtt
 
-        add(Mqtt(_mqtt_options(settings, settings.mqtt), engine_of(model).measures, live()))
+        add(Mqtt(_mqtt_options(settings, settings.mqtt), engine_of(model).measures, live))
     if settings.jsonl_file:  # before the recording, which takes whatever name is free
         add(JsonLinesFile(settings.jsonl_file, cap(settings.jsonl_max_mb), live), _JSONL_BACKLOG)
     if settings.record:

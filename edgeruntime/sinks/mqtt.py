@@ -9,6 +9,7 @@ import ssl
 import sys
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from edgeruntime.inference.measures import POSE_FIELDS, Measures
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.broker import Broker, device_id
 from edgeruntime.sinks.home_assistant import discovery_messages
-from edgeruntime.sinks.one_face import HOLD_SECONDS, OneFace
+from edgeruntime.sinks.one_face import OneFace
 from edgeruntime.sinks.steady import SteadySummary
 
 log = logging.getLogger("fernmark")
@@ -37,6 +38,7 @@ class MqttOptions:
     frames: bool = False
     discovery_prefix: str | None = "homeassistant"
     ca_file: Path | None = None
+    presence_hold: float = 120  # seconds for which someone counts as present after their face was last seen
 
 
 class Mqtt(Sink):
@@ -44,7 +46,7 @@ class Mqtt(Sink):
 
     name = "mqtt"
 
-    def __init__(self, options: MqttOptions, measures: Measures, live: bool) -> None:
+    def __init__(self, options: MqttOptions, measures: Measures, live: Callable[[], bool]) -> None:
         paho = require("paho.mqtt.client", "mqtt", "--mqtt")
         if not hasattr(paho, "CallbackAPIVersion"):
             raise FernmarkError("--mqtt needs paho-mqtt 2 or later: install the 'mqtt' extra")
@@ -78,7 +80,7 @@ class Mqtt(Sink):
         client.on_disconnect, client.on_message = self._on_disconnect, self._on_message
         client.connect_async(broker.host, broker.port, _KEEPALIVE_SECONDS)
         client.loop_start()
-        if not live:
+        if not live():
             self._tried.wait(1.5)  # or a short clip would be over before the broker has answered
 
     def send(self, report: Report) -> None:
@@ -86,7 +88,7 @@ class Mqtt(Sink):
         self.idle()
         face = self._one.choose(report)
         self._face_at = report.time if report.faces else self._face_at
-        present = report.time - self._face_at <= HOLD_SECONDS
+        present = report.time - self._face_at <= self._options.presence_hold
         summary = {"present": present, "faces": len(report.faces)} | _summary(face)
         self._steady.update(summary, report.time)
         if present != self._was_present or report.time - self._summarised_at >= 1 / self._options.rate - 1e-3:
@@ -114,7 +116,9 @@ class Mqtt(Sink):
         self._client.disconnect()
 
     def _offer(self, leaf: str, payload: str | bytes) -> None:
-        deadline = time.monotonic() + (0 if self._live or self.missed else 1)  # a recording waits for a healthy broker
+        deadline = time.monotonic() + (
+            0 if self._live() or self.missed else 1
+        )  # a recording waits for a healthy broker
         while self._backlog() >= _UNSENT_LIMIT and time.monotonic() < deadline and not self._interrupted:
             time.sleep(0.001)
         if self._client.is_connected() and self._backlog() < _UNSENT_LIMIT:

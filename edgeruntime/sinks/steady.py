@@ -4,6 +4,8 @@ import math
 import statistics
 from typing import Any, NamedTuple
 
+from edgeruntime.sinks.one_face import HOLD_SECONDS
+
 SETTLE_SECONDS = 1.0  # longer than a blink, a syllable or a nod
 # Each value may take one small step a minute, and can save up a few. That bounds what fidgeting and noise can cost.
 _SECONDS_TO_EARN, _MOST_SAVED = 60.0, 3
@@ -34,11 +36,14 @@ class SteadySummary:
     """Follows each frame's summary. An arrival or a departure passes at once; all else must settle first."""
 
     def __init__(self) -> None:
-        self._present = False
+        self._present = self._in_view = False
+        self._face_at = -math.inf
         self._values = {name: _SteadyValue(step) for name, step in _STEPS.items()}
 
     def update(self, summary: dict[str, Any], time: float) -> None:
-        arrived_or_left, self._present = summary["present"] != self._present, summary["present"]
+        self._present, self._face_at = summary["present"], time if summary["faces"] else self._face_at
+        in_view = time - self._face_at <= HOLD_SECONDS  # presence lasts longer, but a pose that old would mislead
+        arrived_or_left, self._in_view = in_view != self._in_view, in_view
         for name, value in self._values.items():
             if arrived_or_left or value.shown is None:
                 value.show(summary[name], time)

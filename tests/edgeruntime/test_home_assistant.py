@@ -50,11 +50,11 @@ class Recorder:
 def record(monkeypatch, model):
     """A function from each frame's faces to the rows, as (time, entity, value)."""
 
-    def run(frames, fps=FPS):
+    def run(frames, fps=FPS, **options):
         recorder = Recorder()
         monkeypatch.setattr(paho, "Client", lambda *_: recorder)
         with contextlib.closing(
-            Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a"), engine_of(model).measures, live=True)
+            Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a", **options), engine_of(model).measures, lambda: True)
         ) as sink:
             for index, faces in enumerate(frames):
                 recorder.time = index / fps
@@ -110,11 +110,13 @@ def test_a_real_change_arrives_within_a_second_and_a_half(record, after, changes
     assert all(5 <= time <= 6.5 for time, _, _ in rows)
 
 
-def test_arriving_shows_at_once_and_leaving_after_a_second(record):
-    rows = record([[]] * 23 + [[face(yaw=12)]] * 20 + [[]] * 20)
+@pytest.mark.parametrize(("options", "hold"), [({}, 120), ({"presence_hold": 5}, 5), ({"presence_hold": 0}, 0)])
+def test_arriving_shows_at_once_and_presence_lasts_for_its_hold(record, options, hold):
+    rows = record([[]] * 23 + [[face(yaw=12)]] * 20 + [[]] * 125 * FPS, **options)
     for entity, values in {"present": [False, True, False], "faces": [0, 1, 0], "yaw": [None, 12, None]}.items():
         assert [value for _, key, value in rows if key == entity] == values
-        assert [time for time, key, _ in rows if key == entity] == pytest.approx([0, 2.3, 5.25], abs=0.06)
+        end = pytest.approx(4.25 + hold, abs=0.06) if entity == "present" else pytest.approx(5.5, abs=0.31)
+        assert [time for time, key, _ in rows if key == entity] == [0, 2.3, end]
 
 
 def test_an_empty_room_uses_up_no_small_steps(record):

@@ -132,7 +132,7 @@ def test_a_frozen_broker_is_not_queued_for(tmp_path, model, hopper):
     port, faces = free_port(), model.detect(hopper) * 30
     with mosquitto(tmp_path, port) as broker:
         sink = Mqtt(
-            MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", frames=True), engine_of(model).measures, live=True
+            MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", frames=True), engine_of(model).measures, lambda: True
         )
         wait_until(sink._client.is_connected)
         broker.send_signal(signal.SIGSTOP)
