@@ -13,11 +13,13 @@ from edgeruntime.daemon.notify import Notifier
 from edgeruntime.daemon.outputs import check_outputs, open_sinks
 from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.daemon.settings import Settings
-from edgeruntime.inference.model import Model, data_of
+from edgeruntime.inference.model import data_of
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Capture, Frame, Source
 from edgeruntime.sources.opening import first_camera, names_a_pipe, open_source
+from edgeruntime.sources.pipe import PipeSource
+from edgeruntime.tracking.events import Event
 from edgeruntime.tracking.tracker import Tracker
 
 log = logging.getLogger("fernmark")
@@ -91,8 +93,11 @@ class Daemon:
             return True
         began = time.perf_counter()
         gray = oriented(frame.gray, self._settings.rotate, self._settings.mirror)
-        faces = self._tracker_for(frame, status.model).update(gray, frame.time)
-        report = Report(status.frames, frame.time, gray.shape[1], gray.shape[0], faces, frame.unix_time, gray=gray)
+        tracker, farewells = self._tracker_for(frame, status)
+        faces = tracker.update(gray, frame.time)
+        height, width = gray.shape
+        events = farewells + tracker.events
+        report = Report(status.frames, frame.time, width, height, faces, frame.unix_time, gray=gray, events=events)
         status.count(len(faces), time.perf_counter() - began)
         for sink in self._sinks:
             sink.send(report)
@@ -100,15 +105,24 @@ class Daemon:
             warm_up.move_to_best_backend(status.model, self._settings)
         return True
 
-    def _tracker_for(self, frame: Frame, model: Model) -> Tracker:
-        """Only a frame tells the camera's field of view. When that changes, it is another camera."""
-        settings = self._settings
+    def _tracker_for(self, frame: Frame, status: Status) -> tuple[Tracker, list[Event]]:
+        """Only a frame tells the camera's field of view. When that changes it is another camera: all faces leave."""
+        settings, farewells = self._settings, []
         field_of_view = settings.field_of_view(frame.field_of_view)
         if self._tracker is None or field_of_view != self._field_of_view:
-            search = settings.min_size, settings.max_faces, settings.min_confidence
-            self._tracker = Tracker(model, *search, field_of_view, settings.smooth)
+            if self._tracker:
+                self._tracker.finish()
+                farewells = self._tracker.events
+            self._tracker = Tracker(
+                status.model,
+                *(settings.min_size, settings.max_faces, settings.min_confidence, field_of_view, settings.smooth),
+                closed_after=settings.closed_after,
+                # A pipe may turn out to be either. Watching for cuts costs a camera little, as it has none.
+                recording=isinstance(status.source, PipeSource) or not status.source.live,
+                check_times=False,
+            )
             self._field_of_view = field_of_view
-        return self._tracker
+        return self._tracker, farewells
 
     def _stop(self, *_: Any) -> None:
         self._stopping = True

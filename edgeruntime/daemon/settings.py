@@ -17,6 +17,7 @@ from edgeruntime.kernels.backends import BACKENDS
 from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.opening import names_a_file
 from edgeruntime.toml import normal_key, read_toml, unknown_key
+from edgeruntime.tracking.policy import CLOSED_SECONDS
 
 MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE = "FERNMARK_MQTT_PASSWORD", "FERNMARK_HTTP_TOKEN"
 SECRET_VARIABLES = MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE
@@ -113,6 +114,9 @@ class Settings:
     max_faces: int | None = _setting(None, number(int, 1, 10000), "N", "report at most this many faces")
     min_confidence: float = _setting(DEFAULT_MIN_CONFIDENCE, number(float, 0, 1), "P", "leave out less certain faces")
     smooth: bool = _setting(True, switch, "", "smooth the points over time")
+    closed_after: float = _setting(
+        CLOSED_SECONDS, number(float, 0.01, 3600), "SECONDS", "eyes that stay shut this long give an eyes_closed event"
+    )
     fov: float = _setting(
         DEFAULT_FIELD_OF_VIEW,
         number(float, 1, 170),
@@ -140,6 +144,9 @@ class Settings:
     mqtt_ca_file: Path | None = _setting(None, path, "FILE", "certificates to trust, in place of the system's")
     mqtt_device: str | None = _setting(None, text, "NAME", "this device's name (default: host name and a board mark)")
     mqtt_rate: float = _setting(2, number(float, 0.001, 100), "N", "summaries a second")
+    presence_hold: float = _setting(
+        120, number(float, 0, 86400), "SECONDS", "how long MQTT's presence stays on after the last face"
+    )
     mqtt_frames: bool = _setting(False, switch, "", "also publish every frame's JSON")
     mqtt_discovery: bool = _setting(True, switch, "", "announce the sensors to Home Assistant")
     mqtt_discovery_prefix: str = _setting("homeassistant", text, "TOPIC", "where Home Assistant listens")
@@ -203,8 +210,6 @@ def read_config(file: Path) -> dict[str, Any]:
             raise FernmarkError(f"{file}: there are no sections: remove the line [{key}]")
         if name not in FIELDS:
             raise unknown_key(file, key, FIELDS)
-        if name in values:
-            raise FernmarkError(f"{file}: {name} is set twice")
         values[name] = _parsed(name, value, f"{file}: {key}")
         if isinstance(values[name], Path):
             values[name] = file.parent / values[name]

@@ -38,7 +38,10 @@ class Report:
         extras += "" if self.image is None else f'"image":{json.dumps(self.image)},'
         faces = ",".join([face.to_json() for face in self.faces])
         size = f'"width":{self.width},"height":{self.height}'
-        return f'{{"frame":{self.frame},"time":{round(self.time, 6)},{extras}{size},"faces":[{faces}]}}'.encode()
+        found = f'"faces":[{faces}]'
+        if self.image is None:  # nothing happens in a photograph
+            found += f',"events":{json.dumps(self.events, separators=(",", ":")) if self.events else "[]"}'
+        return f'{{"frame":{self.frame},"time":{round(self.time, 6)},{extras}{size},{found}}}'.encode()
 
 
 class Sink:

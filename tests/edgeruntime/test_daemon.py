@@ -30,7 +30,7 @@ def test_the_demo_gives_the_documented_json_on_numpy_alone(tmp_path):
     lines = results(fernmark("track", "--source", "demo", env=numpy_alone(tmp_path)))
     assert [line["frame"] for line in lines] == list(range(180))
     assert [[face["id"] for face in line["faces"]] for line in lines] == [[1]] * 180
-    assert list(lines[12]) == ["frame", "time", "width", "height", "faces"]
+    assert list(lines[12]) == ["frame", "time", "width", "height", "faces", "events"]
     face = lines[12]["faces"][0]
     assert (lines[12]["time"], list(face), list(face["pose"])) == (
         0.4,
