@@ -1,4 +1,4 @@
-"""MQTT: a summary at a modest rate, whole frames on request, and whether the tracker is online."""
+"""MQTT: each event at once, a summary at a modest rate, whole frames on request, and whether the tracker is online."""
 
 import collections
 import contextlib
@@ -17,14 +17,17 @@ from typing import Any
 from edgeruntime.errors import FernmarkError, require
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.measures import POSE_FIELDS, Measures
-from edgeruntime.sinks.base import Report, Sink
+from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.broker import Broker, device_id
 from edgeruntime.sinks.home_assistant import discovery_messages
 from edgeruntime.sinks.one_face import OneFace
+from edgeruntime.sinks.status import SourceWatcher
 from edgeruntime.sinks.steady import SteadySummary
 
 log = logging.getLogger("fernmark")
 _UNSENT_LIMIT = 32  # paho would queue without end for a broker that has stopped reading
+_UNSENT_EVENT_LIMIT = 256  # higher, so that summaries and frames cannot crowd events out
+_EVENT_SECONDS = 5.0  # an event waits this long for the broker; any later, it would switch things at a wrong moment
 _KEEPALIVE_SECONDS = 10
 _BLIND_SECONDS = 5.0  # without frames; then "nobody is there" would be a guess, so we go offline
 _WRONG_LOGIN = (134, 135)
@@ -41,7 +44,7 @@ class MqttOptions:
     presence_hold: float = 120  # seconds for which someone counts as present after their face was last seen
 
 
-class Mqtt(Sink):
+class Mqtt(SourceWatcher):
     """paho's thread connects, reconnects and writes; `send` only queues."""
 
     name = "mqtt"
@@ -56,8 +59,9 @@ class Mqtt(Sink):
         self._discovery = discovery_messages(prefix, identity, options.device, self._topic, measures) if prefix else {}
         self._one, self._steady = OneFace(), SteadySummary()
         self._unsent: collections.deque[Any] = collections.deque()
+        self._events: collections.deque[tuple[float, dict[str, Any]]] = collections.deque()  # with when each expires
         self._summarised_at, self._face_at, self._was_present = -math.inf, -math.inf, False
-        self._frame_at, self._blind = time.monotonic(), False
+        self._blind_at, self._blind = time.monotonic() + _BLIND_SECONDS, False
         self._trouble, self._ever_connected, self._refusal = "", False, ""
         self._tried, self._interrupted = threading.Event(), False
 
@@ -84,7 +88,9 @@ class Mqtt(Sink):
             self._tried.wait(1.5)  # or a short clip would be over before the broker has answered
 
     def send(self, report: Report) -> None:
-        self._frame_at = time.monotonic()
+        now = time.monotonic()
+        self._blind_at = max(self._blind_at, now + _BLIND_SECONDS)
+        self._events.extend((now + _EVENT_SECONDS, event) for event in report.events)
         self.idle()
         face = self._one.choose(report)
         self._face_at = report.time if report.faces else self._face_at
@@ -93,27 +99,47 @@ class Mqtt(Sink):
         self._steady.update(summary, report.time)
         if present != self._was_present or report.time - self._summarised_at >= 1 / self._options.rate - 1e-3:
             self._summarised_at, self._was_present = report.time, present
-            self._offer("state", json.dumps(summary))
+            self._offer("state", json.dumps(summary | _gaze(face)))
             self._offer("steady", json.dumps(self._steady.shown()))
         if self._options.frames:
             self._offer("frames", report.json)
 
+    def expect_frame_within(self, seconds: float) -> None:
+        self._blind_at = time.monotonic() + max(seconds, _BLIND_SECONDS)
+        self.idle()
+
     def idle(self) -> None:
         if self._refusal:
             raise FernmarkError(self._refusal)
-        blind = time.monotonic() - self._frame_at > _BLIND_SECONDS
+        blind = time.monotonic() > self._blind_at
         if blind != self._blind:
             self._blind = blind
             self._announce_availability()
+        self._pass_events_on()
 
     def interrupt(self) -> None:
         self._interrupted = True
 
     def close(self) -> None:
         self._client.on_disconnect = self._client.on_connect_fail = None
+        self._pass_events_on()
+        self.missed += len(self._events)
         with contextlib.suppress(RuntimeError, ValueError):  # not connected
             self._client.publish(f"{self._topic}/availability", "offline", 1, True).wait_for_publish(0.3)
         self._client.disconnect()
+
+    def _pass_events_on(self) -> None:
+        """They wait for a connection, as the first `arrived` is often sooner than the broker's answer."""
+        while self._events:
+            expiry, event = self._events[0]
+            if time.monotonic() > expiry:
+                self.missed += 1
+            elif self._tried.is_set() and self._client.is_connected() and self._backlog() < _UNSENT_EVENT_LIMIT:
+                payload = json.dumps(event | {"event_type": event["type"]})  # Home Assistant's name for it
+                self._unsent.append(self._client.publish(f"{self._topic}/event/{event['type']}", payload))
+            else:
+                return
+            self._events.popleft()
 
     def _offer(self, leaf: str, payload: str | bytes) -> None:
         deadline = time.monotonic() + (
@@ -189,6 +215,17 @@ class Mqtt(Sink):
 def _summary(face: Face | None) -> dict[str, Any]:
     pose, eyes = (face and face.pose) or {}, (face and face.eyes_open) or (None, None)
     shares = {"confidence": face and face.confidence, "left_eye_open": eyes[0], "right_eye_open": eyes[1]}
-    shares["mouth_open"] = face and face.mouth_open
-    angles = {name: round(pose[name], 1) if pose else None for name in POSE_FIELDS}
-    return {"id": face and face.id} | angles | {name: share and round(share, 2) for name, share in shares.items()}
+    shares |= {"mouth_open": face and face.mouth_open, "closed_share": face and face.closed_share}
+    angles = {name: _rounded(pose.get(name), 1) for name in POSE_FIELDS}
+    return {"id": face and face.id} | angles | {name: _rounded(share, 2) for name, share in shares.items()}
+
+
+def _gaze(face: Face | None) -> dict[str, float | None]:
+    """Apart from the summary, which is made for every frame: the model works out a gaze only when it is read."""
+    gaze = (face and face.gaze) or {}
+    return {f"gaze_{name}": _rounded(gaze.get(name), 1) for name in ("yaw", "pitch")}
+
+
+def _rounded(value: Any, decimals: int) -> float | None:
+    """JSON has no NaN, which is what a covered eye reads."""
+    return round(value, decimals) if value is not None and math.isfinite(value) else None

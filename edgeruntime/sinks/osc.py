@@ -1,6 +1,7 @@
-"""Open Sound Control, in FaceOSC's addresses."""
+"""Open Sound Control, in FaceOSC's addresses and some of our own."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from edgeruntime.errors import require
@@ -12,11 +13,17 @@ from edgeruntime.sinks.one_face import OneFace
 from edgeruntime.sinks.udp import UdpSink
 
 PORT = 8338
+_DATAGRAM_BYTES = 1400  # a larger one is split by the network, and is too much for some receivers
+_BUNDLE_HEAD_BYTES, _ELEMENT_HEAD_BYTES = 16, 4
+_TYPE_TAGS = {int: "i", str: "s"}
 _RAW_POINTS = [point for point in range(68) if point not in (60, 64)]  # FaceOSC lacks iBUG's inner mouth corners
 
 
 class Osc(UdpSink):
-    """One bundle a frame. Gestures need the 68-point scheme, and orientation a model with pose."""
+    """FaceOSC's messages go in one bundle a frame. Ours join it while there is room, and then take further ones.
+
+    Gestures need the 68-point scheme, and orientation a model with pose.
+    """
 
     name = "osc"
 
@@ -25,11 +32,18 @@ class Osc(UdpSink):
         self._bundles = require("pythonosc.osc_bundle_builder", "osc", "--osc")
         super().__init__(address, PORT)
         self._is_ibug, self._gestures, self._one = is_ibug(model), Gestures(model), OneFace()
-        self._nobody = self._bundle({"/found": [0]})
 
     def send(self, report: Report) -> None:
         face = self._one.choose(report)
-        self.transmit(self._nobody if face is None else self._bundle(self._describe(face)))
+        bundle = self._built((self._describe(face) if face else {"/found": [0]}).items())
+        size = _BUNDLE_HEAD_BYTES + sum(_ELEMENT_HEAD_BYTES + message.size for message in bundle)
+        for message in self._built([*map(_event, report.events), *(_readings(face) if face else {}).items()]):
+            if size + _ELEMENT_HEAD_BYTES + message.size > _DATAGRAM_BYTES:
+                self._transmit_bundle(bundle)
+                bundle, size = [], _BUNDLE_HEAD_BYTES
+            bundle.append(message)
+            size += _ELEMENT_HEAD_BYTES + message.size
+        self._transmit_bundle(bundle)
 
     def _describe(self, face: Face) -> dict[str, list[Any]]:
         points, (scale, gestures) = face.points, self._gestures.measure(face)
@@ -45,11 +59,31 @@ class Osc(UdpSink):
         values["/raw"] = (points[_RAW_POINTS] if self._is_ibug else points).ravel().tolist()
         return values
 
-    def _bundle(self, values: dict[str, list[Any]]) -> bytes:
+    def _built(self, contents: Iterable[tuple[str, list[Any]]]) -> list[Any]:
+        """Without any message that holds NaN, which would stick in a receiver's filters for good."""
+        messages = []
+        for address, arguments in contents:
+            if all(isinstance(argument, str) or math.isfinite(argument) for argument in arguments):
+                message = self._messages.OscMessageBuilder(address)
+                for argument in arguments:
+                    message.add_arg(argument, _TYPE_TAGS.get(type(argument), "f"))
+                messages.append(message.build())
+        return messages
+
+    def _transmit_bundle(self, messages: list[Any]) -> None:
         bundle = self._bundles.OscBundleBuilder(self._bundles.IMMEDIATELY)
-        for address, arguments in values.items():
-            message = self._messages.OscMessageBuilder(address)
-            for argument in arguments:
-                message.add_arg(argument, "i" if address == "/found" else "f")
-            bundle.add_content(message.build())
-        return bundle.build().dgram
+        for message in messages:
+            bundle.add_content(message)
+        self.transmit(bundle.build().dgram)
+
+
+def _event(event: dict[str, Any]) -> tuple[str, list[Any]]:
+    eye = [event["eye"]] if "eye" in event else []
+    return f"/event/{event['type']}", [event["id"], float(event.get("duration", 0)), *eye]
+
+
+def _readings(face: Face) -> dict[str, list[float]]:
+    values = {} if face.closed_share is None else {"/closed_share": [float(face.closed_share)]}
+    if gaze := face.gaze:
+        values["/gaze"] = [gaze["yaw"], gaze["pitch"]]
+    return values | {f"/expression/{name}": [share] for name, share in (face.expressions or {}).items()}

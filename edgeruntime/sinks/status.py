@@ -14,6 +14,14 @@ _REMEMBERED = 31  # frames
 _FEWEST_INTERVALS = 3  # fewer cannot tell a slow stream from one that has stalled
 
 
+class SourceWatcher(Sink):
+    """An output that tells others whether the source is up. `send` cannot show that, as --max-fps skips frames."""
+
+    def expect_frame_within(self, seconds: float) -> None:
+        """Called for each frame that comes, tracked or not."""
+        raise NotImplementedError
+
+
 class Status:
     """The daemon's thread writes; others only read."""
 
@@ -29,6 +37,9 @@ class Status:
     def note_arrival(self) -> None:
         """Note a frame that came. `count` does so for those that are tracked."""
         self._arrivals = (*self._arrivals, time.monotonic())[-_REMEMBERED:]
+        for sink in self.sinks:
+            if isinstance(sink, SourceWatcher):
+                sink.expect_frame_within(_patience(self._arrivals))
 
     def count(self, faces: int, seconds: float) -> None:
         """Note a frame that took `seconds` to track."""
@@ -40,12 +51,9 @@ class Status:
 
     @property
     def healthy(self) -> bool:
-        """Whether frames still come: a stream that is always slow gets three of its usual intervals."""
-        if not (arrivals := self._arrivals):
-            return False
-        intervals = [later - earlier for earlier, later in itertools.pairwise(arrivals)]
-        usual = statistics.median_low(intervals) if len(intervals) >= _FEWEST_INTERVALS else 0.0
-        return time.monotonic() - arrivals[-1] < max(STALL_SECONDS, 3 * usual)
+        """Whether frames still come."""
+        arrivals = self._arrivals
+        return bool(arrivals) and time.monotonic() - arrivals[-1] < _patience(arrivals)
 
     def summary(self) -> dict[str, Any]:
         results = self._results
@@ -81,3 +89,10 @@ class Status:
             lines += [f"# HELP fernmark_{name} {meaning}", f"# TYPE fernmark_{name} {kind}"]
             lines += [f"fernmark_{name}{labels} {value}" for labels, value in values.items()]
         return "\n".join([*lines, ""])
+
+
+def _patience(arrivals: tuple[float, ...]) -> float:
+    """Seconds to wait for the next frame: a stream that is always slow gets three of its usual intervals."""
+    intervals = [later - earlier for earlier, later in itertools.pairwise(arrivals)]
+    usual = statistics.median_low(intervals) if len(intervals) >= _FEWEST_INTERVALS else 0.0
+    return max(STALL_SECONDS, 3 * usual)

@@ -29,6 +29,7 @@ _STEPS = {
     "left_eye_open": _OPENNESS,
     "right_eye_open": _OPENNESS,
     "mouth_open": _OPENNESS,
+    "closed_share": _Step(0.05, 0.15, decimals=2),
 }
 
 
@@ -39,15 +40,16 @@ class SteadySummary:
         self._present = self._in_view = False
         self._face_at = -math.inf
         self._values = {name: _SteadyValue(step) for name, step in _STEPS.items()}
+        self._values["faces"].shown = 0
 
     def update(self, summary: dict[str, Any], time: float) -> None:
         self._present, self._face_at = summary["present"], time if summary["faces"] else self._face_at
         in_view = time - self._face_at <= HOLD_SECONDS  # presence lasts longer, but a pose that old would mislead
         arrived_or_left, self._in_view = in_view != self._in_view, in_view
         for name, value in self._values.items():
-            if arrived_or_left or value.shown is None:
+            if arrived_or_left:
                 value.show(summary[name], time)
-            elif summary["faces"] and summary[name] is not None:  # a face lost for a moment changes nothing
+            elif summary["faces"]:  # a face lost for a moment changes nothing
                 value.follow(summary[name], time)
 
     def shown(self) -> dict[str, Any]:
@@ -61,14 +63,20 @@ class _SteadyValue:
         self._shown_at = self._strayed_at = -math.inf
         self._saved = float(_MOST_SAVED)  # small steps, as of `_shown_at`
         self._strays: list[float] = []  # the latest run of readings that lie a step or more to one side
+        self._flipped_at = math.inf  # since when the readings have been unknown while `shown` is known, or the reverse
 
     def show(self, reading: float | None, time: float) -> None:
         self.shown = None if reading is None else round(reading, self._step.decimals)
         self._saved = self._allowance(time)
-        self._shown_at, self._strays = time, []
+        self._shown_at, self._strays, self._flipped_at = time, [], math.inf
 
-    def follow(self, reading: float, time: float) -> None:
-        assert self.shown is not None
+    def follow(self, reading: float | None, time: float) -> None:
+        if (reading is None) != (self.shown is None):
+            self._flip(reading, time)
+            return
+        self._flipped_at = math.inf
+        if reading is None or self.shown is None:
+            return
         if abs(reading - self.shown) <= self._tolerance(time) * max(self.shown / self._step.grows_beyond, 1):
             self._strays = []
             return
@@ -78,6 +86,14 @@ class _SteadyValue:
         if time - self._strayed_at >= SETTLE_SECONDS:
             self.show(statistics.median_low(self._strays), time)
             self._saved = max(self._saved - 1, 0)
+
+    def _flip(self, reading: float | None, time: float) -> None:
+        """Becoming unknown, as a covered eye does, costs a small step. Becoming known again is free."""
+        self._flipped_at, self._strays = min(self._flipped_at, time), []
+        cost = int(reading is None)
+        if time - self._flipped_at >= SETTLE_SECONDS and self._allowance(time) >= cost:
+            self.show(reading, time)
+            self._saved -= cost
 
     def _allowance(self, time: float) -> float:
         return min(self._saved + (time - self._shown_at) / _SECONDS_TO_EARN, _MOST_SAVED)

@@ -1,8 +1,10 @@
-"""What Home Assistant would store: a row whenever the value that an entity's template picks has changed."""
+"""What Home Assistant would store: a row whenever the value that an entity's template picks has changed, and
+one for each event of an entity that is enabled."""
 
 import contextlib
 import itertools
 import json
+import math
 import re
 from types import SimpleNamespace
 
@@ -16,6 +18,8 @@ from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.broker import parse_broker
 from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
+from edgeruntime.tracking.events import TYPES
+from tests.support.scripted import Stage
 
 FPS = 10
 
@@ -25,6 +29,7 @@ class Recorder:
 
     def __init__(self):
         self.entities, self.states, self.rows, self.time = {}, {}, [], 0
+        self.event_entities = {}
 
     def __getattr__(self, name):
         return lambda *_: True
@@ -36,10 +41,17 @@ class Recorder:
         if topic.endswith("/config") and payload:
             config = json.loads(payload)
             assert not {"json_attributes_topic", "force_update"} & config.keys()  # they would add rows
-            key = re.search(r"value_json\.(\w+)", config["value_template"])[1]
-            self.entities.setdefault(config["state_topic"], []).append(key)
+            if topic.split("/")[1] != "event":
+                key = re.search(r"value_json\.(\w+)", config["value_template"])[1]
+                self.entities.setdefault(config["state_topic"], []).append(key)
+            elif config.get("enabled_by_default", True):
+                self.event_entities[config["state_topic"]] = config["event_types"]
+        if topic in self.event_entities:
+            kind = json.loads(payload)["event_type"]
+            assert kind in self.event_entities[topic]
+            self.rows.append((self.time, "event", kind))
         for key in self.entities.get(topic, ()):
-            value = json.loads(payload)[key]
+            value = json.loads(payload, parse_constant=pytest.fail)[key]
             if self.states.get(key, "unavailable") != value:
                 self.states[key] = value
                 self.rows.append((self.time, key, value))
@@ -50,23 +62,24 @@ class Recorder:
 def record(monkeypatch, model):
     """A function from each frame's faces to the rows, as (time, entity, value)."""
 
-    def run(frames, fps=FPS, **options):
+    def run(frames, fps=FPS, events=(), **options):
         recorder = Recorder()
         monkeypatch.setattr(paho, "Client", lambda *_: recorder)
         with contextlib.closing(
             Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a", **options), engine_of(model).measures, lambda: True)
         ) as sink:
-            for index, faces in enumerate(frames):
+            for index, (faces, happened) in enumerate(itertools.zip_longest(frames, events, fillvalue=())):
                 recorder.time = index / fps
-                sink.send(Report(index, recorder.time, 640, 480, faces))
+                sink.send(Report(index, recorder.time, 640, 480, faces, events=happened))
         return recorder.rows
 
     return run
 
 
-def face(eyes=0.9, mouth=0.0, id=1, **changes):
+def face(eyes=0.9, mouth=0.0, id=1, closed_share=0.0, **changes):
     pose = {"yaw": 0, "pitch": 0, "roll": 0, "x": 0, "y": 0, "z": 60} | changes
-    return SimpleNamespace(id=id, box=(0, 0, 9, 9), confidence=1, pose=pose, eyes_open=(eyes, eyes), mouth_open=mouth)
+    shares = {"confidence": 1, "eyes_open": (eyes, eyes), "mouth_open": mouth, "closed_share": closed_share}
+    return SimpleNamespace(id=id, box=(0, 0, 9, 9), pose=pose, gaze=None, **shares)
 
 
 def test_a_tracked_face_at_rest_causes_under_600_rows_an_hour(record, model, hopper):
@@ -87,6 +100,33 @@ def test_blinks_sway_and_lost_frames_cause_under_600_rows_an_hour(record):
     assert 9 <= len(record(frame(index / FPS) for index in range(3600 * FPS))) < 600
 
 
+def test_900_blinks_cause_under_600_rows_an_hour(record):
+    stage, frames, events = Stage(), [], []
+    for index in range(3600 * FPS):
+        eyes = 0.0 if index % 40 in (20, 21) else 0.9
+        stage.engine.eyes = eyes, eyes
+        stage.show(300, step=1 / FPS)
+        frames.append([face(eyes, closed_share=stage.faces[0].closed_share)])
+        events.append(stage.tracker.events)
+    assert sum(event["type"] == "blink" for happened in events for event in happened) == 900
+    rows = record(frames, events=events)
+    assert (0, "event", "arrived") in rows
+    assert len(rows) < 60
+
+
+def test_every_event_but_a_blink_is_stored_at_once(record):
+    rows = record([[]] * len(TYPES), events=[[{"type": kind, "id": 1, "time": 0}] for kind in TYPES])
+    expected = [(index / FPS, "event", kind) for index, kind in enumerate(TYPES) if kind != "blink"]
+    assert [row for row in rows if row[1] == "event"] == expected
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2])
+def test_eyes_that_are_covered_again_and_again_cause_under_600_rows_an_hour(record, seconds):
+    rows = record(([face(math.nan if index / 2 // seconds % 2 else 0.9)] for index in range(7200)), fps=2)
+    assert len(rows) < 600
+    assert {value for _, key, value in rows if key == "left_eye_open"} == ({0.9, None} if seconds > 1 else {0.9})
+
+
 def test_fidgeting_is_rationed_but_a_large_turn_is_not(record):
     poses = [face(0.9, 0.0), face(0.5, 0.4, yaw=10, pitch=10, roll=10, z=70)]
     rows = record([[poses[second // 3 % 2]] for second in range(3600)] + [[face(yaw=-30)]] * 2, fps=1)
@@ -102,10 +142,12 @@ def test_fidgeting_is_rationed_but_a_large_turn_is_not(record):
         ([face(pitch=-8, roll=8, z=70)], {"pitch": -8, "roll": 8, "z": 70}),
         ([face(eyes=0.0, mouth=0.6)], {"left_eye_open": 0, "right_eye_open": 0, "mouth_open": 0.6}),
         ([face(), face(id=2)], {"faces": 2}),
+        ([face(closed_share=0.2)], {"closed_share": 0.2}),
+        ([face(eyes=math.nan)], {"left_eye_open": None, "right_eye_open": None}),
     ],
 )
 def test_a_real_change_arrives_within_a_second_and_a_half(record, after, changes, fps):
-    rows = record([[face()]] * 5 * fps + [after] * 5 * fps, fps)[9:]
+    rows = record([[face()]] * 5 * fps + [after] * 5 * fps, fps)[10:]
     assert {key: value for _, key, value in rows} == changes
     assert all(5 <= time <= 6.5 for time, _, _ in rows)
 
@@ -124,7 +166,7 @@ def test_an_empty_room_uses_up_no_small_steps(record):
 
 
 def test_a_small_lasting_change_arrives_in_the_end(record):
-    assert [row[1:] for row in record([[face()]] + [[face(yaw=3)]] * 125 * FPS)[9:]] == [("yaw", 3)]
+    assert [row[1:] for row in record([[face()]] + [[face(yaw=3)]] * 125 * FPS)[10:]] == [("yaw", 3)]
 
 
 def test_a_face_without_pose_has_null_angles(record):

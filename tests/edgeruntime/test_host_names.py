@@ -25,7 +25,9 @@ TOKEN = "s3cret-t0ken"
 OUTPUTS = {
     "osc": lambda address, model: Osc(address, model),
     "opentrack": lambda address, model: Opentrack(address),
-    "mqtt": lambda address, model: Mqtt(MqttOptions(parse_broker(address), "a"), engine_of(model).measures, live=True),
+    "mqtt": lambda address, model: Mqtt(
+        MqttOptions(parse_broker(address), "a"), engine_of(model).measures, lambda: True
+    ),
     "http": lambda address, model: Http(address, TOKEN, model.scheme, None),
 }
 

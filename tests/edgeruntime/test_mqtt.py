@@ -59,11 +59,14 @@ def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
         configs = {
             topic: json.loads(payload) for topic, payload in latest.items() if topic.startswith("homeassistant/")
         }
-        assert len({config["unique_id"] for config in configs.values()}) == 18
+        assert len({config["unique_id"] for config in configs.values()}) == 34
         for topic, config in configs.items():
             key = topic.split("/")[-2]
-            assert f"value_json.{key}" in config["value_template"]
-            assert key in json.loads(latest[config["state_topic"]])
+            if topic.startswith("homeassistant/event/"):
+                assert (config["event_types"], config["state_topic"].split("/")[2:]) == ([key], ["event", key])
+            else:
+                assert f"value_json.{key}" in config["value_template"]
+                assert key in json.loads(latest[config["state_topic"]])
             assert latest[config["availability_topic"]] == "online"
         latest.clear()
         client.publish("homeassistant/status", "online")

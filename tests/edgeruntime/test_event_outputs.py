@@ -1,0 +1,167 @@
+"""Events, gaze and expressions on their way to MQTT and OSC."""
+
+import contextlib
+import json
+import math
+import socket
+import time
+from types import SimpleNamespace
+
+import pytest
+from pythonosc.osc_bundle import OscBundle
+
+from edgeruntime.inference.model import engine_of
+from edgeruntime.model.outputs import EXPRESSIONS
+from edgeruntime.sinks import mqtt
+from edgeruntime.sinks import status as status_module
+from edgeruntime.sinks.base import Report
+from edgeruntime.sinks.broker import parse_broker
+from edgeruntime.sinks.osc import Osc
+from edgeruntime.sinks.status import Status
+from tests.edgeruntime.test_mqtt import mosquitto, subscriber
+from tests.support.processes import free_port, wait_until
+
+BLINK = {"type": "blink", "id": 1, "time": 2.0, "duration": 0.25}
+
+
+@pytest.fixture
+def face(numpy_model, hopper):
+    face = numpy_model.locate(hopper, (170, 155, 355, 330), starts=1)
+    face.id, face.gaze, face.expressions = 1, None, None
+    return face
+
+
+@pytest.fixture
+def broker(tmp_path, numpy_model):
+    """`open` gives a sink on a real broker, and `heard` the payloads of a topic under the device's."""
+    port, messages = free_port(), []
+
+    def open_sink(**options):
+        options = mqtt.MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", **options)
+        return stack.enter_context(
+            contextlib.closing(mqtt.Mqtt(options, engine_of(numpy_model).measures, lambda: True))
+        )
+
+    def heard(leaf):
+        return [message.payload.decode() for message in messages if message.topic.startswith(f"fernmark/a/{leaf}")]
+
+    with mosquitto(tmp_path, port), subscriber(port) as (client, latest), contextlib.ExitStack() as stack:
+        wait_until(lambda: client.publish("ready", "yes") and "ready" in latest)
+        client.on_message = lambda _, __, message: messages.append(message)
+        yield SimpleNamespace(open=open_sink, heard=heard)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, sleep=time.sleep)
+    for module in (mqtt, status_module):
+        monkeypatch.setattr(module, "time", clock)
+    return clock
+
+
+def test_no_event_is_lost_to_the_rate_to_frames_or_to_a_connection_still_opening(broker, face, clock):
+    sink = broker.open(rate=0.01, frames=True)
+    events = [{"type": "arrived", "id": 1, "time": 0}, *(BLINK | {"id": id} for id in range(400))]
+    for index, event in enumerate(events):
+        sink.send(Report(index, index / 30, 512, 600, [face], events=[event]))
+    wait_until(lambda: sink.idle() or len(broker.heard("event/")) == len(events))
+    assert list(map(json.loads, broker.heard("event/"))) == [event | {"event_type": event["type"]} for event in events]
+    assert len(broker.heard("event/blink")) == 400
+
+    sink.send(Report(401, 14, 512, 600, [], events=[BLINK | {"type": "yawn"}]))
+    wait_until(lambda: broker.heard("event/yawn"))  # without another call
+
+
+def test_an_event_is_not_delivered_long_after_it_happened(numpy_model, clock):
+    port = free_port()
+    options = mqtt.MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a")
+    with contextlib.closing(mqtt.Mqtt(options, engine_of(numpy_model).measures, lambda: True)) as sink:
+        sink.send(Report(0, 0, 1, 1, [], events=[BLINK]))
+        missed = sink.missed
+        clock.now = 4
+        sink.idle()
+        assert sink.missed == missed
+        clock.now = 6
+        sink.idle()
+        assert sink.missed == missed + 1
+
+
+def test_the_summary_has_gaze_and_the_closed_share_and_never_nan(broker, face):
+    sink = broker.open()
+    wait_until(lambda: broker.heard("availability"))
+    face.eyes_open, face.closed_share, face.gaze = (math.nan, 0.8), 0.123, {"yaw": -12.34, "pitch": 5.0}
+    sink.send(Report(0, 0, 512, 600, [face]))
+    face.gaze = None
+    sink.send(Report(1, 1, 512, 600, [face]))
+    wait_until(lambda: len(broker.heard("steady")) == 2)
+    first, second = (json.loads(text, parse_constant=pytest.fail) for text in broker.heard("state"))
+    names = "left_eye_open", "right_eye_open", "closed_share", "gaze_yaw", "gaze_pitch"
+    assert [first[name] for name in names] == [None, 0.8, 0.12, -12.3, 5.0]
+    assert [second[name] for name in names] == [None, 0.8, 0.12, None, None]
+    assert json.loads(broker.heard("steady")[0], parse_constant=pytest.fail)["left_eye_open"] is None
+
+
+def test_frames_that_max_fps_skips_keep_it_online_and_a_stall_does_not(broker, clock):
+    status, sink = Status(None, None), broker.open()
+    status.sinks.append(sink)
+    wait_until(lambda: broker.heard("availability"))
+    for index in range(150):  # a camera at 5 fps, of which a frame in ten seconds is tracked
+        clock.now = index / 5
+        if index % 50:
+            status.note_arrival()
+        else:
+            status.count(0, 0)
+            sink.send(Report(index, clock.now, 1, 1, []))
+        sink.idle()
+    clock.now += 5.1
+    sink.idle()
+    sink.send(Report(150, clock.now, 1, 1, []))
+    wait_until(lambda: len(broker.heard("state")) == 4)
+    assert broker.heard("availability") == ["online", "offline", "online"]
+
+
+def osc(model, faces, events=()):
+    """The datagrams of one frame, and their messages as (address, *values)."""
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        receiver.settimeout(5)
+        with contextlib.closing(Osc(f"127.0.0.1:{receiver.getsockname()[1]}", model)) as sink:
+            sink.send(Report(0, 0, 512, 600, faces, events=events))
+            sink.transmit(b"end")
+        datagrams = list(iter(lambda: receiver.recv(9999), b"end"))
+    return datagrams, [(message.address, *message.params) for each in datagrams for message in OscBundle(each)]
+
+
+def test_osc_carries_everyones_events_even_with_no_face_in_view(numpy_model):
+    events = [
+        BLINK,
+        BLINK | {"id": 2},
+        BLINK | {"type": "wink", "eye": "left"},
+        {"type": "arrived", "id": 3, "time": 2},
+    ]
+    assert osc(numpy_model, [], events)[1] == [
+        ("/found", 0),
+        ("/event/blink", 1, 0.25),
+        ("/event/blink", 2, 0.25),
+        ("/event/wink", 1, 0.25, "left"),
+        ("/event/arrived", 3, 0.0),
+    ]
+
+
+def test_osc_has_gaze_and_expressions_where_the_model_does_in_datagrams_that_fit_a_packet(numpy_model, face):
+    plain = osc(numpy_model, [face])[1]
+    assert {message[0].split("/")[1] for message in plain} == {"found", "pose", "gesture", "raw"}
+    face.gaze, face.closed_share = {"yaw": 20.0, "pitch": -5.0}, 0.25
+    face.expressions = dict.fromkeys(sorted(EXPRESSIONS), 0.5)
+    datagrams, messages = osc(numpy_model, [face])
+    expressions = [(f"/expression/{name}", 0.5) for name in sorted(EXPRESSIONS)]
+    assert messages == [*plain, ("/closed_share", 0.25), ("/gaze", 20.0, -5.0), *expressions]
+    assert max(map(len, datagrams)) <= 1400
+
+
+def test_osc_leaves_out_what_is_not_a_number(numpy_model, face):
+    face.eyes_open, face.gaze = (math.nan, math.nan), {"yaw": math.nan, "pitch": 0.0}
+    face.expressions = {"jawOpen": math.nan, "mouthPucker": 0.5}
+    messages = osc(numpy_model, [face])[1]
+    assert all(math.isfinite(value) for message in messages for value in message[1:])
+    assert messages[-1] == ("/expression/mouthPucker", 0.5)
