@@ -1,5 +1,6 @@
 """Drawing faces on pictures, for people to look at."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,9 @@ from edgeruntime.sources.pictures import opencv
 
 # BGR. Green and magenta stay apart for people who confuse red and green.
 _VISIBLE, _HIDDEN = np.array([90, 230, 60]), np.array([200, 50, 255])
+_IRIS, _GAZE = (255, 220, 0), (0, 220, 255)
+_IRIS_RADIUS, _GAZE_LENGTH = 0.035, 0.6  # face widths
+_EYE_SHOWS = 0.25  # of `eyes_open`
 _FRACTION_BITS = 4
 _UNSURE = 0.022  # sigma, in face widths, from which a point gets its circle
 
@@ -17,7 +21,8 @@ _UNSURE = 0.022  # sigma, in face widths, from which a point gets its circle
 def draw_faces(picture: np.ndarray, faces: Sequence[Face], scheme: Scheme) -> np.ndarray:
     """A BGR copy of a grey or BGR picture. Points go from green to magenta as they are more likely hidden.
 
-    An unsure point has a circle with a radius of its sigma.
+    An unsure point has a circle with a radius of its sigma. An open eye has a ring on its iris, and a line to
+    where it looks.
     """
     cv2 = opencv("drawing")
     canvas = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if picture.ndim == 2 else picture.copy()
@@ -33,6 +38,7 @@ def draw_faces(picture: np.ndarray, faces: Sequence[Face], scheme: Scheme) -> np
             cv2.circle(canvas, point, round(one * max(0.9, size / 110)), colour, -1, cv2.LINE_AA, _FRACTION_BITS)
             if face.sigma is not None and face.sigma[index] > _UNSURE * size:
                 cv2.circle(canvas, point, round(one * face.sigma[index]), colour, line, cv2.LINE_AA, _FRACTION_BITS)
+        _draw_eyes(canvas, face, size, line)
         label = ("" if face.id is None else f"#{face.id} ") + (
             "" if face.confidence is None else f"{face.confidence:.2f}"
         )
@@ -40,6 +46,22 @@ def draw_faces(picture: np.ndarray, faces: Sequence[Face], scheme: Scheme) -> np
         for colour, thickness in (((0, 0, 0), line + 2), ((255, 255, 255), line)):
             cv2.putText(canvas, label, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA)
     return canvas
+
+
+def _draw_eyes(canvas: np.ndarray, face: Face, size: float, line: int) -> None:
+    if face.irises is None:
+        return
+    cv2, one = opencv("drawing"), 1 << _FRACTION_BITS
+    style = line, cv2.LINE_AA, _FRACTION_BITS
+    for iris, share in zip(face.irises, face.eyes_open or (1, 1), strict=True):
+        if not share >= _EYE_SHOWS:  # a covered one is NaN
+            continue
+        centre = np.rint(iris * one).astype(int).tolist()
+        cv2.circle(canvas, centre, round(one * _IRIS_RADIUS * size), _IRIS, *style)
+        if face.gaze:
+            yaw, pitch = math.radians(face.gaze["yaw"]), math.radians(face.gaze["pitch"])
+            tip = iris + _GAZE_LENGTH * size * np.array([math.sin(yaw) * math.cos(pitch), -math.sin(pitch)])
+            cv2.line(canvas, centre, np.rint(tip * one).astype(int).tolist(), _GAZE, *style)
 
 
 def encode(picture: np.ndarray, ending: str) -> bytes:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edgeruntime.daemon.settings import Settings, flag
 from edgeruntime.errors import FernmarkError
-from edgeruntime.sinks.jsonl import older_files
+from edgeruntime.sinks.lines import older_files
 from edgeruntime.sources.opening import names_a_file
 
 _STDIN, _STDOUT = 0, 1
@@ -25,9 +25,9 @@ def check_files_differ(settings: Settings, prints: bool) -> None:
         inputs.append(("--source", Path(settings.source)))
 
     outputs: list[tuple[str, Path | int | None]] = [("standard output", _STDOUT if prints else None)]
-    if settings.jsonl_file:
-        outputs.append(("--jsonl", settings.jsonl_file))
-        outputs += [("an older part of --jsonl", older) for older in older_files(settings.jsonl_file)]
+    for name, path in settings.text_files.items():
+        outputs.append((flag(name), path))
+        outputs += [(f"an older part of {flag(name)}", older) for older in older_files(path)]
     outputs.append(("--record", settings.record))
 
     roles = {_identity(file): role for role, file in inputs}

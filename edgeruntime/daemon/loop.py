@@ -2,17 +2,21 @@
 
 import contextlib
 import logging
+import math
 import signal
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from edgeruntime.daemon import warm_up
+from edgeruntime.daemon import progress, warm_up
 from edgeruntime.daemon.notify import Notifier
+from edgeruntime.daemon.orientation import RotationWatch, oriented
 from edgeruntime.daemon.outputs import check_outputs, open_sinks
 from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.daemon.settings import Settings
+from edgeruntime.daemon.text_outputs import daemons_text_outputs, prints
 from edgeruntime.inference.model import data_of
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.status import Status
@@ -34,6 +38,7 @@ class Daemon:
         self._skipped = 0
         self._tracker: Tracker | None = None
         self._field_of_view = 0.0  # the tracker's
+        self._bar: progress.ProgressBar | None = None
 
     def run(self) -> None:
         """Call from the main thread, which receives the signals."""
@@ -50,11 +55,15 @@ class Daemon:
             self._handle_signals(signals, self._stop)
             notifier.send("READY=1")
             stack.callback(notifier.send, "STOPPING=1")
+            if progress.has_a_terminal(prints(daemons_text_outputs(settings))):
+                self._bar = stack.enter_context(progress.ProgressBar("frames"))
 
-            began = time.monotonic()
-            while not self._stopping and status.frames != settings.max_frames and self._step(status):
+            began, watch = time.monotonic(), RotationWatch(model, settings.rotate)
+            while not self._stopping and status.frames != settings.max_frames and self._step(status, watch):
                 if status.source.responsive:  # otherwise let the watchdog restart us: nothing else frees a hung driver
                     notifier.alive()
+            if not self._stopping:
+                watch.finish()
         missed = "".join(f", {sink.missed} missed by {sink.name}" for sink in self._sinks if sink.missed)
         skipped = f", {self._skipped} skipped for --max-fps" if settings.max_fps else ""
         seconds = time.monotonic() - began
@@ -73,11 +82,12 @@ class Daemon:
         # Whoever sends the demo to another program wants to watch it there.
         watched = name.lower() == "demo" and any((settings.http, settings.mqtt, settings.osc, settings.opentrack))
         replay = watched if settings.replay is None else settings.replay
-        source = open_source(name, Capture(settings.size, settings.fps), portrait, replay, settings.every_frame)
+        capture = Capture(settings.size, settings.fps, colour=bool(settings.http or settings.record))
+        source = open_source(name, capture, portrait, replay, settings.every_frame)
         stack.callback(source.close)
         return source
 
-    def _step(self, status: Status) -> bool:
+    def _step(self, status: Status, watch: RotationWatch) -> bool:
         """Track a frame, if one comes soon. False at the source's end."""
         try:
             frame = status.source.read()
@@ -95,15 +105,28 @@ class Daemon:
         gray = oriented(frame.gray, self._settings.rotate, self._settings.mirror)
         tracker, farewells = self._tracker_for(frame, status)
         faces = tracker.update(gray, frame.time)
-        height, width = gray.shape
-        events = farewells + tracker.events
-        report = Report(status.frames, frame.time, width, height, faces, frame.unix_time, gray=gray, events=events)
+        (height, width), events = gray.shape, farewells + tracker.events
+        colour = frame.colour and self._oriented_later(frame.colour)
+        report = Report(status.frames, frame.time, width, height, faces, frame.unix_time, None, gray, events, colour)
         status.count(len(faces), time.perf_counter() - began)
         for sink in self._sinks:
             sink.send(report)
         if status.frames == 1:  # not before: the first result should not wait for the compiler
             warm_up.move_to_best_backend(status.model, self._settings)
+        if not watch.is_done:
+            watch.note(frame.gray, frame.time, faces)
+        if self._bar:
+            self._show_progress(self._bar, frame, status)
         return True
+
+    def _oriented_later(self, colour: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
+        return lambda: oriented(colour(), self._settings.rotate, self._settings.mirror)
+
+    def _show_progress(self, bar: progress.ProgressBar, frame: Frame, status: Status) -> None:
+        if status.source.live:
+            bar.erase()
+        else:
+            bar.show(status.frames, max(frame.progress or 0, status.frames / (self._settings.max_frames or math.inf)))
 
     def _tracker_for(self, frame: Frame, status: Status) -> tuple[Tracker, list[Event]]:
         """Only a frame tells the camera's field of view. When that changes it is another camera: all faces leave."""
@@ -137,10 +160,3 @@ class Daemon:
 
 def _abandon_start(*_: Any) -> None:
     raise SystemExit(0)
-
-
-def oriented(gray: np.ndarray, rotate: int, mirror: bool) -> np.ndarray:
-    """Turned clockwise and then mirrored. A copy, as the numpy kernels read contiguous frames faster."""
-    if not rotate and not mirror:
-        return gray
-    return np.ascontiguousarray(np.rot90(gray, -rotate // 90)[:, :: -1 if mirror else 1])

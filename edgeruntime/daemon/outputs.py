@@ -2,27 +2,24 @@
 
 import contextlib
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgeruntime.daemon.clashes import check_files_differ
-from edgeruntime.daemon.notify import stdout_is_discarded, stdout_is_journal
 from edgeruntime.daemon.settings import HTTP_TOKEN_VARIABLE, MQTT_PASSWORD_VARIABLE, Settings
+from edgeruntime.daemon.text_outputs import daemons_text_outputs, open_text_output, prints, size_cap
 from edgeruntime.errors import FernmarkError
 from edgeruntime.files import read_text
 from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks import addresses, opentrack, osc, record
 from edgeruntime.sinks.base import Background, Sink
-from edgeruntime.sinks.jsonl import JsonLines, JsonLinesFile
 from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Recording
 
 if TYPE_CHECKING:
     from edgeruntime.sinks.mqtt import MqttOptions
 
-LIVE_FILE_MB = 100
-_JSONL_BACKLOG, _RECORD_BACKLOG = 32, 8  # they ride out an SD card's pauses
+_TEXT_BACKLOG, _RECORD_BACKLOG = 32, 8  # they ride out an SD card's pauses
 
 
 def check_outputs(settings: Settings) -> None:
@@ -38,13 +35,7 @@ def check_outputs(settings: Settings) -> None:
         checked_address(settings.http, _secret(settings.http_token_file, HTTP_TOKEN_VARIABLE))
     if settings.record:
         record.check_ending(settings.record)
-    check_files_differ(settings, _prints(settings))
-
-
-def _prints(settings: Settings) -> bool:
-    if settings.stdout is not None:
-        return settings.stdout
-    return not (settings.jsonl_file or stdout_is_journal() or stdout_is_discarded())
+    check_files_differ(settings, prints(daemons_text_outputs(settings)))
 
 
 def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) -> None:
@@ -53,9 +44,6 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
 
     def live() -> bool:
         return source.live
-
-    def cap(megabytes: float | None) -> Callable[[], int | None]:
-        return lambda: round((megabytes or LIVE_FILE_MB) * 1e6) if megabytes or live() else None
 
     def add(sink: Sink, backlog: int = 0) -> None:
         status.sinks.append(Background(sink, backlog, live) if backlog and not isinstance(source, Recording) else sink)
@@ -75,13 +63,10 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
         from edgeruntime.sinks.mqtt import Mqtt
 
         add(Mqtt(_mqtt_options(settings, settings.mqtt), engine_of(model).measures, live))
-    if settings.jsonl_file:  # before the recording, which takes whatever name is free
-        add(JsonLinesFile(settings.jsonl_file, cap(settings.jsonl_max_mb), live), _JSONL_BACKLOG)
+    for output in daemons_text_outputs(settings):  # before the recording, which takes whatever name is free
+        add(open_text_output(output, settings, model, live, batch=isinstance(source, Recording)), _TEXT_BACKLOG)
     if settings.record:
-        add(record.Recorder(settings.record, model.scheme, cap(settings.record_max_mb)), _RECORD_BACKLOG)
-    if _prints(settings):
-        add(JsonLines(1, "standard output", live), _JSONL_BACKLOG)
-        status.sinks[-1].name = "stdout"
+        add(record.Recorder(settings.record, model.scheme, size_cap(settings.record_max_mb, live)), _RECORD_BACKLOG)
 
 
 def _mqtt_options(settings: Settings, url: str) -> "MqttOptions":
@@ -95,7 +80,9 @@ def _mqtt_options(settings: Settings, url: str) -> "MqttOptions":
         checked_topic(settings.mqtt_discovery_prefix, "--mqtt-discovery-prefix") if settings.mqtt_discovery else None
     )
     device = settings.mqtt_device or default_device_name()
-    return MqttOptions(broker, device, settings.mqtt_rate, settings.mqtt_frames, prefix, settings.mqtt_ca_file)
+    return MqttOptions(
+        broker, device, settings.mqtt_rate, settings.mqtt_frames, prefix, settings.mqtt_ca_file, settings.presence_hold
+    )
 
 
 def _secret(file: Path | None, variable: str) -> str | None:

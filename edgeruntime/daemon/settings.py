@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeruntime.errors import FernmarkError
+from edgeruntime.inference import face
 from edgeruntime.inference.checks import MIN_FACE_SIZE
 from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, POSE_FIELDS
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE
@@ -22,6 +23,7 @@ from edgeruntime.tracking.policy import CLOSED_SECONDS
 MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE = "FERNMARK_MQTT_PASSWORD", "FERNMARK_HTTP_TOKEN"
 SECRET_VARIABLES = MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE
 URL_VARIABLES = {"source": "FERNMARK_SOURCE", "mqtt": "FERNMARK_MQTT"}  # these settings can hold passwords
+TEXT_OUTPUTS = ("jsonl", "csv", "events_csv")
 
 Parser = Callable[[Any], Any]  # takes a flag's text or a TOML value; its ValueError completes "NAME must be ..."
 
@@ -77,13 +79,15 @@ def frame_size(value: Any) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def axes(value: Any) -> tuple[str, ...]:
-    names = tuple(
-        re.findall(r"[^\s,;]+", (" ".join(map(str, value)) if isinstance(value, list) else str(value)).lower())
-    )
-    if not set(names) <= set(POSE_FIELDS):
-        raise ValueError(f"some of {','.join(POSE_FIELDS)}")
-    return names
+def some_of(choices: tuple[str, ...], fewest: int) -> Parser:
+    def parse(value: Any) -> tuple[str, ...]:
+        written = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+        names = tuple(dict.fromkeys(re.findall(r"[^\s,;]+", written.lower().replace("-", "_"))))
+        if len(names) < fewest or not set(names) <= set(choices):
+            raise ValueError(f"some of {','.join(choices)}")
+        return names
+
+    return parse
 
 
 def _setting(default: Any, parse: Parser, metavar: str, help: str) -> Any:
@@ -125,10 +129,20 @@ class Settings:
     )
     fov_is_given: bool = False  # then it overrides the camera's
 
-    stdout: bool | None = _setting(None, switch, "", "print JSON Lines (default: yes, unless --jsonl or a service)")
+    stdout: bool | None = _setting(
+        None, switch, "", "print JSON Lines (default: yes, unless saved to a file, or a service)"
+    )
+    fields: tuple[str, ...] | None = _setting(
+        None, some_of(face.FIELDS, 1), "LIST", f"print and save only these of each face: {', '.join(face.FIELDS)}"
+    )
     jsonl: Path | None = _setting(None, path, "FILE", "append JSON Lines to a file")
     jsonl_max_mb: float | None = _setting(
         None, number(float, 0.001, 10**6), "MB", "rotate that file at this size (default: 100 on a live source)"
+    )
+    csv: Path | None = _setting(None, path, "FILE", "append a table to a file, with a row for each face")
+    events_csv: Path | None = _setting(None, path, "FILE", "append a table of blinks, arrivals and other events")
+    csv_max_mb: float | None = _setting(
+        None, number(float, 0.001, 10**6), "MB", "rotate each table at this size (default: 100 on a live source)"
     )
     record: Path | None = _setting(None, path, "FILE", "save a video with the faces drawn (.mp4, .mkv, .mov, .avi)")
     record_max_mb: float | None = _setting(
@@ -138,7 +152,9 @@ class Settings:
     http_token_file: Path | None = _setting(None, path, "FILE", f"its token (or ${HTTP_TOKEN_VARIABLE})")
     osc: str | None = _setting(None, text, "HOST:PORT", "send FaceOSC's messages (usual port: 8338)")
     opentrack: str | None = _setting(None, text, "HOST:PORT", "send head pose to opentrack (usual port: 4242)")
-    opentrack_invert: tuple[str, ...] | None = _setting(None, axes, "AXES", "axes to invert, such as yaw,x")
+    opentrack_invert: tuple[str, ...] | None = _setting(
+        None, some_of(POSE_FIELDS, 0), "AXES", "axes to invert, such as yaw,x"
+    )
     mqtt: str | None = _setting(None, text, "URL", "publish to mqtt[s]://[USER@]HOST[:PORT][/PREFIX]")
     mqtt_password_file: Path | None = _setting(None, path, "FILE", f"its password (or ${MQTT_PASSWORD_VARIABLE})")
     mqtt_ca_file: Path | None = _setting(None, path, "FILE", "certificates to trust, in place of the system's")
@@ -152,9 +168,9 @@ class Settings:
     mqtt_discovery_prefix: str = _setting("homeassistant", text, "TOPIC", "where Home Assistant listens")
 
     @property
-    def jsonl_file(self) -> Path | None:
-        """None for `--jsonl -`, which means standard output."""
-        return self.jsonl if self.jsonl and self.jsonl.name != "-" else None
+    def text_files(self) -> dict[str, Path]:
+        """By their settings' names. A file named `-` is standard output, and is left out."""
+        return {name: file for name in TEXT_OUTPUTS if (file := getattr(self, name)) and file.name != "-"}
 
     def field_of_view(self, cameras: float | None) -> float:
         """In degrees: the user's, else the camera's, else the default."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeruntime.inference.face import Face
+from edgeruntime.inference.face import FIELDS, Face
 
 KEPT_FILES = 2  # of an output with a cap on its size, besides the current one
 _POLL_SECONDS, _GRACE_SECONDS = 0.02, 0.4
@@ -30,13 +30,23 @@ class Report:
     image: str | None = None  # the photograph's path, for `detect`
     gray: np.ndarray | None = None
     events: Sequence[dict[str, Any]] = ()  # as `Tracker.events` has them
+    colour: Callable[[], np.ndarray] | None = None  # makes `gray`'s BGR twin, on any thread
+
+    def picture(self) -> np.ndarray:
+        """For outputs that show pictures: (H, W, 3) BGR where the source has colour, and otherwise (H, W)."""
+        assert self.gray is not None
+        return self.colour() if self.colour else self.gray
 
     @functools.cached_property
     def json(self) -> bytes:
+        """With every field, made once for all the outputs that send it."""
+        return self.to_json(FIELDS)
+
+    def to_json(self, fields: Sequence[str]) -> bytes:
         """One line, without its ending."""
         extras = "" if self.unix_time is None else f'"unix_time":{self.unix_time:.3f},'
         extras += "" if self.image is None else f'"image":{json.dumps(self.image)},'
-        faces = ",".join([face.to_json() for face in self.faces])
+        faces = ",".join([face.to_json(fields) for face in self.faces])
         size = f'"width":{self.width},"height":{self.height}'
         found = f'"faces":[{faces}]'
         if self.image is None:  # nothing happens in a photograph
@@ -93,7 +103,7 @@ class Background(Sink):
             if len(self._queue) >= self._backlog and self._live():
                 self._queue.popleft()
                 self._discarded += 1
-            self._queue.append(report if self.shows_pictures else dataclasses.replace(report, gray=None))
+            self._queue.append(report if self.shows_pictures else dataclasses.replace(report, gray=None, colour=None))
             self._changed.notify_all()
 
     def idle(self) -> None:

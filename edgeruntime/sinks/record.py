@@ -46,8 +46,7 @@ class Recorder(Sink):
             log.warning("%s exists, so this recording is %s", path, self._video.path)
 
     def send(self, report: Report) -> None:
-        assert report.gray is not None
-        picture = self._fitted(draw_faces(report.gray, report.faces, self._scheme))
+        picture = self._fitted(draw_faces(report.picture(), report.faces, self._scheme))
         with self._lock:
             if self._closed:
                 return

@@ -1,6 +1,6 @@
 """What every source of frames has in common."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -17,6 +17,8 @@ class Frame(NamedTuple):
     time: float  # seconds
     unix_time: float | None = None  # of live frames only
     field_of_view: float | None = None  # degrees across the longer side, when the camera knows it
+    colour: Callable[[], np.ndarray] | None = None  # makes (H, W, 3) BGR, on any thread; only if `Capture.colour`
+    progress: float | None = None  # how much of a recording is done with this frame, from 0 to 1
 
 
 Frames = Generator[Frame, None, None]
@@ -28,6 +30,7 @@ class Capture:
 
     size: tuple[int, int] | None = None  # width and height, before any rotation
     fps: float | None = None
+    colour: bool = False  # whether an output shows pictures; faces are always found in grey
 
 
 class SourceLostError(FernmarkError):

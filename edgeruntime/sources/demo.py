@@ -17,11 +17,13 @@ def demo_frames(portrait: np.ndarray | None, capture: Capture) -> Frames:
     assert portrait is not None
     (width, height), fps = capture.size or DEFAULT_SIZE, capture.fps or DEFAULT_FPS
     sprite = _sprite(portrait)
-    for index in range(max(round(SECONDS * fps), 1)):
+    count = max(round(SECONDS * fps), 1)
+    for index in range(count):
         phase = 2 * math.pi * index / fps / SECONDS
         centre = complex(width * (0.5 + 0.2 * math.sin(phase)), height * (0.5 + 0.08 * math.sin(2 * phase)))
         side = min(width, height) * (0.66 + 0.08 * math.cos(phase))
-        yield Frame(_paste(sprite, width, height, centre, side, 0.25 * math.sin(phase)), index / fps)
+        gray = _paste(sprite, width, height, centre, side, 0.25 * math.sin(phase))
+        yield Frame(gray, index / fps, progress=(index + 1) / count)
 
 
 def _sprite(portrait: np.ndarray) -> np.ndarray:

@@ -20,8 +20,15 @@ def picture_frames(path: Path, capture: Capture) -> Frames:
     if not pictures:
         raise FernmarkError(f"{path}: no pictures in this folder")
     for index, picture in enumerate(pictures):
-        gray = read_picture(picture)
-        yield Frame(resized(gray, capture.size) if capture.size else gray, index / (capture.fps or DEFAULT_FPS))
+        # Read now, as the file may be gone by the time that an output looks.
+        colour = _sized(picture, capture, colour=True).view if capture.colour else None
+        gray, seconds = _sized(picture, capture, colour=False), index / (capture.fps or DEFAULT_FPS)
+        yield Frame(gray, seconds, colour=colour, progress=(index + 1) / len(pictures))
+
+
+def _sized(path: Path, capture: Capture, colour: bool) -> np.ndarray:
+    picture = read_picture(path, colour)
+    return resized(picture, capture.size) if capture.size else picture
 
 
 def video_frames(path: Path, capture: Capture) -> Frames:
@@ -32,13 +39,20 @@ def video_frames(path: Path, capture: Capture) -> Frames:
 def colour_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
     """A video's upright (H, W, 3) BGR uint8 pictures, each with its seconds from the first."""
     with _opened(path) as video:
-        yield from video.recorded(None, colour=True)
+        for shown, seconds in video.recorded(None):
+            yield shown.colour(), seconds
 
 
 def recorded_frames(video: Video, capture: Capture) -> Frames:
     """Every frame of an open recording, at its own timestamps unless a rate is given."""
-    for index, (gray, seconds) in enumerate(video.recorded(capture.size)):
-        yield Frame(gray, index / capture.fps if capture.fps else seconds)
+    duration = video.duration
+    for index, (shown, seconds) in enumerate(video.recorded(capture.size)):
+        yield Frame(
+            shown.gray(),
+            index / capture.fps if capture.fps else seconds,
+            colour=shown.colour if capture.colour else None,
+            progress=seconds / duration if duration else None,
+        )
 
 
 def _opened(path: Path) -> Video:

@@ -1,6 +1,7 @@
 """From what the user typed to a source."""
 
 import functools
+import io
 import os
 import re
 import stat
@@ -22,6 +23,7 @@ from edgeruntime.sources.pipe import PipeSource
 from edgeruntime.sources.yuv import yuv_frames
 
 _PICAMERA = re.compile(r"picamera2?(?::([0-9]{1,3}))?", re.I)
+_YUV_BUFFER_BYTES = 64  # enough for the line between frames; pixels go straight into their array
 
 
 def names_a_file(name: str) -> bool:
@@ -57,7 +59,10 @@ def open_source(
         scheme, rest = name.split("://", 1)
         if scheme.lower() not in streams.SCHEMES or not rest:
             raise FernmarkError(f"{without_secrets(name)}: a stream's address begins with {', '.join(streams.SCHEMES)}")
-        return LiveSource(functools.partial(streams.url_frames, f"{scheme.lower()}://{rest}", capture), may_wedge=True)
+        url = f"{scheme.lower()}://{rest}"
+        if streams.is_recording(url):
+            return Recording(streams.url_frames(url, capture))
+        return LiveSource(functools.partial(streams.url_frames, url, capture), may_wedge=True)
     if re.fullmatch(r"[0-9]{1,2}", name) and not os.path.exists(name):
         name = f"/dev/video{name}"
     if name.startswith(("/dev/video", "/dev/v4l/")) or (name != "/dev/stdin" and Path(name).is_char_device()):
@@ -92,5 +97,5 @@ def _open_stream(name: str, capture: Capture, every_frame: bool) -> Source:
 
 
 def _yuv_file(file: str | int, capture: Capture) -> Frames:
-    with open(file, "rb", closefd=file != 0) as stream:
+    with io.BufferedReader(io.FileIO(file, closefd=file != 0), _YUV_BUFFER_BYTES) as stream:
         yield from yuv_frames(stream, "standard input" if file == 0 else str(file), capture)

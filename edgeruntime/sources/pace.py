@@ -1,12 +1,14 @@
 """Telling a live sender from a recording by when its frames come. docs/daemon.md states the rule."""
 
 import collections
+import math
 from typing import NamedTuple
 
 _WINDOW_SECONDS, _FEWEST_RESTS = 0.2, 3  # the evidence for one verdict
 _RESTING_SHARE = 0.1  # of that time
 _RATE_TOLERANCE = 1.25
 _FULL_TRUST_SECONDS = 2.0  # for this long a live sender may rush, as it does after a hitch in its network
+_VERDICT_SECONDS = 0.35  # from its first rest, by when a camera of 10 frames a second or more has proved live
 _LEAD_SECONDS = 2.0  # more than a live sender can have saved up while Python started
 
 
@@ -27,6 +29,7 @@ class Pace:
         self._opened_at = self._previous_at = opened_at
         self._frames, self._rested = 0, 0.0
         self._trust, self._proven_live = 0.0, False
+        self._first_rest_at = math.inf
         self._after_rests: collections.deque[_Arrival] = collections.deque()
 
     @property
@@ -37,6 +40,10 @@ class Pace:
     def settled(self) -> bool:
         return self.runs_ahead or self._trust == _FULL_TRUST_SECONDS
 
+    def verdict_is_near(self, now: float) -> bool:
+        """Whether the sender has just begun to behave like a camera."""
+        return not self.live and not self.runs_ahead and 0 <= now - self._first_rest_at < _VERDICT_SECONDS
+
     def note(self, at: float, rested: float, stated_fps: float | None) -> None:
         """A frame began to arrive at `at`, after the sender had rested for `rested` seconds with the pipe empty."""
         self._frames += 1
@@ -45,6 +52,7 @@ class Pace:
         if self.runs_ahead:
             return
         if rested:
+            self._first_rest_at = min(self._first_rest_at, at)
             self._after_rests.append(_Arrival(self._frames, at, self._rested))
             while len(self._after_rests) > _FEWEST_RESTS + 1 and at - self._after_rests[1].at >= _WINDOW_SECONDS:
                 self._after_rests.popleft()

@@ -6,12 +6,14 @@ import glob
 import logging
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.sources.base import DEFAULT_FPS, DEFAULT_SIZE, Capture, Frame, Frames, SourceLostError
+from edgeruntime.sources.chroma import to_bgr
 from edgeruntime.sources.pi_lenses import field_of_view
 
 FIRST_FRAME_SECONDS, FRAME_SECONDS = 6.0, 2.0
@@ -68,12 +70,13 @@ def picamera_frames(number: int, capture: Capture) -> Frames:
             try:
                 with picamera2.MappedArray(request, "main", write=False) as mapped:
                     gray = _brightness(mapped.array, stream, name)
+                    colour = _colour(gray, mapped.array, stream["format"]) if capture.colour else None
                 metadata = request.get_metadata()
             finally:
                 request.release()
             taken = metadata.get("SensorTimestamp", time.monotonic_ns()) / 1e9
             degrees = degrees or field_of_view(model, metadata.get("ScalerCrop"), stream["size"])
-            yield Frame(gray, taken, time.time() - min(max(time.monotonic() - taken, 0), 1), field_of_view=degrees)
+            yield Frame(gray, taken, time.time() - min(max(time.monotonic() - taken, 0), 1), degrees, colour)
             patience = FRAME_SECONDS
     except TimeoutError as error:
         raise SourceLostError(f"{name}: stalled or unplugged") from error
@@ -140,3 +143,14 @@ def _brightness(buffer: np.ndarray, stream: dict[str, Any], name: str) -> np.nda
     if stream["format"] == "YUYV":
         return buffer[:height, :width, 0].copy()
     raise FernmarkError(f"{name} delivers {stream['format']}, not YUV420: for a USB camera use --source /dev/video0")
+
+
+def _colour(gray: np.ndarray, buffer: np.ndarray, pixel_format: str) -> Callable[[], np.ndarray]:
+    """Copies the U and V samples, as the buffer goes back to the camera. The conversion waits until it is wanted."""
+    height, width = gray.shape
+    if pixel_format == "YUYV":
+        planes = [buffer[:height, start:width:2, 1] for start in (0, 1)]
+    else:  # their rows are half as long as Y's, padding and all
+        halves = buffer[height : height * 3 // 2].reshape(2, height // 2, -1)[:, :, : width // 2]
+        planes = list(halves[::-1] if pixel_format == "YVU420" else halves)
+    return functools.partial(to_bgr, gray, planes[0].copy(), planes[1].copy(), full_range=True)

@@ -39,13 +39,6 @@ def opencv(purpose: str) -> Any:
     return require("cv2", "video", purpose)
 
 
-def ffmpeg_name(path: Path) -> str:
-    """Absolute, or FFmpeg takes the `12:` of `12:30.mp4` for a protocol. OpenCV crashes on one that is not UTF-8."""
-    if re.search("[\ud800-\udfff]", name := str(path.absolute())):
-        raise FernmarkError(f"{path}: a video's path must be valid UTF-8: rename it")
-    return name
-
-
 @functools.cache
 def pillow() -> Any:
     """Pillow's Image module, with our limit on size and without its warnings about odd metadata."""
@@ -76,9 +69,9 @@ def read_picture(path: str | os.PathLike[str], colour: bool = False, upright: bo
         return np.require(_turned(picture, image) if upright else picture, requirements=["C", "W"])
 
 
-def resized(gray: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """`size` is the width and height."""
-    return np.array(pillow().fromarray(gray).resize(size, pillow().Resampling.HAMMING))
+    return np.array(pillow().fromarray(picture).resize(size, pillow().Resampling.HAMMING))
 
 
 def _check_size(size: tuple[int, int]) -> None:

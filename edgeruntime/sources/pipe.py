@@ -58,7 +58,8 @@ class PipeSource:
 
     def read(self) -> Frame | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._ending, READ_SECONDS)
+            if not self._changed.wait_for(lambda: self._ending or self._has_a_frame(), READ_SECONDS) and self._queue:
+                return None
             self._drop_stale_frames()
             queued = self._queue.popleft() if self._queue else None
             self._changed.notify_all()
@@ -77,6 +78,11 @@ class PipeSource:
             self._closing = True
             self._changed.notify_all()
         self._thread.join(0.1)  # a stalled read is left behind
+
+    def _has_a_frame(self) -> bool:
+        """Frames from before we started wait for the verdict: if they are a camera's, they are stale and can go."""
+        is_doubtful = self._previous is None and not self._every_frame and self._pace.verdict_is_near(time.monotonic())
+        return bool(self._queue) and not is_doubtful
 
     def _timed(self, queued: _Queued) -> Frame:
         """A live sender that states no rate is timed by its frames' arrival."""
@@ -132,7 +138,8 @@ class PipeSource:
         """How many frames like this one may wait."""
         if self._every_frame or self._pace.runs_ahead:
             return 2
-        return min(max(READ_AHEAD_BYTES // frame.gray.nbytes, 2), _READ_AHEAD_FRAMES)
+        size = frame.gray.nbytes * (3 if frame.colour else 1)  # at most
+        return min(max(READ_AHEAD_BYTES // size, 2), _READ_AHEAD_FRAMES)
 
 
 def _wait_for_data(stream: io.BufferedReader, sender: Sender | None) -> float:

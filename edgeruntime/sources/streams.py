@@ -54,7 +54,9 @@ def v4l2_frames(device: str, capture: Capture) -> Frames:
         video.set(cv2.CAP_PROP_FPS, capture.fps or DEFAULT_FPS)
         while (picture := video.read()[1]) is not None:
             arrived = time.monotonic(), time.time()
-            yield Frame(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), *arrived)
+            yield Frame(
+                cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), *arrived, colour=picture.view if capture.colour else None
+            )
         raise SourceLostError(f"{device}: busy, stalled or unplugged")
     finally:
         video.release()
@@ -70,8 +72,8 @@ def url_frames(url: str, capture: Capture) -> Frames:
             except NotVideoError as error:
                 raise FernmarkError(f"{error}, or its server cannot seek in it: download it first") from None
             return
-        for gray in video.arriving(capture.size):
-            yield Frame(gray, time.monotonic(), time.time())
+        for shown in video.arriving(capture.size):
+            yield Frame(shown.gray(), time.monotonic(), time.time(), colour=shown.colour if capture.colour else None)
     raise SourceLostError(f"{name}: the stream stalled or ended")
 
 

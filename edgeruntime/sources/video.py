@@ -7,11 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Self
 
-import numpy as np
-
 from edgeruntime.errors import FernmarkError, require
 from edgeruntime.sources.base import DEFAULT_FPS
-from edgeruntime.sources.display import Display, check_size
+from edgeruntime.sources.display import Display, Shown, check_size
 from edgeruntime.sources.packets import UNKNOWN_COUNT, Packets
 
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg plays text files as pictures of their text
@@ -80,10 +78,15 @@ class Video:
             return 1 < self._stream.frames < UNKNOWN_COUNT
         return bool(self._container.duration)
 
-    def recorded(self, size: tuple[int, int] | None, colour: bool = False) -> Iterator[tuple[np.ndarray, float]]:
+    @property
+    def duration(self) -> float | None:
+        """In seconds, if the file states it."""
+        return max(self._container.duration or 0, 0) / self._av.time_base or None
+
+    def recorded(self, size: tuple[int, int] | None) -> Iterator[tuple[Shown, float]]:
         """Every picture that can be decoded, with its seconds from the first. Then raises if there was damage."""
         self._decoder.thread_type = "AUTO"
-        display, origin, count = self._display(size, colour), None, 0
+        display, origin, count = self._display(size), None, 0
         for frame in self._frames():
             ticks = frame.dts if self._format == "avi" else frame.pts  # AVI stores no times of presentation
             expected = self._seconds + self._step if count else 0.0
@@ -94,21 +97,21 @@ class Video:
                 if origin is None or stamp - origin <= self._seconds:  # the clock starts again where files were joined
                     origin = stamp - expected
                 self._seconds = stamp - origin
-            yield display.picture(frame), self._seconds
+            yield display.show(frame), self._seconds
             count += 1
         if not count:
             raise NotVideoError(f"{self._name}: not a video, or damaged")
         if self._damage:
             raise FernmarkError(f"{self._name}: damaged: {self._damage}")
 
-    def arriving(self, size: tuple[int, int] | None) -> Iterator[np.ndarray]:
-        """Grey pictures as soon as they come, until the stream stalls or ends. Damage is passed over."""
+    def arriving(self, size: tuple[int, int] | None) -> Iterator[Shown]:
+        """Pictures as soon as they come, until the stream stalls or ends. Damage is passed over."""
         self._decoder.thread_count = 1  # each further thread would hold back a frame
-        return map(self._display(size, colour=False).picture, self._frames())
+        return map(self._display(size).show, self._frames())
 
-    def _display(self, size: tuple[int, int] | None, colour: bool) -> Display:
+    def _display(self, size: tuple[int, int] | None) -> Display:
         check_size(self._name, self._decoder.width, self._decoder.height)
-        return Display(self._av, self._stream, self._name, size, colour)
+        return Display(self._av, self._stream, self._name, size)
 
     def _frames(self) -> Iterator[Any]:
         started = False

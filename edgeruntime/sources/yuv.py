@@ -1,6 +1,8 @@
 """Y4M and raw YUV420, from a pipe or a file. The Y plane is the grey picture, so numpy is all that is needed."""
 
+import functools
 import io
+import os
 import re
 from typing import NamedTuple
 
@@ -9,8 +11,10 @@ import numpy as np
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.base import DEFAULT_FPS, Capture, Frame, Frames
+from edgeruntime.sources.chroma import to_bgr
 
 _SIGNATURE = b"YUV4MPEG2 "
+_MARKER = b"FRAME\n"
 _MAX_HEADER = 4096
 # For each sampling: how many more planes follow Y, and by what they are reduced across and down.
 _PLANES = {"420": (2, 2, 2), "422": (2, 2, 1), "411": (2, 4, 1), "444": (2, 1, 1), "mono": (0, 1, 1)}
@@ -24,7 +28,8 @@ class _Layout(NamedTuple):
     height: int
     fps: float | None  # as the stream states it
     bits: int
-    other_bytes: int  # of the planes after Y
+    chroma_shape: tuple[int, int, int]  # the planes after Y, and their height and width
+    full_range: bool
 
 
 class YuvReader:
@@ -41,28 +46,59 @@ class YuvReader:
         elif capture.size is None or _COMPRESSED.match(self._opening):
             raise FernmarkError(f"{name}: neither Y4M (ffmpeg -f yuv4mpegpipe) nor raw YUV420 with its --size")
         else:
-            self._layout = _layout(*capture.size, None, "420", 8)
+            self._layout = _layout(*capture.size, None, "420", 8, False)
         self.stated_fps = self._layout.fps or capture.fps  # at which a live sender would send
         self._fps = capture.fps or self._layout.fps or DEFAULT_FPS
-        self._other_planes = bytearray(self._layout.other_bytes)
+        layout = self._layout
+        self._sample_type = np.dtype(np.uint8 if layout.bits == 8 else "<u2")
+        self._chroma = np.empty(layout.chroma_shape, self._sample_type)
+        self._keeps_chroma = capture.colour and self._chroma.size > 0
+        self._skips_chroma = not capture.colour and self._chroma.size > 0 and stream.seekable()
+        self._frame_bytes = layout.width * layout.height * self._sample_type.itemsize + self._chroma.nbytes
+        bytes_left = _bytes_left(stream) + len(self._opening) if stream.seekable() else None
+        self._frames = bytes_left and bytes_left / (self._frame_bytes + len(_MARKER) * self._framed)
 
     def read(self) -> Frame | None:
         """The next frame, or None at the end."""
         stream, layout, count = self._stream, self._layout, self._count
         marker = stream.readline(_MAX_HEADER) if self._framed else b""
-        if marker and not b"FRAME".startswith(marker[:5]):
+        if marker != _MARKER and not b"FRAME".startswith(marker[:5]):
             raise FernmarkError(f"{self._name}: damaged Y4M: frame {count} does not begin with FRAME")
-        plane = np.empty((layout.height, layout.width), np.uint8 if layout.bits == 8 else "<u2")
-        space, opening, self._opening = plane.data.cast("B"), self._opening, b""
-        space[: len(opening)] = opening
-        filled = len(opening) + stream.readinto(space[len(opening) :])
+        gray = np.empty((layout.height, layout.width), self._sample_type)
+        if opening := self._opening:
+            space, self._opening = gray.data.cast("B"), b""
+            space[: len(opening)] = opening
+            filled = len(opening) + stream.readinto(space[len(opening) :])
+        else:
+            filled = stream.readinto(gray.data)
         if count and not marker and not filled:
             return None
-        if filled + stream.readinto(self._other_planes) < plane.nbytes + layout.other_bytes:
+        if filled + self._read_chroma() < self._frame_bytes:
             hint = "" if self._framed else f" (is it really {layout.width}x{layout.height} YUV420?)"
             raise FernmarkError(f"{self._name}: the data ends in the middle of frame {count}{hint}")
         self._count += 1
-        return Frame(plane if layout.bits == 8 else (plane >> layout.bits - 8).astype(np.uint8), count / self._fps)
+        gray, colour = self._eight_bits(gray), None
+        if self._keeps_chroma:
+            u, v = self._eight_bits(self._chroma)
+            colour = functools.partial(to_bgr, gray, u, v, layout.full_range)
+        return Frame(gray, count / self._fps, None, None, colour, self._count / self._frames if self._frames else None)
+
+    def _read_chroma(self) -> int:
+        """Returns how many of its bytes were there."""
+        if self._skips_chroma:
+            self._stream.seek(self._chroma.nbytes - 1, os.SEEK_CUR)
+            return self._chroma.nbytes if self._stream.read(1) else 0  # a seek would pass the end without a word
+        if self._keeps_chroma:  # the last frame still has the last array
+            self._chroma = np.empty_like(self._chroma)
+        return self._stream.readinto(self._chroma.data) if self._chroma.size else 0
+
+    def _eight_bits(self, samples: np.ndarray) -> np.ndarray:
+        return samples if self._layout.bits == 8 else (samples >> self._layout.bits - 8).astype(np.uint8)
+
+
+def _bytes_left(stream: io.BufferedIOBase) -> int:
+    here = stream.tell()
+    return stream.seek(0, os.SEEK_END) - stream.seek(here)
 
 
 def yuv_frames(stream: io.BufferedIOBase, name: str, capture: Capture) -> Frames:
@@ -84,9 +120,9 @@ def _parse_header(line: bytes, name: str, capture: Capture) -> _Layout:
         raise FernmarkError(f"{name}: the Y4M header is damaged, or asks for more than {MAX_SIDE} pixels on a side")
     if capture.size not in (None, (width, height)):
         raise FernmarkError(f"{name}: the Y4M is {width}x{height}: leave out --size, or scale it in the sender")
-    return _layout(width, height, fps, sampling[1], int(sampling[2] or 8))
+    return _layout(width, height, fps, sampling[1], int(sampling[2] or 8), b"XCOLORRANGE=FULL" in line)
 
 
-def _layout(width: int, height: int, fps: float | None, sampling: str, bits: int) -> _Layout:
+def _layout(width: int, height: int, fps: float | None, sampling: str, bits: int, full_range: bool) -> _Layout:
     planes, across, down = _PLANES[sampling]
-    return _Layout(width, height, fps, bits, planes * -(-width // across) * -(-height // down) * (1 + (bits > 8)))
+    return _Layout(width, height, fps, bits, (planes, -(-height // down), -(-width // across)), full_range)

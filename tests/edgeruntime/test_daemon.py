@@ -24,6 +24,7 @@ from tests.support.processes import (
 )
 
 FACE_FIELDS = ["id", "box", "confidence", "points", "sigma", "occlusion", "pose", "eyes_open", "mouth_open"]
+FACE_FIELDS += ["closed_share", "irises", "gaze", "expressions", "attributes"]
 
 
 def test_the_demo_gives_the_documented_json_on_numpy_alone(tmp_path):

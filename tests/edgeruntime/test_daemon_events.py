@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeruntime.daemon import loop
+from edgeruntime.daemon import loop, outputs
 from edgeruntime.daemon.settings import Settings
 from edgeruntime.sources.base import Frame, Recording
 from tests.support.processes import fernmark, results, y4m
@@ -58,3 +58,7 @@ def test_faces_leave_when_the_camera_changes_and_closed_after_reaches_the_tracke
     lines = map(json.loads, (tmp_path / "out").read_text().splitlines())
     assert [[event["type"] for event in line["events"]] for line in lines] == [["arrived"], ["left", "arrived"]]
     assert [options["closed_after"] for options in given] == [0.25, 0.25]
+
+
+def test_the_presence_hold_reaches_mqtt():
+    assert outputs._mqtt_options(Settings(presence_hold=7), "mqtt://localhost").presence_hold == 7

@@ -163,3 +163,12 @@ def test_an_absent_or_busy_camera_may_come_back(camera, trouble, cause):
 )
 def test_the_widest_view_at_the_rate_is_chosen(size, fps, mode):
     assert widest_mode(CAMERA_V2, size, fps) is CAMERA_V2[mode]
+
+
+def test_colour_is_copied_from_padded_rows_only_when_asked_for(camera):
+    assert next(picamera_frames(0, Capture((320, 240)))).colour is None
+    u, v = camera.buffer[240:].reshape(2, 120, 192)
+    u[:, :160], v[:60, :160], v[60:, :160] = 228, 128, 228
+    frame = next(picamera_frames(0, Capture((320, 240), colour=True)))
+    camera.buffer[:] = 0
+    np.testing.assert_array_equal(frame.colour(), np.repeat([[[178, 0, 1]] * 320, [[178, 0, 141]] * 320], 120, 0))

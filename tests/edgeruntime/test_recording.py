@@ -11,7 +11,7 @@ import pytest
 from selenium import webdriver
 
 from edgeruntime import FernmarkError
-from edgeruntime.daemon import loop, outputs
+from edgeruntime.daemon import loop, text_outputs
 from edgeruntime.daemon.settings import Settings
 from edgeruntime.sinks.base import Background, Report, Sink
 from edgeruntime.sinks.record import Recorder
@@ -149,7 +149,7 @@ def test_the_cap_keeps_the_newest_files_and_spares_the_users(tmp_path, numpy_mod
 
 @pytest.mark.parametrize("live", [False, True])
 def test_only_a_live_source_is_capped_by_default(tmp_path, monkeypatch, live):
-    monkeypatch.setattr(outputs, "LIVE_FILE_MB", 0.002)
+    monkeypatch.setattr(text_outputs, "LIVE_FILE_MB", 0.002)
     files = {"record": tmp_path / "out.mp4", "jsonl": tmp_path / "out.jsonl"}
     loop.Daemon(Settings("demo", (160, 120), backend="numpy", replay=live, max_frames=40, **files)).run()
     assert [len(list(tmp_path.glob(pattern))) > 1 for pattern in ("*.mp4", "*.jsonl*")] == [live, live]

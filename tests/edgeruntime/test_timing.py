@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import subprocess
 import sys
 import threading
@@ -141,3 +142,15 @@ def test_the_cap_is_met_whatever_the_sources_rate(cap, expected):
 
 def test_a_gap_earns_no_burst():
     assert list(filter(RateCap(2).admits, [0, 0.1, 60, 60.1, 60.2, 60.5, 0, 0.1])) == [0, 60, 60.5, 0]
+
+
+def test_what_a_camera_sent_before_we_began_is_dropped():
+    with running(sys.executable, "-c", SENDER, "camera", 30, 90, "", stdout=subprocess.PIPE) as sender:
+        select.select([sender.stdout], [], [])
+        time.sleep(0.4)
+        source = open_source(f"/dev/fd/{sender.stdout.fileno()}", Capture((64, 48)))
+        opened = time.monotonic()
+        time.sleep(0.15)  # the model loads
+        due = wait_until(source.read).gray[0, :8].view(np.float64)[0]
+        source.close()
+    assert due > opened

@@ -6,7 +6,8 @@ import pytest
 
 from edgeruntime import FernmarkError
 from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.jsonl import JsonLinesFile
+from edgeruntime.sinks.jsonl import JsonLines
+from edgeruntime.sinks.lines import LinesFile
 from tests.support.processes import fernmark, refusal, tracking, y4m
 
 OURS = b'{"frame":0,"time":0.0,"unix_time":1.5,"width":9,"height":9,"faces":[]}\n'
@@ -20,7 +21,7 @@ OURS = b'{"frame":0,"time":0.0,"unix_time":1.5,"width":9,"height":9,"faces":[]}\
 def test_lines_are_not_appended_to_a_foreign_file(tmp_path, content):
     (tmp_path / "out").write_bytes(content)
     with pytest.raises(FernmarkError, match="not JSON Lines"):
-        JsonLinesFile(tmp_path / "out", lambda: None)
+        LinesFile(tmp_path / "out", JsonLines())
     assert (tmp_path / "out").read_bytes() == content
 
 
@@ -31,7 +32,7 @@ def test_lines_are_not_appended_to_a_foreign_file(tmp_path, content):
 )
 def test_lines_are_appended_to_our_own_file(tmp_path, content):
     (tmp_path / "out").write_bytes(content)
-    sink = JsonLinesFile(tmp_path / "out")
+    sink = LinesFile(tmp_path / "out", JsonLines())
     sink.send(Report(7, 0, 1, 1, []))
     sink.close()
     assert (tmp_path / "out").read_bytes().splitlines() == [*content.splitlines(), Report(7, 0, 1, 1, []).json]

@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import io
+import json
 import socket
 import struct
 import subprocess
@@ -10,6 +11,7 @@ import threading
 import time
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -17,7 +19,8 @@ from PIL import Image
 from edgeruntime import FernmarkError
 from edgeruntime.sources import files, streams
 from edgeruntime.sources.base import Capture, SourceLostError
-from tests.support.processes import fernmark, program, refusal, results, without
+from edgeruntime.sources.opening import open_source
+from tests.support.processes import fernmark, program, refusal, results, tracking, without
 
 PATTERN = "-f lavfi -i testsrc2=s=160x120:r=20:d=3"
 OLD_PYAV = int(av.__version__.partition(".")[0]) < 13
@@ -276,3 +279,17 @@ def test_a_stream_holds_back_no_frame_and_a_silent_one_is_lost(tmp_path, monkeyp
         connections[0].close()
     assert len(arrivals) == 60
     assert np.diff(arrivals).max() < 1.5  # one that was held back would come out only at the timeout
+
+
+def test_a_served_file_loses_no_line_to_a_stalled_reader(hopper, tmp_path):
+    cv2.imwrite(str(tmp_path / "face.png"), hopper[60:400:2, 100:420:2])
+    clip = ffmpeg(f"-loop 1 -i {tmp_path}/face.png -frames:v 120 -pix_fmt yuv420p", tmp_path / "a.mkv").read_bytes()
+    with serving(file_response(clip)) as url, tracking("--source", url, stdout=subprocess.PIPE) as daemon:
+        lines = [daemon.stdout.readline()]
+        time.sleep(1.5)
+        lines += daemon.stdout.readlines()
+        assert daemon.wait(30) == 0
+        source = open_source(url, Capture())
+        assert not source.live  # even before its first frame, when the outputs are opened
+        source.close()
+    assert [json.loads(line)["frame"] for line in lines] == list(range(120))

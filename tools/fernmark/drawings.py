@@ -1,6 +1,6 @@
-"""Saving drawings among a user's files.
+"""Saving drawings and crops among a user's files.
 
-A drawing is marked with digests of its photograph's path and of its own pixels. So only an unedited drawing of the
+Each is marked with digests of its photograph's path and of its own pixels. So only an unedited picture made from the
 same photograph is ever replaced.
 """
 
@@ -19,24 +19,30 @@ from edgeruntime.sources.pictures import pillow, read_picture
 _PHOTOGRAPH, _PIXELS = "fernmark photograph", "fernmark pixels"
 
 
-def save_drawing(drawing: np.ndarray, photograph: Path, folder: Path) -> None:
-    """Save (H, W, 3) BGR uint8 as a PNG that is named after the photograph."""
-    marks = require("PIL.PngImagePlugin", "video", "--draw").PngInfo()
+def marked_png(picture: np.ndarray, photograph: Path) -> bytes:
+    """A PNG file of (H, W, 3) BGR uint8 that was made from the photograph."""
+    marks = require("PIL.PngImagePlugin", "video", "saving pictures").PngInfo()
     marks.add_text(_PHOTOGRAPH, _path_digest(photograph))
-    marks.add_text(_PIXELS, _digest(drawing.tobytes()))
+    marks.add_text(_PIXELS, _digest(picture.tobytes()))
     content = io.BytesIO()
-    pillow().fromarray(drawing[..., ::-1]).save(content, "PNG", pnginfo=marks, compress_level=1)
-    write_atomically(_place_for(photograph, folder), content.getvalue())
+    pillow().fromarray(picture[..., ::-1]).save(content, "PNG", pnginfo=marks, compress_level=1)
+    return content.getvalue()
 
 
-def without_drawings(paths: list[Path], folder: Path) -> list[Path]:
-    """`paths`, less the drawings of them that an earlier run left in `folder`."""
-    photographs, place = set(map(_path_digest, paths)), folder.resolve()
-    return [path for path in paths if path.parent.resolve() != place or _marks(path)[0] not in photographs]
+def save_png(content: bytes, photograph: Path, folder: Path, tag: str) -> None:
+    """Save what `marked_png` gave, under the photograph's name with `tag` after it."""
+    write_atomically(_place_for(photograph, folder, photograph.stem + tag), content)
 
 
-def _place_for(photograph: Path, folder: Path) -> Path:
-    stem = photograph.stem + ".faces" * (folder.resolve() == photograph.resolve().parent)
+def without_drawings(paths: list[Path], folders: list[Path]) -> list[Path]:
+    """`paths`, less the drawings and crops of them that an earlier run left in `folders`."""
+    if not folders:
+        return paths
+    photographs, places = set(map(_path_digest, paths)), {folder.resolve() for folder in folders}
+    return [path for path in paths if path.parent.resolve() not in places or _marks(path)[0] not in photographs]
+
+
+def _place_for(photograph: Path, folder: Path, stem: str) -> Path:
     names = itertools.chain([f"{stem}.png"], (f"{stem}-{copy}.png" for copy in itertools.count(2)))
     places = (folder / name for name in names)
     return next(place for place in places if not os.path.lexists(place) or _is_drawing_of(place, photograph))

@@ -29,33 +29,34 @@ class Preview:
         with self._lock:
             report = self._latest()
             if report and (self._shown is None or (report is not self._shown[0] and time.monotonic() >= self._due)):
-                assert report.gray is not None
-                began, step = time.thread_time(), -(-max(report.gray.shape) // _WIDEST)
-                small = report.gray[::step, ::step]
-                self._shown = report, self._encode(small)
+                began, picture = time.thread_time(), report.picture()
+                step = -(-max(picture.shape) // _WIDEST)
+                self._shown = report, self._encode(picture[::step, ::step])
                 cost = time.thread_time() - began if self.encoded else 0  # the first also pays for an import
                 self._due = time.monotonic() + max(_SHORTEST_INTERVAL, cost / _TIME_SHARE)
                 self.encoded += 1
             return self._shown
 
-    def _encode(self, gray: np.ndarray) -> bytes:
+    def _encode(self, picture: np.ndarray) -> bytes:
         """Trying is the only safe test for OpenCV: a look at the module fails while another thread imports it."""
         if self.kind == "image/jpeg":
             try:
-                return encode(gray, ".jpg")
+                return encode(picture, ".jpg")
             except MissingExtraError:
                 self.kind = "image/png"
-        return grey_png(gray)
+        return plain_png(picture)
 
 
-def grey_png(gray: np.ndarray) -> bytes:
-    """For a device with numpy alone, such as a 32-bit Pi."""
+def plain_png(picture: np.ndarray) -> bytes:
+    """Of a grey or BGR picture, for a device with numpy alone, such as a 32-bit Pi."""
 
     def chunk(body: bytes) -> bytes:
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = struct.pack(">IIBBBBB", gray.shape[1], gray.shape[0], 8, 0, 0, 0, 0)
-    rows = np.pad(gray, ((0, 0), (1, 0)))  # each begins with filter type 0
+    height, width = picture.shape[:2]
+    colour_type, samples = (0, picture) if picture.ndim == 2 else (2, picture[..., ::-1].reshape(height, -1))
+    header = struct.pack(">IIBBBBB", width, height, 8, colour_type, 0, 0, 0)
+    rows = np.pad(samples, ((0, 0), (1, 0)))  # each begins with filter type 0
     return (
         b"\x89PNG\r\n\x1a\n"
         + chunk(b"IHDR" + header)

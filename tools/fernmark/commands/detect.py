@@ -1,51 +1,107 @@
 """`fernmark detect`."""
 
 import argparse
-import sys
+import contextlib
+import functools
 from pathlib import Path
+from typing import NamedTuple
 
-from edgeruntime import FernmarkError, load_model
-from edgeruntime.daemon import settings
+from edgeruntime import FernmarkError, Model, load_model
+from edgeruntime.daemon import progress, settings
+from edgeruntime.daemon.clashes import check_files_differ
 from edgeruntime.daemon.command import describe, log
+from edgeruntime.daemon.text_outputs import open_text_output, prints, text_outputs
 from edgeruntime.drawing import draw_faces
 from edgeruntime.sinks.base import Report
-from edgeruntime.sources.pictures import list_pictures, pillow, read_picture
-from fernmark.drawings import save_drawing, without_drawings
+from edgeruntime.sources.pictures import list_pictures, opencv, pillow, read_picture
+from fernmark.crops import aligned_crops
+from fernmark.drawings import marked_png, save_png, without_drawings
+from fernmark_trainer.labelling.workers import in_order
 
 _WORTH_COMPILING = 30  # photographs; for fewer, numpy has finished before numba has loaded
+_SETTINGS = ("csv", "stdout", "fields", "model", "backend", "min_size", "max_faces", "min_confidence", "fov")
+_CROP_SIZES = range(16, 2049)
+
+
+class _Result(NamedTuple):
+    report: Report
+    drawing: bytes | None  # PNG files
+    crops: list[bytes]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("images", nargs="+", type=Path, metavar="IMAGE", help="photographs, or folders of them")
     parser.add_argument("--draw", type=Path, metavar="DIR", help="save each one there as a PNG, with its faces drawn")
-    settings.add_flags(parser, ("model", "backend", "min_size", "max_faces", "min_confidence", "fov"))
+    parser.add_argument("--crops", type=Path, metavar="DIR", help="save each face there as an upright, aligned PNG")
+    parser.add_argument("--crop-size", type=int, default=112, metavar="PIXELS", help="a crop's side (default: 112)")
+    settings.add_flags(parser, _SETTINGS)
 
 
 def run(arguments: argparse.Namespace) -> int:
     """A photograph that cannot be read gets its line on standard error, and the others are still done."""
     chosen = settings.from_arguments(arguments)
-    pillow()  # if it is missing, say so once
+    if arguments.crop_size not in _CROP_SIZES:
+        raise FernmarkError(f"--crop-size must be from {_CROP_SIZES[0]} to {_CROP_SIZES[-1]} pixels")
+    outputs = text_outputs(chosen)
+    check_files_differ(chosen, prints(outputs))
+    pillow()  # if one is missing, say so once
+    if arguments.draw:
+        opencv("--draw")
     paths = [path for given in arguments.images for path in (list_pictures(given) if given.is_dir() else []) or [given]]
     model = load_model(
         chosen.model, "numpy" if chosen.backend == "auto" and len(paths) < _WORTH_COMPILING else chosen.backend
     )
-    if arguments.draw:
-        arguments.draw.mkdir(parents=True, exist_ok=True)
-        paths = without_drawings(paths, arguments.draw)
+    folders = [folder for folder in (arguments.draw, arguments.crops) if folder]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    paths = without_drawings(paths, folders)
+
     failures = 0
-    for index, path in enumerate(paths):
-        try:
-            if path.is_dir():
-                raise FernmarkError(f"{path}: no pictures in this folder")
-            gray = read_picture(path)
-        except (FernmarkError, OSError) as error:
-            log.error("%s", describe(error))
-            failures += 1
-            continue
-        faces = model.detect(gray, chosen.min_size, chosen.max_faces, chosen.min_confidence, chosen.fov)
-        sys.stdout.write(Report(index, 0.0, gray.shape[1], gray.shape[0], faces, image=str(path)).json.decode() + "\n")
-        sys.stdout.flush()
-        if arguments.draw:
-            drawn = draw_faces(read_picture(path, colour=True), faces, model.scheme)
-            save_drawing(drawn, path, arguments.draw)
+    with contextlib.ExitStack() as stack:
+        sinks = [
+            stack.enter_context(contextlib.closing(open_text_output(output, chosen, model, photographs=True)))
+            for output in outputs
+        ]
+        is_watched = progress.has_a_terminal(prints(outputs))
+        bar = stack.enter_context(progress.ProgressBar("pictures")) if is_watched else None
+        results = in_order(functools.partial(_examine, model, chosen, arguments), enumerate(paths))
+        for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
+            if isinstance(result, Exception):
+                log.error("%s", describe(result))
+                failures += 1
+            else:
+                for sink in sinks:
+                    sink.send(result.report)
+                _save_pictures(result, path, arguments)
+            if bar:
+                bar.show(done, done / len(paths))
     return min(failures, 1)
+
+
+def _examine(
+    model: Model, chosen: settings.Settings, arguments: argparse.Namespace, numbered: tuple[int, Path]
+) -> _Result | Exception:
+    """Runs on any thread, and so writes nothing: which name a picture gets depends on those saved before it."""
+    index, path = numbered
+    try:
+        if path.is_dir():
+            raise FernmarkError(f"{path}: no pictures in this folder")
+        gray = read_picture(path)
+        faces = model.detect(gray, chosen.min_size, chosen.max_faces, chosen.min_confidence, chosen.fov)
+        report = Report(index, 0.0, gray.shape[1], gray.shape[0], faces, image=str(path))
+        if not (arguments.draw or (arguments.crops and faces)):
+            return _Result(report, None, [])
+        colour = read_picture(path, colour=True)
+    except (FernmarkError, OSError) as error:
+        return error
+    drawing = marked_png(draw_faces(colour, faces, model.scheme), path) if arguments.draw else None
+    crops = aligned_crops(colour, faces, arguments.crop_size) if arguments.crops else []
+    return _Result(report, drawing, [marked_png(crop, path) for crop in crops])
+
+
+def _save_pictures(result: _Result, photograph: Path, arguments: argparse.Namespace) -> None:
+    if result.drawing:
+        is_beside = arguments.draw.resolve() == photograph.resolve().parent
+        save_png(result.drawing, photograph, arguments.draw, ".faces" if is_beside else "")
+    for place, crop in enumerate(result.crops, 1):
+        save_png(crop, photograph, arguments.crops, f"-face{place}")

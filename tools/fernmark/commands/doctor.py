@@ -1,6 +1,7 @@
 """`fernmark doctor`."""
 
 import argparse
+import contextlib
 import importlib.util
 import logging
 import platform
@@ -16,6 +17,7 @@ import numpy as np
 from edgeruntime import FernmarkError, load_model
 from edgeruntime.daemon import settings
 from edgeruntime.daemon.command import describe, log
+from edgeruntime.daemon.orientation import rotation_advice
 from edgeruntime.inference.model import data_of
 from edgeruntime.kernels import backends
 from edgeruntime.secrets import without_secrets
@@ -24,7 +26,8 @@ from edgeruntime.sources.opening import first_camera, open_source
 from edgeruntime.sources.picamera import FIRST_FRAME_SECONDS, import_picamera2
 
 SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
-_EXTRAS = {"video": "cv2", "mqtt": "paho", "osc": "pythonosc", "train": "scipy"}
+_EXTRAS = {"video": ("av", "PIL", "cv2"), "mqtt": ("paho",), "osc": ("pythonosc",), "train": ("scipy",)}
+_EXPOSURE_SECONDS = 0.5  # a camera's first frames are too dark to show a face
 # In a process of its own, as a compiler that does not know the processor can abort.
 _COMPARE_BACKENDS = """
 import numpy as np
@@ -37,7 +40,7 @@ assert np.array_equal(plain, compiled), "its results differ from numpy's"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="check this config file, and its source and model")
-    settings.add_flags(parser, ("source", "size", "fps", "model"))
+    settings.add_flags(parser, ("source", "size", "fps", "rotate", "mirror", "model"))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -99,9 +102,12 @@ def _backend() -> str:
 
 
 def _extras() -> str:
-    return ", ".join(
-        f"{extra} {'yes' if importlib.util.find_spec(module) else 'no'}" for extra, module in _EXTRAS.items()
-    )
+    states = []
+    for extra, modules in _EXTRAS.items():
+        missing = [module for module in modules if not importlib.util.find_spec(module)]
+        state = "no" if len(missing) == len(modules) else f"without {' and '.join(missing)}" if missing else "yes"
+        states.append(f"{extra} {state}")
+    return ", ".join(states)
 
 
 class _Complaints(logging.Filter):
@@ -124,6 +130,10 @@ def _camera(chosen: settings.Settings) -> str:
         try:
             while frame is None and not complaints.first and time.monotonic() < deadline:
                 frame = source.read()
+            deadline = time.monotonic() + _EXPOSURE_SECONDS
+            with contextlib.suppress(StopIteration):
+                while frame and source.live and time.monotonic() < deadline:
+                    frame = source.read() or frame
         finally:
             source.close()
     finally:
@@ -132,4 +142,14 @@ def _camera(chosen: settings.Settings) -> str:
         cause = complaints.first or f"{without_secrets(name)} sends no frames"
         raise FernmarkError(f"{cause}: check its cable, and stop whatever else uses it (sudo systemctl stop fernmark)")
     view = f", {frame.field_of_view:.0f} degrees across" if frame.field_of_view else ""
-    return f"{without_secrets(name)}: {frame.gray.shape[1]}x{frame.gray.shape[0]}{view}"
+    found = f"{without_secrets(name)}: {frame.gray.shape[1]}x{frame.gray.shape[0]}{view}"
+    if advice := _rotation_advice(chosen, frame.gray):
+        raise FernmarkError(f"{found}; {advice}")
+    return found
+
+
+def _rotation_advice(chosen: settings.Settings, gray: np.ndarray) -> str | None:
+    try:
+        return rotation_advice(load_model(chosen.model, "numpy"), gray, chosen.rotate)
+    except (FernmarkError, OSError):
+        return None  # the model has a check of its own

@@ -21,7 +21,6 @@ from edgeruntime.sources.opening import names_a_file
 from fernmark.commands.service_secrets import VARIABLES, check_nothing_was_dropped, may_hold_a_secret, sudo_command
 
 SYSTEM_UNITS = Path("/etc/systemd/system")
-_OUTPUT_FILES = ("jsonl", "record")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -112,7 +111,7 @@ def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service
     installed = package in (Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib"))
     files = [value.absolute() for value in (*vars(chosen).values(), arguments.config) if isinstance(value, Path)]
     files += [Path(chosen.source).absolute()] if chosen.source and names_a_file(chosen.source) else []
-    writable = sorted({file.resolve().parent for key in _OUTPUT_FILES if (file := getattr(chosen, key, None))})
+    writable = sorted({file.resolve().parent for file in (*chosen.text_files.values(), chosen.record) if file})
     if missing := [folder for folder in writable if not folder.is_dir()]:
         raise FernmarkError(f"{missing[0]}: no such folder")
     used = [Path(sys.executable), package, *files]

@@ -1,0 +1,85 @@
+"""Turning frames, and noticing a camera that is on its side or upside down."""
+
+import logging
+import math
+import time
+
+import numpy as np
+
+from edgeruntime.inference.face import Face
+from edgeruntime.inference.model import DEFAULT_MIN_SIZE, Model
+
+log = logging.getLogger("fernmark")
+_SURE = 0.75  # a sideways face can give a false one on its chin, but a less certain one
+_SMALLEST_SHARE = 1 / 7  # of the shorter side: whoever sets up a camera is near it, and large faces are cheap to find
+_FIRST_LOOK_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
+_PAUSE_GROWTH = 1.25
+_TIME_SHARE = 0.01  # however fast a recording is read, and however slow the board
+
+
+def oriented(picture: np.ndarray, rotate: int, mirror: bool) -> np.ndarray:
+    """Turned clockwise and then mirrored. A copy, as the numpy kernels read contiguous frames faster."""
+    if not rotate and not mirror:
+        return picture
+    return np.ascontiguousarray(np.rot90(picture, -rotate // 90)[:, :: -1 if mirror else 1])
+
+
+def rotation_advice(model: Model, gray: np.ndarray, rotate: int) -> str | None:
+    """Which --rotate to use, if this one shows no face and another does.
+
+    `gray` is as the source gave it. --mirror plays no part, as it comes after the turn and leaves a face upright.
+    """
+    min_size = max(DEFAULT_MIN_SIZE, _SMALLEST_SHARE * min(gray.shape))
+
+    def evidence(degrees: int) -> float:
+        """A true face is larger than a false one on a part of it."""
+        faces = model.detect(oriented(gray, degrees, False), min_size)
+        return sum(face.box[2] - face.box[0] for face in faces if _is_sure(face))
+
+    found = {degrees: evidence(degrees) for degrees in (0, 90, 180, 270) if degrees != rotate}
+    best = max(found, key=found.__getitem__)
+    if not found[best] or evidence(rotate):
+        return None
+    instead = f" in place of --rotate {rotate}" if rotate else ""
+    return f"no upright face is in view, but the picture shows one when it is turned: use --rotate {best}{instead}"
+
+
+def _is_sure(face: Face) -> bool:
+    return face.confidence is None or face.confidence >= _SURE
+
+
+class RotationWatch:
+    """Looks less and less often, until it has seen an upright face or given its advice."""
+
+    def __init__(self, model: Model, rotate: int) -> None:
+        self.is_done = False
+        self._model, self._rotate = model, rotate
+        self._pause = _FIRST_LOOK_SECONDS
+        self._due: float | None = None  # on the source's clock
+        self._affordable_at = -math.inf  # on ours
+        self._unseen: np.ndarray | None = None  # the newest frame, until the first look
+
+    def note(self, gray: np.ndarray, seconds: float, faces: list[Face]) -> None:
+        """`gray` is as the source gave it, and `faces` are those that the tracker found once it was turned."""
+        if self._due is None:
+            self._due = seconds + self._pause
+        if any(map(_is_sure, faces)):
+            self.is_done, self._unseen = True, None
+        elif seconds >= self._due and time.monotonic() >= self._affordable_at:
+            self._pause = min(self._pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
+            self._due = seconds + self._pause
+            self._look(gray)
+        elif self._affordable_at == -math.inf:
+            self._unseen = gray
+
+    def finish(self) -> None:
+        """A source that ends before the first look gets it now."""
+        if self._unseen is not None:
+            self._look(self._unseen)
+
+    def _look(self, gray: np.ndarray) -> None:
+        began, self._unseen = time.thread_time(), None
+        if advice := rotation_advice(self._model, gray, self._rotate):
+            log.warning("%s", advice)
+            self.is_done = True
+        self._affordable_at = time.monotonic() + (time.thread_time() - began) / _TIME_SHARE
