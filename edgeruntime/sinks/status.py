@@ -7,6 +7,7 @@ from typing import Any
 
 from edgeruntime.inference.model import Model
 from edgeruntime.sinks.base import Sink
+from edgeruntime.sinks.source_log import source_log
 from edgeruntime.sources.base import Source
 from edgeruntime.sources.live import STALL_SECONDS
 
@@ -54,6 +55,11 @@ class Status:
         """Whether frames still come."""
         arrivals = self._arrivals
         return bool(arrivals) and time.monotonic() - arrivals[-1] < _patience(arrivals)
+
+    @property
+    def trouble(self) -> str | None:
+        """Why no frames come, in the log's words, if it has said."""
+        return source_log.trouble
 
     def summary(self) -> dict[str, Any]:
         results = self._results

@@ -183,12 +183,12 @@ def test_a_port_in_use_is_one_line(port):
 def test_the_page_shows_the_face_in_a_browser(browser, tmp_path):
     with serving(env={"FERNMARK_HTTP_TOKEN": TOKEN}) as (port, daemon):
         browser.get(f"http://localhost:{port}/?token={TOKEN}")
-        wait_until(lambda: re.search(r"live.*Face 1.*Yaw", browser.find_element(By.TAG_NAME, "body").text, re.S))
+        wait_until(lambda: re.search(r"Live.*Face 1.*Yaw", browser.find_element(By.TAG_NAME, "body").text, re.S))
         browser.find_element(By.TAG_NAME, "canvas").screenshot(str(tmp_path / "canvas.png"))
         canvas = cv2.imread(str(tmp_path / "canvas.png")).astype(int)
         assert (canvas[..., 1] - canvas[..., 2] > 100).sum() > 300  # the green points
         daemon.terminate()
-        wait_until(lambda: browser.find_element(By.ID, "state").text == "no connection")
+        wait_until(lambda: browser.find_element(By.ID, "state").text == "No connection")
 
 
 def test_another_sites_page_gets_nothing_through_the_browser(browser, port, tmp_path):

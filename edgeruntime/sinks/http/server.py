@@ -1,25 +1,27 @@
 """The HTTP server: a thread for each of a limited number of connections."""
 
-import base64
 import contextlib
+import html
 import json
 import socket
 import socketserver
+import string
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs
 
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.sinks.http.access import refusal
+from edgeruntime.sinks.http.access import Refusal, refusal
 from edgeruntime.sinks.http.connections import MAX_REQUESTS, MAX_STREAMS, Connections
 from edgeruntime.sinks.http.pictures import Preview
+from edgeruntime.sinks.http.view import RecentEvents, view_json
 from edgeruntime.sinks.status import Status
 
 _PAGE = Path(__file__).with_name("page.html")
-_TEXT = "text/plain; charset=utf-8"
+_REFUSED_PAGE = Path(__file__).with_name("refused.html")
+_TEXT, _HTML, _JSON = "text/plain; charset=utf-8", "text/html; charset=utf-8", "application/json"
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -36,6 +38,7 @@ class Site(NamedTuple):
     scheme: Scheme
     status: Status
     preview: Preview
+    events: RecentEvents
     listen: Callable[[], Iterator[bytes | None]]
 
 
@@ -76,11 +79,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         site, (path, _, query) = self.server.site, self.path.partition("?")
-        offered = parse_qs(query.replace("+", "%2B")).get("token", [""])[0]  # base64 tokens get pasted as they are
-        if refused := refusal(self.headers, path, offered, site.token):
-            self._reply(refused[0], _TEXT, f"{refused[1]}\n".encode())
+        if refused := refusal(self.headers, path, query, site.token):
+            self._refuse(refused)
         elif path == "/":
-            self._reply(HTTPStatus.OK, "text/html; charset=utf-8", _PAGE.read_bytes())
+            self._reply(HTTPStatus.OK, _HTML, _PAGE.read_bytes())
         elif path == "/healthz":
             healthy = site.status.healthy
             self._reply(
@@ -90,8 +92,10 @@ class _Handler(BaseHTTPRequestHandler):
             )
         elif path == "/metrics":
             self._reply(HTTPStatus.OK, "text/plain; version=0.0.4", site.status.metrics(site.preview.encoded).encode())
-        elif path in ("/picture", "/view"):
-            self._show(site, path == "/view")
+        elif path == "/picture":
+            self._show_picture(site)
+        elif path == "/view":
+            self._show_view(site)
         elif path == "/events":
             self._stream(site)
         else:
@@ -99,17 +103,33 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _show(self, site: Site, with_result: bool) -> None:
-        """The page takes a picture and its result in one piece, so that the points never slip against the face."""
-        shown = site.preview.picture() if site.status.healthy else None
-        if shown is None:
-            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"no frames\n")
-        elif with_result:
-            picture = f"data:{site.preview.kind};base64,{base64.b64encode(shown[1]).decode()}"
-            about = json.dumps({"picture": picture, "outlines": site.scheme.outlines} | site.status.summary())
-            self._reply(HTTPStatus.OK, "application/json", about[:-1].encode() + b',"result":' + shown[0].json + b"}")
+    def _refuse(self, refused: Refusal) -> None:
+        """A page for a browser, and a line for any other program."""
+        wants_token = refused.status == HTTPStatus.UNAUTHORIZED
+        if "text/html" in self.headers.get("Accept", ""):
+            page = string.Template(_REFUSED_PAGE.read_text("utf-8")).substitute(
+                heading=html.escape(refused.heading),
+                explanation=html.escape(refused.explanation),
+                hidden="" if wants_token else "hidden",
+            )
+            self._reply(refused.status, _HTML, page.encode())
         else:
+            advice = "Add ?token=... to the address, or send Authorization: Bearer ..."
+            line = f"{refused.heading}. {advice if wants_token else refused.explanation}\n"
+            self._reply(refused.status, _TEXT, line.encode())
+
+    def _show_picture(self, site: Site) -> None:
+        if site.status.healthy and (shown := site.preview.picture()):
             self._reply(HTTPStatus.OK, site.preview.kind, shown[1])
+        else:
+            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"no frames\n")
+
+    def _show_view(self, site: Site) -> None:
+        if site.status.healthy and (shown := site.preview.picture()):
+            about = {"outlines": site.scheme.outlines, "events": site.events.newest_first()} | site.status.summary()
+            self._reply(HTTPStatus.OK, _JSON, view_json(*shown, site.preview.kind, about))
+        else:
+            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _JSON, json.dumps({"reason": site.status.trouble}).encode())
 
     def _stream(self, site: Site) -> None:
         if not self.server.connections.keep_as_stream(self.connection):

@@ -12,6 +12,7 @@ from edgeruntime.sinks.http.access import is_loopback
 from edgeruntime.sinks.http.listening import Listening
 from edgeruntime.sinks.http.pictures import Preview
 from edgeruntime.sinks.http.server import Site
+from edgeruntime.sinks.http.view import RecentEvents
 from edgeruntime.sinks.status import Status
 
 MIN_TOKEN_LENGTH = 8
@@ -38,10 +39,13 @@ class Http(Sink):
         self._latest: Report | None = None
         self._listeners: dict[int, collections.deque[bytes]] = {}
         self._changed, self._closed = threading.Condition(), False
-        site = Site(token, scheme, status, Preview(lambda: self._latest), self.listen)
+        self._events = RecentEvents()
+        site = Site(token, scheme, status, Preview(lambda: self._latest), self._events, self.listen)
         self._listening = Listening(host, port, site)
 
     def send(self, report: Report) -> None:
+        if report.events:
+            self._events.add(report.events)
         self._latest = report
         if self._listeners:
             with self._changed:

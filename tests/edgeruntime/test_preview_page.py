@@ -1,0 +1,267 @@
+"""The preview page in a real browser, on phones and on a desktop. Set FERNMARK_SCREENSHOTS to a folder to see them."""
+
+import contextlib
+import json
+import logging
+import math
+import os
+import threading
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+from selenium.webdriver.common.by import By
+
+from edgeruntime import Face
+from edgeruntime.sinks import status as status_module
+from edgeruntime.sinks.base import Report
+from edgeruntime.sinks.http.sink import Http
+from edgeruntime.sinks.status import Status
+from edgeruntime.sources.base import Frame, SourceLostError
+from edgeruntime.sources.live import LiveSource
+from tests.edgeruntime.test_http import browser, get  # noqa: F401
+from tests.support.processes import free_port, is_listening, tracking, wait_until
+
+SCREENS = [(320, 568), (568, 320), (390, 844), (844, 390), (1280, 800), (800, 1280)]
+AWKWARD_TOKENS = ["abc#def#1", "abc&token=d", "100%41bc%", "a b+c\"<'>`%23#&=?/"]
+
+
+class Page:
+    def __init__(self, driver):
+        self.driver, self.run = driver, driver.execute_script
+
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": min(width, height) < 500}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def open(self, port, rest=""):
+        self.driver.get(f"http://localhost:{port}/{rest}")
+
+    def text(self, selector="body"):
+        return self.run("return document.querySelector(arguments[0])?.innerText ?? ''", selector)
+
+    def wait_for(self, words, selector="body"):
+        wait_until(lambda: words in self.text(selector))
+
+    def assert_readable_on_every_screen(self, state, *selectors):
+        """Each element lies whole in the window, uncovered, in letters of 14 px or more; nothing sticks out."""
+        faults = """
+            const faults = [], [width, height, selectors] = arguments;
+            if (document.documentElement.scrollWidth > width || innerWidth !== width) faults.push("too wide");
+            for (const selector of selectors) {
+                const elements = document.querySelectorAll(selector);
+                if (!elements.length) faults.push(`no ${selector}`);
+                for (const element of elements) {
+                    const box = element.getBoundingClientRect(), size = parseFloat(getComputedStyle(element).fontSize);
+                    const inside = box.left >= 0 && box.top >= 0 && box.right <= width && box.bottom <= height;
+                    const shows = y => element.contains(document.elementFromPoint(box.left + box.width / 2, y));
+                    if (!inside || !shows(box.top + 2) || !shows(box.bottom - 2) || size < 14) faults.push(selector);
+                }
+            }
+            return faults;
+        """
+        for width, height in SCREENS:
+            self.resize(width, height)
+            if folder := os.environ.get("FERNMARK_SCREENSHOTS"):
+                self.driver.save_screenshot(f"{folder}/{state}-{width}x{height}.png")
+            assert self.run(faults, width, height, selectors) == [], (width, height)
+
+
+@pytest.fixture
+def page(browser):  # noqa: F811
+    page = Page(browser)
+    page.resize(390, 844)
+    yield page
+    browser.get("about:blank")
+
+
+@pytest.fixture(scope="module")
+def face_at(numpy_model, hopper):
+    """A function from an id and the top-left corner of its box to a face 60 px wide."""
+    fitted = numpy_model.locate(hopper, (170, 155, 355, 330), starts=1)
+    shape = (fitted.points - fitted.box[:2]) * 60 / (fitted.box[2] - fitted.box[0])
+
+    def place(id, x, y, **readings):
+        face = Face(shape + np.array([x, y]), 0.9, id=id)
+        vars(face).update({"pose": fitted.pose, "eyes_open": (0.9, 0.8), "mouth_open": 0.1} | readings)
+        return face
+
+    return place
+
+
+@pytest.fixture
+def daemon(numpy_model, monkeypatch):
+    """The HTTP output before a white wall, with the faces that a test shows. Time passes only when the test says."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(status_module, "time", clock)
+    status = Status(numpy_model, SimpleNamespace(dropped=0))
+    daemon = SimpleNamespace(port=free_port(), clock=clock)
+
+    def start(token=None):
+        daemon.sink = stack.enter_context(contextlib.closing(Http(str(daemon.port), token, numpy_model.scheme, status)))
+
+    def show(*faces, events=(), shape=(480, 640)):
+        clock.now += 1 / 30
+        status.count(len(faces), 0.002)
+        wall = np.full(shape, 250, np.uint8)
+        daemon.sink.send(Report(status.frames, clock.now, shape[1], shape[0], list(faces), gray=wall, events=events))
+
+    with contextlib.ExitStack() as stack:
+        daemon.start, daemon.show, daemon.stop = start, show, stack.close
+        yield daemon
+
+
+@pytest.mark.parametrize("shape", [(480, 640), (640, 360)])
+def test_the_count_and_every_id_can_be_read_even_at_the_edges(page, daemon, face_at, shape):
+    height, width = shape
+    daemon.start()
+    daemon.show(face_at(1, -20, -10), face_at(2, 150, 220), face_at(130, width - 25, height - 70), shape=shape)
+    page.open(daemon.port)
+    page.wait_for("3 faces", "#count")
+    page.assert_readable_on_every_screen(f"faces{width}", "#state", "#count", "canvas", ".label")
+    assert page.text("#labels").split() == ["1", "2", "130"]
+    colours = (
+        "const style = getComputedStyle(document.querySelector('.label')); return [style.color, style.backgroundColor]"
+    )
+    assert page.run(colours) == ["rgb(255, 255, 255)", "rgb(0, 0, 0)"]
+
+
+def test_nothing_moves_when_the_faces_are_lost(page, daemon, face_at):
+    places = """return [document.querySelector("aside").scrollTop, scrollY,
+        ...["canvas", "#state", "#events"].map(one => document.querySelector(one).getBoundingClientRect().toJSON())]"""
+    daemon.start()
+    daemon.show(*(face_at(id, 70 * id, 100) for id in range(1, 7)))
+    page.open(daemon.port)
+    page.wait_for("6 faces", "#count")
+    page.run("document.querySelector('aside').scrollTop = 300")
+    before = page.run(places)
+    assert before[0] == 300
+    daemon.show()
+    wait_until(lambda: not page.text("#faces"))
+    assert (page.run(places), page.text("#count")) == (before, "No face in view")
+    page.assert_readable_on_every_screen("nobody", "#state", "#count")
+
+
+@pytest.mark.parametrize(("fault", "state"), [("stall", "No picture"), ("stop", "No connection")])
+def test_it_claims_nothing_that_it_cannot_know(page, daemon, face_at, fault, state):
+    daemon.start()
+    for _ in range(2):
+        daemon.show(face_at(1, 200, 200))
+    page.open(daemon.port)
+    page.wait_for("30.0", "#fps")
+    if fault == "stall":
+        daemon.clock.now += 4
+    else:
+        daemon.stop()
+    page.wait_for(state, "#state")
+    assert [claim for claim in ("30.0", "2.0", "No face", "1 face", "Yaw") if claim in page.text()] == []
+    assert page.text("#labels") == ""
+    page.assert_readable_on_every_screen(fault, "#state", "#reason")
+    if fault == "stop":
+        daemon.start()
+    daemon.show(face_at(1, 200, 200))
+    page.wait_for("1 face", "#count")
+    assert (page.text("#state"), page.text("#reason")) == ("Live", "")
+
+
+def test_it_gives_the_logs_reason_for_a_missing_camera(page):
+    port = free_port()
+    with tracking("--source", "/dev/video99", "--http", port) as process:
+        logged = next(line for line in process.stderr if b"video99" in line).decode().removeprefix("fernmark: ").strip()
+        wait_until(lambda: is_listening(port))
+        page.open(port)
+        page.wait_for(logged, "#reason")
+        page.assert_readable_on_every_screen("no-camera", "#state", "#reason")
+
+
+def test_the_reason_is_the_sources_alone_has_no_password_and_ends_with_the_fault(daemon, caplog):
+    def frames():
+        if not is_back.is_set():
+            raise SourceLostError("rtsp://me:hunter2@camera/live: no such camera")
+        yield Frame(np.zeros((2, 2), np.uint8), 0, 0)
+
+    def reason():
+        return json.loads(get(daemon.port, "/view")[1])["reason"]
+
+    caplog.set_level(logging.INFO, "fernmark")
+    is_back = threading.Event()
+    with contextlib.closing(LiveSource(frames)):
+        wait_until(lambda: caplog.records)
+        daemon.start()
+        logging.getLogger("fernmark").warning("the broker is unreachable")
+        assert reason().removeprefix("rtsp://") == "***@camera/live: no such camera; retrying"
+        is_back.set()
+        wait_until(lambda: reason() is None)
+
+
+def test_a_screen_reader_hears_the_state_only_when_it_changes(page, daemon, face_at):
+    daemon.start()
+    daemon.show(face_at(1, 200, 200))
+    page.open(daemon.port)
+    page.wait_for("Yaw")
+    page.run("""
+        window.spoken = [];
+        for (const region of document.querySelectorAll("[role=status], [role=alert], [role=log], [aria-live]"))
+            new MutationObserver(() => spoken.push(region.textContent))
+                .observe(region, { subtree: true, childList: true, characterData: true });
+    """)
+    for id in (2, 3, 4):
+        daemon.show(face_at(id, 200, 200))
+        page.wait_for(f"Face {id}")
+    assert page.run("return spoken") == []
+    daemon.clock.now += 4
+    assert wait_until(lambda: page.run("return spoken"))[0] == "No picture"
+
+
+def test_it_shows_events_from_between_its_pictures_and_the_new_readings(page, daemon, face_at, monkeypatch):
+    monkeypatch.setattr(Report, "json", b"{}")  # whatever --fields leaves of it
+    readings = {"eyes_open": (math.nan, 0.8), "closed_share": 0.12, "gaze": {"yaw": 14.0, "pitch": -3.0}}
+    face = face_at(1, 200, 200, **readings, expressions={"jawOpen": 0.1, "mouthPucker": 0.7})
+    face.irises = face.points[[37, 43]]
+    daemon.start()
+    daemon.show(face, events=[{"type": "arrived", "id": 1, "time": 0}])
+    daemon.show(face, events=[{"type": "blink", "id": 1, "time": 0, "duration": 0.21}])
+    daemon.show(face)
+    page.open(daemon.port)
+    page.wait_for("Face 1 arrived", "#events")
+    lines = [line.partition(",")[0] for line in page.text("#events").splitlines()]
+    assert lines == ["Face 1 blinked (0.2 s)", "Face 1 arrived"]
+    card = " ".join(page.text("#faces").split())
+    for row in ("Eyes open covered · 80%", "Closed share 12%", "Gaze 14° · -3°", "mouthPucker 70%"):
+        assert row in card
+    page.assert_readable_on_every_screen("events", "#state", "#count", ".label")
+
+
+@pytest.mark.parametrize(("rest", "heading"), [("", "This page needs a token"), ("?token=nope", "The token is wrong")])
+def test_a_refusal_says_which_and_where_the_token_is(page, daemon, rest, heading):
+    daemon.start(AWKWARD_TOKENS[-1])
+    daemon.show()
+    page.open(daemon.port, rest)
+    assert page.text("h1") == heading
+    assert all(place in page.text() for place in ("--http-token-file", "FERNMARK_HTTP_TOKEN"))
+    page.assert_readable_on_every_screen("wrong-token" if rest else "no-token", "h1", "input", "button")
+    page.driver.find_element(By.TAG_NAME, "input").send_keys(AWKWARD_TOKENS[-1] + "\n")
+    page.wait_for("Live", "#state")
+
+
+@pytest.mark.parametrize("token", AWKWARD_TOKENS)
+def test_any_token_can_be_pasted_into_the_address(page, daemon, token):
+    daemon.start(token)
+    daemon.show()
+    page.open(daemon.port, f"?token={token}")
+    page.wait_for("Live", "#state")
+    page.open(daemon.port, f"?token=x{token}")
+    page.wait_for("The token is wrong")
+    assert get(daemon.port, f"/healthz?a=1&token={quote(token, safe='')}&b=2")[0] == 200
+    assert get(daemon.port, f"/healthz?token={quote(token[:-1], safe='')}")[0] == 401
+
+
+def test_an_open_page_says_when_the_token_has_changed(page, daemon):
+    daemon.start("the first")
+    daemon.show()
+    page.open(daemon.port, "?token=the first")
+    page.wait_for("Live", "#state")
+    daemon.stop()
+    daemon.start("the second")
+    page.wait_for("The token is wrong")
