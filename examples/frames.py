@@ -14,11 +14,11 @@ from fernmark import FernmarkError
 def frames(name: str | None = None) -> Iterator[tuple[np.ndarray, float]]:
     """Each picture and its time in seconds. `name` is anything that `fernmark track --source` takes."""
     try:
-        with contextlib.closing(open_source(name or _camera_or_demo(), Capture())) as source:
-            with contextlib.suppress(StopIteration):
-                while True:
-                    if frame := source.read():
-                        yield frame.gray, frame.time
+        source = open_source(name or _camera_or_demo(), Capture())
+        with contextlib.closing(source), contextlib.suppress(StopIteration):
+            while True:
+                if frame := source.read():
+                    yield frame.gray, frame.time
     except (FernmarkError, OSError) as error:
         sys.exit(str(error))
 

@@ -55,6 +55,7 @@ def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
         assert (state["present"], state["faces"], abs(state["yaw"]) < 15) == (True, 1, True)
         assert len(json.loads(latest["fernmark/desk/frames"])["faces"][0]["points"]) == 68
         assert "fernmark/hall/frames" not in latest
+        assert json.loads(wait_until(lambda: latest.get("fernmark/hall/event/arrived")))["id"] == 1
 
         configs = {
             topic: json.loads(payload) for topic, payload in latest.items() if topic.startswith("homeassistant/")
