@@ -181,7 +181,7 @@ def test_a_port_in_use_is_one_line(port):
 
 
 def test_the_page_shows_the_face_in_a_browser(browser, tmp_path):
-    with serving(env={"FERNMARK_HTTP_TOKEN": TOKEN}) as (port, daemon):
+    with serving("--stdout", "--fields", "id", env={"FERNMARK_HTTP_TOKEN": TOKEN}) as (port, daemon):
         browser.get(f"http://localhost:{port}/?token={TOKEN}")
         wait_until(lambda: re.search(r"Live.*Face 1.*Yaw", browser.find_element(By.TAG_NAME, "body").text, re.S))
         browser.find_element(By.TAG_NAME, "canvas").screenshot(str(tmp_path / "canvas.png"))

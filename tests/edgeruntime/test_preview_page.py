@@ -214,8 +214,7 @@ def test_a_screen_reader_hears_the_state_only_when_it_changes(page, daemon, face
     assert wait_until(lambda: page.run("return spoken"))[0] == "No picture"
 
 
-def test_it_shows_events_from_between_its_pictures_and_the_new_readings(page, daemon, face_at, monkeypatch):
-    monkeypatch.setattr(Report, "json", b"{}")  # whatever --fields leaves of it
+def test_it_shows_events_from_between_its_pictures_and_the_new_readings(page, daemon, face_at):
     readings = {"eyes_open": (math.nan, 0.8), "closed_share": 0.12, "gaze": {"yaw": 14.0, "pitch": -3.0}}
     face = face_at(1, 200, 200, **readings, expressions={"jawOpen": 0.1, "mouthPucker": 0.7})
     face.irises = face.points[[37, 43]]

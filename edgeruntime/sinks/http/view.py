@@ -1,4 +1,4 @@
-"""What the preview page is told. It is its own JSON, as --fields may leave out what the page needs."""
+"""What the preview page is told."""
 
 import base64
 import json
@@ -29,7 +29,5 @@ class RecentEvents:
 
 def view_json(report: Report, picture: bytes, kind: str, about: dict[str, Any]) -> bytes:
     """A picture and its result in one piece, so that the points never slip against the face."""
-    faces = ",".join(face.to_json() for face in report.faces)
-    result = f'{{"frame":{report.frame},"width":{report.width},"height":{report.height},"faces":[{faces}]}}'
     rest = json.dumps({"picture": f"data:{kind};base64,{base64.b64encode(picture).decode()}"} | about)
-    return f'{rest[:-1]},"result":{result}}}'.encode()
+    return rest[:-1].encode() + b',"result":' + report.json + b"}"
