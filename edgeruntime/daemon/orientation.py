@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 
 import numpy as np
@@ -49,7 +50,10 @@ def _is_sure(face: Face) -> bool:
 
 
 class RotationWatch:
-    """Looks less and less often, until it has seen an upright face or given its advice."""
+    """Looks less and less often, until it has seen an upright face or given its advice.
+
+    A look takes as long as many frames do, so it has a thread of its own.
+    """
 
     def __init__(self, model: Model, rotate: int) -> None:
         self.is_done = False
@@ -58,6 +62,7 @@ class RotationWatch:
         self._due: float | None = None  # on the source's clock
         self._affordable_at = -math.inf  # on ours
         self._unseen: np.ndarray | None = None  # the newest frame, until the first look
+        self._looking: threading.Thread | None = None
 
     def note(self, gray: np.ndarray, seconds: float, faces: list[Face]) -> None:
         """`gray` is as the source gave it, and `faces` are those that the tracker found once it was turned."""
@@ -68,18 +73,22 @@ class RotationWatch:
         elif seconds >= self._due and time.monotonic() >= self._affordable_at:
             self._pause = min(self._pause * _PAUSE_GROWTH, _LONGEST_PAUSE_SECONDS)
             self._due = seconds + self._pause
-            self._look(gray)
-        elif self._affordable_at == -math.inf:
+            self._unseen, self._affordable_at = None, math.inf
+            self._looking = threading.Thread(target=self._look, args=(gray,), name="orientation", daemon=True)
+            self._looking.start()
+        elif self._looking is None:
             self._unseen = gray
 
     def finish(self) -> None:
-        """A source that ends before the first look gets it now."""
-        if self._unseen is not None:
+        """Wait for a look that has begun. A source that ends before the first one gets it now."""
+        if self._looking:
+            self._looking.join()
+        elif self._unseen is not None:
             self._look(self._unseen)
 
     def _look(self, gray: np.ndarray) -> None:
-        began, self._unseen = time.thread_time(), None
-        if advice := rotation_advice(self._model, gray, self._rotate):
+        began = time.thread_time()
+        if (advice := rotation_advice(self._model, gray, self._rotate)) and not self.is_done:
             log.warning("%s", advice)
             self.is_done = True
         self._affordable_at = time.monotonic() + (time.thread_time() - began) / _TIME_SHARE

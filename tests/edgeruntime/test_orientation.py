@@ -1,5 +1,7 @@
 """Advice for a camera that is on its side or upside down."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -36,11 +38,24 @@ def test_an_empty_room_is_looked_at_rarely_and_a_seen_face_ends_the_looking(nump
     monkeypatch.setattr(orientation, "rotation_advice", lambda *_: looks.append(0))
     monkeypatch.setattr(orientation, "_TIME_SHARE", np.inf)
     watch = orientation.RotationWatch(numpy_model, 0)
-    for index in range(6000):
-        watch.note(face, index / 10, [])
+    for index in range(600):
+        watch.note(face, index, [])
+        if index:
+            watch.finish()
     assert (25 < len(looks) < 40, watch.is_done) == (True, False)
     watch.note(face, 600, numpy_model.detect(face))
     assert watch.is_done
+
+
+def test_tracking_goes_on_during_a_look(numpy_model, face, monkeypatch, caplog):
+    freed = threading.Event()
+    monkeypatch.setattr(orientation, "rotation_advice", lambda *_: freed.wait(10) and "turn it")
+    watch = orientation.RotationWatch(numpy_model, 0)
+    for seconds in range(9):
+        watch.note(face, seconds, [])
+    freed.set()
+    watch.finish()
+    assert caplog.messages == ["turn it"]
 
 
 def test_doctor_names_the_turn(face, tmp_path):
