@@ -83,6 +83,22 @@ class YuvReader:
             colour = functools.partial(to_bgr, gray, u, v, layout.full_range)
         return Frame(gray, count / self._fps, None, None, colour, self._count / self._frames if self._frames else None)
 
+    def read_plain_frames(self) -> Frames:
+        """A file's whole 8-bit Y4M frames in grey, with one system call for each. `read` goes on from any other."""
+        stream, layout = self._stream, self._layout
+        is_file = isinstance(stream, io.BufferedReader) and stream.seekable() and hasattr(os, "preadv")
+        if not (is_file and self._frames and self._framed and layout.bits == 8 and not self._keeps_chroma):
+            return
+        descriptor, offset, marker = stream.fileno(), stream.tell(), bytearray(_MARKER)
+        shape, step = (layout.height, layout.width), len(marker) + self._frame_bytes
+        for count in range(self._count, int(self._frames)):
+            gray = np.empty(shape, np.uint8)
+            if os.preadv(descriptor, (marker, gray.data), offset) < len(marker) + gray.size or marker != _MARKER:
+                break
+            offset, self._count = offset + step, count + 1
+            yield Frame(gray, count / self._fps, None, None, None, self._count / self._frames)
+        stream.seek(offset)
+
     def _read_chroma(self) -> int:
         """Returns how many of its bytes were there."""
         if self._skips_chroma:
@@ -102,7 +118,9 @@ def _bytes_left(stream: io.BufferedIOBase) -> int:
 
 
 def yuv_frames(stream: io.BufferedIOBase, name: str, capture: Capture) -> Frames:
-    yield from iter(YuvReader(stream, name, capture).read, None)
+    reader = YuvReader(stream, name, capture)
+    yield from reader.read_plain_frames()
+    yield from iter(reader.read, None)
 
 
 def _parse_header(line: bytes, name: str, capture: Capture) -> _Layout:

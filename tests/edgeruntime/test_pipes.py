@@ -77,3 +77,16 @@ def test_a_lost_source_is_logged_once_and_retried(monkeypatch, caplog):
 
     assert len(drain(live.LiveSource(camera))) == 1
     assert caplog.text.count("camera: busy; retrying") == 1
+
+
+def test_a_file_gives_what_a_pipe_does_whatever_its_markers_and_its_end(tmp_path):
+    def read(content):
+        (tmp_path / "clip").write_bytes(content)
+        with (tmp_path / "clip").open("rb") as file:
+            return [(frame.time, frame.gray.tolist()) for frame in yuv_frames(file, "in", Capture())]
+
+    plain, expected = y4m(FRAMES), [(index / 30, gray.tolist()) for index, gray in enumerate(FRAMES)]
+    assert read(plain) == read(b"FRAME Ip\n".join(plain.rsplit(b"FRAME\n", 2))) == expected
+    for lost in (1, 364, 900):
+        with pytest.raises(FernmarkError, match="middle of frame 2"):
+            read(plain[:-lost])
