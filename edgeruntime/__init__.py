@@ -5,5 +5,5 @@ from edgeruntime.inference.face import Face
 from edgeruntime.inference.model import Model, load_model
 from edgeruntime.tracking.tracker import Tracker
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Face", "FernmarkError", "Model", "ModelFormatError", "Tracker", "load_model"]

@@ -65,3 +65,19 @@ def test_the_readmes_pi_install_leaves_the_systems_numpy(roots, tmp_path, clone)
         clone / ".venv/bin/fernmark", "track", "--source", "demo", "--backend", "numba", cwd=tmp_path, **variables
     )
     assert all(json.loads(line)["faces"] for line in output.splitlines())
+
+
+def test_it_lives_beside_a_project_with_its_own_tools_and_trainer(tmp_path, clone):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    run("venv/bin/pip", "install", "-q", clone, cwd=tmp_path)
+    project = tmp_path / "project"
+    for name in ("tools", "trainer"):
+        (project / name).mkdir(parents=True)
+        (project / name / "mine.py").write_text(f"NAME = {name!r}")
+    (project / "tools/__init__.py").touch()
+    script = "import tools.mine, trainer.mine, fernmark_trainer; from fernmark import Tracker, load_model\n"
+    script += "Tracker(load_model()); print(tools.mine.NAME, trainer.mine.NAME)"
+    assert run(tmp_path / "venv/bin/python", "-c", script, cwd=project) == "tools trainer\n"
+    assert run(tmp_path / "venv/bin/fernmark", "--version", cwd=project, PYTHONPATH=str(project)).startswith("fernmark")
+    (listing,) = tmp_path.glob("venv/lib/*/site-packages/fernmark-*/top_level.txt")
+    assert sorted(listing.read_text().split()) == ["edgeruntime", "fernmark", "fernmark_trainer"]

@@ -12,13 +12,21 @@ from edgeruntime.errors import ModelFormatError
 from edgeruntime.model.arrays import Stage
 from edgeruntime.model.scales import FULL_WEIGHT, UNIT
 
-READOUT_BITS = 5  # at least; its leaves differ more in size than those of other stages
 _LARGEST_BASIS_VALUE = 1023
 _HEADROOM = 2.0**30  # for 8 standard deviations of the int32 product, were a stage's leaves independent
 
 
 def is_float(stage: Stage) -> bool:
     return stage.leaves.dtype.kind == "f"
+
+
+def as_float(stage: Stage) -> Stage:
+    return stage if is_float(stage) else dequantise_stage(stage)
+
+
+def bits_for(stage: Stage, bits: int) -> int:
+    """For a recipe's `bits`. Leaves that judge or read differ more in size, and a few coefficients cost little."""
+    return bits if stage.moves_points else max(bits, 5 if stage.leaves.shape[2] > 4 else 7)
 
 
 def quantise_stage(stage: Stage, bits: int) -> Stage:

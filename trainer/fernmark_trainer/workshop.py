@@ -20,7 +20,7 @@ from fernmark_trainer.datasets import Dataset
 from fernmark_trainer.learning.probes import smoothing_kernels
 from fernmark_trainer.learning.samples import Samples, box_starts
 from fernmark_trainer.progress import Progress, log
-from fernmark_trainer.quantise import quantise_stage
+from fernmark_trainer.quantise import bits_for, quantise_stage
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.survey import check_negatives, survey
 
@@ -81,10 +81,10 @@ class Workshop:
         samples.advance(*model.stages)
         return samples
 
-    def stage(self, name: str, bits: int, learn: Callable[[], Stage]) -> Stage:
+    def stage(self, name: str, learn: Callable[[], Stage]) -> Stage:
         """A kept or newly learned stage, quantised."""
         learned = self.checkpoints.get(name, schema.STAGE, learn)
-        quantised = quantise_stage(learned, bits)
+        quantised = quantise_stage(learned, bits_for(learned, self.config.bits))
         self.floats[id(quantised)] = learned
         return quantised
 

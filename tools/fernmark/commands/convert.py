@@ -78,8 +78,7 @@ def read_any_model(path: Path) -> ModelData:
         return read_model(path)
     model = read_npz(path)
     try:
-        stages = tuple(map(shaped_like_integers, model.stages)) if isinstance(model.stages, tuple) else model.stages
-        validate(dataclasses.replace(model, stages=stages))
+        validate(model.with_stages(lambda own: tuple(map(shaped_like_integers, own.stages))))
     except ModelFormatError as error:
         raise ModelFormatError(f"{path}: {error}") from None
     return model

@@ -12,7 +12,7 @@ from edgeruntime.model.container import stored_bits, stored_bytes
 from edgeruntime.model.fmk import DEFAULT_MODEL, to_bytes
 from edgeruntime.model.schema import flatten
 from fernmark.commands.convert import read_any_model
-from fernmark.convert.shrink import shrink
+from fernmark.convert.shrink import quantised
 
 _SECTIONS = {"leaves": "leaves", "variances": "variances", "pairs": "tests", "thresholds": "tests", "zones": "tests"}
 _SECTIONS |= {"probes": "probes", "basis": "bases"}
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    model = shrink(read_any_model(arguments.model))
+    model = quantised(read_any_model(arguments.model))
     facts = describe(model)
     if arguments.plot:
         plots = require("fernmark.plots", "train", "--plot")
@@ -41,9 +41,8 @@ def describe(model: ModelData) -> dict[str, Any]:
     total, sections = len(to_bytes(model)), collections.Counter[str]()
     for name, array in flatten(model)[1].items():
         first, *rest = name.split(".")
-        sections[_SECTIONS[rest[1]] if first == "stages" else first if first == "detector" else "other"] += (
-            stored_bytes(array)
-        )
+        others = {"detector": "detector", "cascades": f"cascade {rest[0]}" if rest else ""}
+        sections[_SECTIONS[rest[1]] if first == "stages" else others.get(first, "other")] += stored_bytes(array)
     sections["metadata and directory"] = total - sections.total()
     detector, metadata = model.detector, dict(model.metadata)
     borrowed = metadata.pop("detector", None)
@@ -52,6 +51,8 @@ def describe(model: ModelData) -> dict[str, Any]:
         "reported_points": None if model.reported is None else model.reported.tolist(),
         "supplies": ["confidence", "sigma", "occlusion"] * bool(model.calibration)
         + ["pose"] * (model.shape_3d is not None),
+        "outputs": [output.name for output in model.outputs],
+        "cascades": {name: [_describe_stage(stage) for stage in own.stages] for name, own in model.cascades.items()},
         "stages": [_describe_stage(stage) for stage in model.stages],
         "clusters": [
             (model.clusters == cluster).nonzero()[0].tolist() for cluster in range(int(model.clusters.max()) + 1)
@@ -88,6 +89,7 @@ def _lines(facts: dict[str, Any]) -> list[str]:
         f"scheme    {facts['scheme']['name']}, {facts['scheme']['points']} points"
         + (f"; reports {_ranges(reported)}" if reported else ""),
         f"supplies  {', '.join(['points', *facts['supplies']])}",
+        *([f"outputs   {', '.join(facts['outputs'])}"] if facts["outputs"] else []),
         f"licence   {facts['license']}",
         f"detector  {detector['trees']} trees of depth {detector['depth']}" if detector else "detector  none",
         *([f"          {pairs(detector['borrowed'])}"] if detector and detector["borrowed"] else []),
@@ -96,9 +98,11 @@ def _lines(facts: dict[str, Any]) -> list[str]:
         "",
         f"stage  {'kind':17}{'target':16}{'count':>6}{'depth':>7}{'probes':>7}{'rank':>7}{'bits':>7}",
     ]
-    for number, stage in enumerate(facts["stages"], 1):
-        kind, target, count, *sizes = stage.values()
-        lines.append(f"{number:5}  {kind:17}{target:16}{count:6}" + "".join(f"{size:7}" for size in sizes))
+    for name, stages in {"": facts["stages"], **facts["cascades"]}.items():
+        lines += [f"cascade {name}:"] * bool(name)
+        for number, stage in enumerate(stages, 1):
+            kind, target, count, *sizes = stage.values()
+            lines.append(f"{number:5}  {kind:17}{target:16}{count:6}" + "".join(f"{size:7}" for size in sizes))
     lines += ["", *(f"cluster {number}: {_ranges(members)}" for number, members in enumerate(facts["clusters"])), ""]
     return lines + [
         f"{size:10,} bytes  {name}" for name, size in [*facts["bytes_by_section"].items(), ("in all", facts["bytes"])]

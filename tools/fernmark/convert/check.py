@@ -7,7 +7,7 @@ from edgeruntime.inference.model import data_of
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import to_bytes
 from fernmark.benchmarks.timing import interleaved, one_core, one_start
-from fernmark.convert.shrink import shrink
+from fernmark.convert.shrink import quantised
 from fernmark_trainer import shapes
 from fernmark_trainer.datasets import Dataset
 from fernmark_trainer.evaluation import evaluate
@@ -19,8 +19,8 @@ _TIMED_FACES = 50
 def compare(before: ModelData, before_bytes: int, after: ModelData, data: Dataset) -> str:
     """A table. Both errors are on the points that `after` reports."""
     unquantised = any(map(is_float, before.stages))
-    first = dataclasses.replace(shrink(before, 8) if unquantised else before, reported=after.reported)
-    models = {"before": Model(first), "after": Model(shrink(after))}
+    first = dataclasses.replace(quantised(before, 8) if unquantised else before, reported=after.reported)
+    models = {"before": Model(first), "after": Model(quantised(after))}
     figures = {name: evaluate(model, data).figures() for name, model in models.items()}
     inputs = [
         (face.read(), face.box or shapes.bounds(shapes.as_complex(face.points))) for face in data.faces[:_TIMED_FACES]

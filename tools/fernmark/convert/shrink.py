@@ -9,9 +9,12 @@ from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import to_bytes
 from edgeruntime.model.state import Layout
-from fernmark_trainer.quantise import READOUT_BITS, dequantise_stage, is_float, leaf_weights, quantise_stage
+from edgeruntime.model.validation import MAX_RANK
+from fernmark.convert.promises import recalibrated
+from fernmark_trainer.quantise import as_float, bits_for, dequantise_stage, is_float, leaf_weights, quantise_stage
 
 MIN_RANK = 4
+_METADATA_BYTES = 512  # room for what recalibrating adds
 _OTHER_POINTS = 0.3  # the weight of points that are not reported: later stages still place their probes by them
 _KEPT_ENERGY = 0.98
 
@@ -34,12 +37,23 @@ def keep_points(model: ModelData, points: list[int]) -> ModelData:
     stages = list(model.stages)
     for index, stage in enumerate(stages):
         if stage.target == "shape" and index >= model.readout_stage // 2:
-            focused = in_main_components(_as_float(stage), weights, _KEPT_ENERGY)
+            focused = in_main_components(as_float(stage), weights, _KEPT_ENERGY)
             if focused.leaves.size < stage.leaves.size:
                 stages[index] = (
                     focused if is_float(stage) else quantise_stage(focused, max(stored_bits(stage.leaves), 2))
                 )
-    return dataclasses.replace(model, stages=tuple(stages), reported=reported)
+    return recalibrated(model, dataclasses.replace(model, stages=tuple(stages), reported=reported))
+
+
+def quantised(model: ModelData, bits: int | None = None) -> ModelData:
+    """An integer model. A float stage without `bits` gets its recipe's, and so the bytes that the trainer wrote."""
+    recipe = model.metadata.get("recipe")
+    usual = bits or (recipe["bits"] if isinstance(recipe, dict) and recipe.get("bits") in range(2, 9) else 8)
+    return model.with_stages(
+        lambda own: tuple(
+            quantise_stage(each, bits_for(each, usual)) if is_float(each) else each for each in own.stages
+        )
+    )
 
 
 def shrink(
@@ -47,28 +61,34 @@ def shrink(
 ) -> ModelData:
     """An integer model with at most these bits and coefficients in a leaf, in a file of at most `max_bytes`.
 
-    A float stage without `bits` gets its recipe's. To fit the size, bits and rank are traded for the least loss.
+    To fit the size, bits and rank are traded for the least loss. Only the stages that move points shrink: the others
+    are what tells of the damage. Raises FernmarkError if the model would not keep its promises.
     """
-    recipe = model.metadata.get("recipe")
-    usual = recipe["bits"] if isinstance(recipe, dict) and recipe.get("bits") in range(2, 9) else 8
-    shares = [_shares(stage, model.layout) for stage in model.stages]
-    highest = rank or max(map(len, shares))
+    whole = quantised(model)
+    if bits is rank is None and (max_bytes is None or len(to_bytes(whole)) <= max_bytes):
+        return whole
+    every = [stage for own in (model, *model.cascades.values()) for stage in own.stages]
+    integers = [stage for own in (whole, *whole.cascades.values()) for stage in own.stages]
+    stages = [stage for stage in every if stage.moves_points]
+    own_bits = [
+        bits if bits and is_float(stage) else max(stored_bits(usual.leaves), 2)
+        for stage, usual in zip(every, integers, strict=True)
+        if stage.moves_points
+    ]
+    shares = [_shares(stage, model.layout) for stage in stages]
+    highest = min(rank or MAX_RANK, max(map(len, shares)))
 
-    def plan(most_bits: int | None, most_rank: int) -> list[tuple[int, int]]:
-        """Each stage's bits and rank. The read-out is what tells of the damage, so it is spared."""
-        chosen = []
-        for stage, share in zip(model.stages, shares, strict=True):
-            floor = 0 if stage.moves_points else READOUT_BITS
-            own = max(bits or usual, floor) if is_float(stage) else max(stored_bits(stage.leaves), 2)
-            chosen.append((min(own, max(most_bits or 8, floor)), min(len(share), max(most_rank, 4 * floor))))
-        return chosen
+    def plan(most_bits: int, most_rank: int) -> list[tuple[int, int]]:
+        """Each stage's bits and rank."""
+        return [(min(own, most_bits), min(len(share), most_rank)) for own, share in zip(own_bits, shares, strict=True)]
 
     def built(chosen: list[tuple[int, int]]) -> ModelData:
-        return dataclasses.replace(model, stages=tuple(map(_shrunk, model.stages, shares, chosen)))
+        shrunk = dict(zip(stages, map(_shrunk, stages, shares, chosen), strict=True))
+        return quantised(model.with_stages(lambda own: tuple(shrunk.get(stage, stage) for stage in own.stages)))
 
     def leaf_bytes(chosen: list[tuple[int, int]]) -> float:
         """With the bases, and room for their alignment."""
-        sizes = ((stage.leaves[..., 0].size, stage.basis.shape[1]) for stage in model.stages)
+        sizes = ((stage.leaves[..., 0].size, stage.basis.shape[1]) for stage in stages)
         return sum(
             r * (leaves * b + width * 12) / 8 + 64 for (leaves, width), (b, r) in zip(sizes, chosen, strict=True)
         )
@@ -77,31 +97,23 @@ def shrink(
         return sum(np.sort(share)[:-r].sum() + noise[b] for share, (b, r) in zip(shares, chosen, strict=True))
 
     if max_bytes is None:
-        return built(plan(bits, highest))
+        return recalibrated(whole, built(plan(bits or 8, highest)))
     smallest = plan(2, MIN_RANK)
-    floor_bytes = len(to_bytes(built(smallest)))
+    floor_bytes = len(to_bytes(built(smallest))) + _METADATA_BYTES
     if floor_bytes > max_bytes:
         raise FernmarkError(f"this model cannot be made smaller than {floor_bytes / 1e6:.2f} MB")
-    if not any(map(is_float, model.stages)) and len(to_bytes(whole := built(plan(bits, highest)))) <= max_bytes:
-        return whole
     noise = {b: _rounding_loss(model.stages[model.readout_stage // 2], b) for b in range(2, 9)}
     room = max_bytes - floor_bytes + leaf_bytes(smallest)
-    plans = (
-        plan(b, r) for b in noise if b <= (bits or 8) for r in range(MIN_RANK, min(highest, max(map(len, shares))) + 1)
-    )
+    plans = (plan(b, r) for b in noise if b <= (bits or 8) for r in range(MIN_RANK, highest + 1))
     for chosen in sorted((chosen for chosen in plans if leaf_bytes(chosen) <= room), key=loss):
-        if len(to_bytes(candidate := built(chosen))) <= max_bytes:
-            return candidate
-    return built(smallest)
-
-
-def _as_float(stage: Stage) -> Stage:
-    return stage if is_float(stage) else dequantise_stage(stage)
+        if len(to_bytes(candidate := built(chosen))) + _METADATA_BYTES <= max_bytes:
+            return recalibrated(whole, candidate)
+    return recalibrated(whole, built(smallest))
 
 
 def _rounding_loss(stage: Stage, bits: int) -> float:
     """The share of a stage's output that is noise at this many bits. Rare large leaves, like dlib's, raise it."""
-    exact = _as_float(stage)
+    exact = as_float(stage)
     rounded = dequantise_stage(quantise_stage(exact, bits))
     # Medians, as the large leaves are seldom reached.
     outputs = [each.leaves[::4] @ each.basis for each in (exact, rounded)]
@@ -112,11 +124,9 @@ def _rounding_loss(stage: Stage, bits: int) -> float:
 
 def _shares(stage: Stage, layout: Layout) -> np.ndarray:
     """(R,) each coefficient's share of the stage's output. Outputs in different units each count in full."""
-    floats = _as_float(stage)
+    floats = as_float(stage)
     energies = ((floats.leaves**2).sum(axis=(0, 1), dtype=float)[:, None] * floats.basis**2).T
-    target = layout.target(stage.target)
-    starts = layout.occlusion.start, layout.log_sigma.start, layout.face_score, layout.fit_score
-    edges = [start - target.start for start in starts if target.start < start < target.stop]
+    edges = [layout.occlusion.start]
     blocks = [block.sum(axis=0) for block in np.split(energies, edges) if len(block)]
     return np.mean([block / (block.sum() + 1e-30) for block in blocks], axis=0)
 
@@ -126,4 +136,4 @@ def _shrunk(stage: Stage, shares: np.ndarray, chosen: tuple[int, int]) -> Stage:
     if rank < len(shares):
         kept = np.sort(np.argsort(-shares, kind="stable")[:rank])
         stage = dataclasses.replace(stage, leaves=stage.leaves[..., kept], basis=stage.basis[kept])
-    return quantise_stage(_as_float(stage), bits) if is_float(stage) or bits < stored_bits(stage.leaves) else stage
+    return quantise_stage(as_float(stage), bits) if is_float(stage) or bits < stored_bits(stage.leaves) else stage

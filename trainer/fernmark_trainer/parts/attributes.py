@@ -18,7 +18,6 @@ from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.parts.main import CLEAN
 from fernmark_trainer.parts.outputs import Scaling, with_outputs
 from fernmark_trainer.progress import log
-from fernmark_trainer.quantise import READOUT_BITS
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
@@ -66,9 +65,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     whole = shop.floats[id(cascade.stages[0])]
     part = dataclasses.replace(whole, leaves=whole.leaves[..., kept], basis=whole.basis[np.ix_(kept, kept)])
     assert cascade.slopes is not None
-    cascade = Cascade(
-        (shop.stage(NAME, READOUT_BITS, lambda: part),), both_ways=both_ways, slopes=cascade.slopes[:, kept]
-    )
+    cascade = Cascade((shop.stage(NAME, lambda: part),), both_ways=both_ways, slopes=cascade.slopes[:, kept])
     return with_outputs(model, NAME, cascade, [scaling.outputs(NAME)[index] for index in kept])
 
 
@@ -104,7 +101,7 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int, both
         return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
     fixed = np.rint(np.clip(slopes @ scaling.basis() * (1 + both_ways), -256, 256) * UNIT).astype(np.int32)
-    stage = shop.stage(f"{NAME}-{forests}-{len(names)}", READOUT_BITS, learned)
+    stage = shop.stage(f"{NAME}-{forests}-{len(names)}", learned)
     return Cascade((stage,), both_ways=both_ways, slopes=fixed), scaling
 
 

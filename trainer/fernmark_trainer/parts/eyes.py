@@ -15,7 +15,6 @@ from fernmark_trainer.parts.outputs import Scaling, with_outputs
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
-_BITS = 7
 _SHUT_SHARE = 0.17  # of the pictures, for the faces that have an eye shut
 # Each cascade's depth, and how often a tree chooses its tests for each output. Lids are read in every tracked frame.
 _CASCADES = {
@@ -45,7 +44,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
             learned = functools.partial(
                 _stage, shop, probes, values, own, scaling, depth, [turns[each] for each in names]
             )
-            cascade = Cascade((shop.stage(name, _BITS, learned),), both_ways=True)
+            cascade = Cascade((shop.stage(name, learned),), both_ways=True)
             model = with_outputs(model, name, cascade, scaling.outputs(name))
     shop.progress.advance(1, "eyes learned")
     return model

@@ -46,7 +46,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     for plan in plans:
         training = fits(canvases, config.starts, Stream.FOLLOW_STARTS, turn=plan.index)
         learned = functools.partial(cascade.learn_stage, training, plan, config, shop.faces, Stream.FOLLOW_STAGES)
-        own = with_stage(own, shop.stage(f"follow-{plan.index}", config.bits, learned))
+        own = with_stage(own, shop.stage(f"follow-{plan.index}", learned))
         del training, learned
         validation.advance(own.stages[-1])
         news = f"follow {plan.index + 1}/{len(plans)}: validation error {cascade.mean_error(validation):.2f}"

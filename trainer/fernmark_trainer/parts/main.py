@@ -15,7 +15,6 @@ from fernmark_trainer.learning import readout
 from fernmark_trainer.learning.clusters import cluster_landmarks
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.plan import plan_stages
-from fernmark_trainer.quantise import READOUT_BITS
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop, with_stage
 
@@ -45,7 +44,7 @@ def learn_cascade(shop: Workshop, model: ModelData) -> ModelData:
             training.replace(span, shop.fits(model, fresh, config.starts, Stream.TRAINING_STARTS, turn=plan.index))
         kept = shop.checkpoints.has(f"stage-{plan.index}")
         learn = functools.partial(cascade.learn_stage, training, plan, config, shop.faces, Stream.STAGES)
-        stage = shop.stage(f"stage-{plan.index}", config.bits, learn)  # quantised now, so the next absorbs the loss
+        stage = shop.stage(f"stage-{plan.index}", learn)  # quantised now, so the next absorbs the loss
         model = with_stage(model, stage)
         training.advance(stage)
         validation.advance(stage)
@@ -93,7 +92,7 @@ def readout_stage(
         faces, rng = fits(canvases, starts, Stream.READOUT_STARTS), Stream.READOUT_TREES.generator(config.seed)
         return readout.learn_readout(faces, others, config, forests, probes_per_point, rng)
 
-    return shop.stage(name, max(config.bits, READOUT_BITS), learn)
+    return shop.stage(name, learn)
 
 
 def calibrated(shop: Workshop, model: ModelData, fits: Fits) -> ModelData:

@@ -15,7 +15,6 @@ from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning import reading
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components
 from fernmark_trainer.learning.gprt import nearest_probes
-from fernmark_trainer.quantise import READOUT_BITS
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
@@ -58,7 +57,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         trees = reading.boost(values, len(axes), wanted, plan, config.occlusion_forests, _DEPTH, rng)
         return reading.reading_stage("occlusion", probes, trees, axes / (1 + both_ways))
 
-    own = Cascade((shop.stage("occlusion", max(config.bits, READOUT_BITS), learned),), both_ways=both_ways)
+    own = Cascade((shop.stage("occlusion", learned),), both_ways=both_ways)
     canvases = shop.held_out(Stream.OCCLUSION_VALIDATION_PICTURES, dataclasses.replace(mix, occluded=0.3))
     fits = shop.fits(model, canvases, 1, Stream.VALIDATION_STARTS)
     states = fits.read_with(own) / UNIT
