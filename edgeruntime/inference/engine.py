@@ -18,7 +18,7 @@ from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.measures import Measures, View
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import LEAPS, start_in_box, vary
+from edgeruntime.inference.starts import LEAPS, ROLLS, start_in_box, vary
 from edgeruntime.kernels import record as slots
 from edgeruntime.kernels.backends import load_backend
 from edgeruntime.kernels.protocol import Backend
@@ -29,7 +29,7 @@ from edgeruntime.model.geometry import Box, Similarity
 from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, FOLLOW
 from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 
-_SIZE_TOLERANCE = 0.85  # a face at `min_size` must not be lost to a slightly narrow fit
+_SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _RESCUE_STARTS = 4
 _UNDOUBTED, _STILL_AS_SURE = (
@@ -98,12 +98,17 @@ class Engine:
         fitter, readout = self._fitter, self._readout
         margins, evidence = readout.margins, math.log(candidate.score / (1 << SCORE_BITS))
         margin = margins.search - margins.evidence * evidence + margins.begin * repeated
-        start = start_in_box(candidate.box, self._window_placement)
-        state = fitter.fit(gray, start, 1)
-        if not readout.believes(state, min_confidence * _WORTH_MORE_STARTS, margin):
+        upright = start_in_box(candidate.box, self._window_placement)
+        may_be_rolled = candidate.score * (1 if repeated else 4) >= self.finder.detector.strong_score
+        for start in (upright, *(vary(upright, roll) for roll in ROLLS if may_be_rolled)):
+            state = fitter.fit(gray, start, 1)
+            if readout.believes(state, min_confidence * (_WORTH_MORE_STARTS if start is upright else 1), margin):
+                break
+        else:
             return None
         fit = self._finished(fitter.improve(gray, start, state, self.data.starts))
-        if fit.box[2] - fit.box[0] < _SIZE_TOLERANCE * min_size * self.face_share or known.hold_face(fit.box):
+        x0, y0, x1, y1 = fit.box  # a profile is narrow
+        if max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share or known.hold_face(fit.box):
             return None
         if self.data.calibration is None:
             return fit if self._detector_sees(gray, fit) else None

@@ -17,7 +17,8 @@ LARGEST_CHANGE = 1 << 17  # after that
 # Noise is a point's squared tremble in face units, Q30.
 _NOISE_BITS = 30
 FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = (round(units**2 * (1 << _NOISE_BITS)) for units in (0.005, 0.002, 0.03))
-_HEAD_GATE, _PART_GATE = 20, 36  # Q4: the trend's energy, over the noise, at which half of a change is taken
+_HEAD_GATE, _PART_GATE = 34, 48  # Q4: the trend's energy, over the noise, at which smoothing begins to let go
+_SLOW_GAIN, _BRISK = 130, 12  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
 
 
 @functools.lru_cache(maxsize=64)
@@ -44,10 +45,10 @@ def next_noise(noise: int, jerk: int, share: int) -> int:
 
 
 def opening(trend: int, noise: int, is_head: bool) -> int:
-    """Q12: from 0 for a trend well within its gate, to 1 for one well beyond it."""
-    ratio = min((trend << 12) // (noise * (_HEAD_GATE if is_head else _PART_GATE)), 1 << 12)  # Q8
+    """Q12: 0 for a trend well within its gate, about half for one beyond it, and 1 for one far beyond."""
+    ratio = min((trend << 12) // (noise * (_HEAD_GATE if is_head else _PART_GATE)), 1 << 15)  # Q8
     steep = ratio * ratio * ratio
-    return (steep << UNIT_BITS) // (steep + (1 << 24))
+    return (steep << UNIT_BITS) // (steep + (1 << 24)) * (ratio + _BRISK * _SLOW_GAIN) // (ratio + _BRISK * 256)
 
 
 def next_gain(gain: int, opened: int, resting: int) -> int:

@@ -14,7 +14,7 @@ from fernmark_trainer.learning.readout import GOOD_FIT, LOST_FIT
 from fernmark_trainer.metrics import CIRCLE_OF_90
 
 COVERAGE = 0.93  # a little over nine in ten, as hard faces are always covered less well than easy ones
-_UNSHARED = 0.72  # of the labels' error; the rest is noise, which a fit averages away and which is counted already
+_UNSHARED = 0.88  # of the labels' error; the rest is noise, which a fit averages away and which is counted already
 _SURE_LOGIT = 9
 # Logits, for a model whose typical face has _SURE_LOGIT. A search meets 20,000 look-alikes to a face, at a score of 1.
 _MARGINS = {"search": math.log(20_000), "evidence": 1, "begin": 0.6, "follow": 3.5, "regain": 6.5}
@@ -76,7 +76,7 @@ def _as_people_would_label(
     sizes = np.abs(shapes.fit_similarity(mean, faces.truth)[0])
     misses = np.abs(fitted - faces.truth).mean(axis=1) / sizes
     # A face that is hard for the fit was harder for the teacher too.
-    hardness = np.clip(misses / np.median(misses), 0.5, 2.5) ** 0.5 * np.exp(rng.normal(-0.02, 0.2, len(sizes)))
+    hardness = np.clip(misses / np.median(misses), 0.5, 2.5) ** 0.6 * np.exp(rng.normal(-0.02, 0.2, len(sizes)))
     spreads = _UNSHARED * label_errors * (sizes * hardness)[:, None] / math.sqrt(math.pi / 2)
     return faces.truth + spreads * shapes.as_complex(rng.normal(size=(*faces.truth.shape, 2)))
 

@@ -50,7 +50,7 @@ class TrainingConfig:
     clusters: int = 8  # found on 300-W; 0 chooses from 2 to 8 on the validation faces
     interpolated: bool = True  # False puts fern probes at offsets from single landmarks
 
-    readout_forests: int = 22
+    readout_forests: int = 30
     follow_stages: int = 4  # of the cascade for tracked faces; 0 for none
     follow_forests: int = 20
     occlusion_forests: int = 36

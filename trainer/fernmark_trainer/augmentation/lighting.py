@@ -10,9 +10,10 @@ def smooth_noise(side: int, cells: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(side, side) uint8 under other light: blotchy, from one side, hazy, dim or noisy."""
+    """(side, side) uint8 under other light: blotchy, from one side, hazy, dim, glaring or noisy."""
     side = len(canvas)
-    tones = (np.arange(256, dtype=np.float32) / 255) ** np.float32(np.exp(rng.normal(0, 0.2))) * 255
+    gamma = rng.uniform(0.3, 0.7) if rng.random() < 0.16 else np.exp(rng.normal(-0.05, 0.2))
+    tones = (np.arange(256, dtype=np.float32) / 255) ** np.float32(gamma) * 255
     lit = cv2.LUT(canvas, tones)
     if rng.random() < 0.6:
         shade = rng.uniform(0, 0.3) * smooth_noise(24, int(rng.integers(3, 8)), rng)
@@ -22,7 +23,7 @@ def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             along = axis * np.cos(angle) + axis[:, None] * np.sin(angle) + rng.normal(0, 0.15)
             shade -= rng.uniform(0, 0.8) * (1 + np.tanh(along / rng.uniform(0.08, 0.9)))
         lit *= cv2.resize(np.exp(shade - 0.5 * max(shade.max(), 0), dtype=np.float32), (side, side))
-    gain = np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.12 else np.exp(rng.normal(0, 0.12))
+    gain = np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.08 else np.exp(rng.normal(0.08, 0.15))
     lit *= np.float32(gain)
     if rng.random() < 0.25:
         haze = np.float32(rng.uniform(0, 0.5))
@@ -36,10 +37,12 @@ def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def degrade(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Sometimes a small face, whose pixels the probes see as blocks, or one out of focus or in motion."""
     side, kind = len(canvas), rng.random()
-    if kind < 0.17:
-        small = int(side * rng.uniform(0.27, 0.8))
+    if kind < 0.16:
+        small = int(side * np.exp(rng.uniform(np.log(0.17), np.log(0.75))))
+        if rng.random() < 0.4:  # as video compression leaves it
+            canvas = cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.2, 0.6) * side / small)
         reduced = cv2.resize(canvas, (small, small), interpolation=cv2.INTER_AREA)
         return cv2.resize(reduced, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
-    if kind < 0.25:
+    if kind < 0.21:
         return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.4, 1.8), sigmaY=rng.uniform(0.4, 1.8))
     return canvas

@@ -20,10 +20,10 @@ from fernmark_trainer.augmentation.painting import resampled
 from fernmark_trainer.augmentation.sources import read_source
 from fernmark_trainer.parallel import run_all
 
-_PER_PHOTOGRAPH = 4
+_PER_PHOTOGRAPH = 6
 _TOPPLED_SHARE = 0.25
-_STRONGEST_HITS = 40
-_LENIENCE = 64  # Q8
+_STRONGEST_HITS = 70
+_LENIENCE = 48  # Q8
 
 
 def render_non_faces(
@@ -76,9 +76,7 @@ def render_non_faces(
 
 def _lenient(detector: Detector) -> Detector:
     """It makes many more mistakes to learn from."""
-    return dataclasses.replace(
-        detector, floors=np.minimum(detector.floors, np.median(detector.floors[:30]) - _LENIENCE).astype(int)
-    )
+    return dataclasses.replace(detector, floors=detector.floors.astype(np.int32) - _LENIENCE)
 
 
 def _toppled(renderer: Renderer, face: int, rng: np.random.Generator) -> np.ndarray:

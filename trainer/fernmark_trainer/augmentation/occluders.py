@@ -34,11 +34,11 @@ def occlude(
         paint = _hand(cover, canvas, centre, unit, materials, rng)
     elif kind < 0.42 and has_eyes:
         paint = wear.dark_glasses(cover, canvas, shape, unit, scheme, texture(side, materials, rng), rng)
-    elif kind < 0.57 and scheme.mouth:
+    elif kind < 0.61 and scheme.mouth:
         paint = wear.mask(cover, shape, unit, scheme, texture(side, materials, rng), rng)
-    elif kind < 0.67 and has_eyes:
+    elif kind < 0.7 and has_eyes:
         paint = wear.fringe(cover, canvas, shape, unit, rng)
-    elif kind < 0.78 and materials.things:
+    elif kind < 0.8 and materials.things:
         thing, turn = materials.things[rng.integers(len(materials.things))], np.exp(2j * np.pi * rng.random())
         paint = _cutout(cover, thing, centre, unit * rng.uniform(0.3, 0.7), turn, rng)
     else:

@@ -66,7 +66,7 @@ def mask(
     below = np.append(shape[shape.imag > cheeks], mouth + unit * np.array([-0.2 + 0.25j, 0.2 + 0.25j]))
     corners = np.array([below.real.min(), below.real.max()]) + 1j * cheeks
     rim = np.append(below, corners) - mouth
-    rim = mouth + rim.real * rng.uniform(0.8, 1.05) + 1j * rim.imag * np.where(rim.imag > 0, rng.uniform(0.95, 1.3), 1)
+    rim = mouth + rim.real * rng.uniform(0.72, 1.12) + 1j * rim.imag * np.where(rim.imag > 0, rng.uniform(0.9, 1.4), 1)
     cv2.fillConvexPoly(cover, cv2.convexHull(to_pixels(np.append(rim, top + unit * np.array([-0.05, 0.05])))), 255)
     ears = corners + unit * np.array([-0.06 - 0.14j, 0.06 - 0.14j])
     cv2.polylines(cover, list(to_pixels(np.stack([rim[-2:], ears], axis=1))), False, 255, int(rng.integers(1, 4)))
@@ -77,7 +77,7 @@ def mask(
     shade = 1 - rng.uniform(0, 1.2) * (xs - rng.normal(0, 0.15)) ** 2 - rng.uniform(0, 0.45) * ys
     shade += rng.uniform(0, 0.1) * pleats**3 + rng.uniform(0.01, 0.07) * smooth_noise(side, 12, rng)
     kind = rng.random()
-    cloth = rng.uniform(170, 270) if kind < 0.6 else rng.uniform(15, 170) if kind < 0.87 else pattern
+    cloth = rng.uniform(170, 310) if kind < 0.58 else rng.uniform(8, 150) if kind < 0.84 else pattern
     return to_bytes(cloth * shade)
 
 

@@ -101,7 +101,8 @@ def learn_detector(
 
 def _tightened(detector: Detector) -> Detector:
     """With floors that rise steadily, which passes a tenth as many mistakes on to the fit and loses almost no face."""
-    ramp = ((np.arange(len(detector.floors)) / 180 - 0.85) * _ONE).astype(int)
+    trees = np.arange(len(detector.floors))
+    ramp = ((0.1 * np.log1p(trees) + trees / 300 - 0.6) * _ONE).astype(int)
     return dataclasses.replace(detector, floors=np.maximum(detector.floors, ramp))
 
 

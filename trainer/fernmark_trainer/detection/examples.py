@@ -19,7 +19,11 @@ from fernmark_trainer.parallel import run_all, spans
 # Logarithmic above the sensor's noise, so that a difference means the same in any light.
 CURVE = np.rint(255 * np.log1p(np.arange(256) / 6) / np.log1p(255 / 6)).astype(np.uint8)
 _MOST_HIDDEN = 0.7  # of a face's points; a mask hides over half
-_ROLL = 0.2  # standard deviation, in radians
+
+
+def _roll(rng: np.random.Generator) -> float:
+    """Radians. Most heads are nearly upright."""
+    return rng.uniform(-0.7, 0.7) if rng.random() < 0.15 else float(np.clip(rng.normal(0, 0.19), -0.55, 0.55))
 
 
 def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[int]) -> np.ndarray:
@@ -34,9 +38,7 @@ def face_windows(canvases: Canvases, mean: np.ndarray, count: int, seed: list[in
         for slot in range(span.start, span.stop):
             index, size = usable[slot % len(usable)], rng.integers(len(SIDES))
             picture, side = canvases.pictures[index, : canvases.pictures.shape[2]], 2 * SIDES[size]
-            step = (
-                scales[index] * np.exp(rng.uniform(-0.1, 0.1) + 1j * np.clip(rng.normal(0, _ROLL), -0.55, 0.55)) / side
-            )
+            step = scales[index] * np.exp(rng.uniform(-0.1, 0.1) + 1j * _roll(rng)) / side
             corner = centres[index] + step * (
                 side * complex(*rng.uniform(-0.055, 0.055, 2)) - (1 + 1j) * (side - 1) / 2
             )
@@ -72,7 +74,7 @@ class Miner:
     def _search(self, finder: Finder, keep: int, seed: list[int]) -> np.ndarray:
         rng = np.random.default_rng(seed)
         gray = varied_negative(self._negatives[rng.integers(len(self._negatives))], rng)
-        found = [self._accepted(finder, gray, 24, keep, rng)]
+        found = [self._accepted(finder, gray, 24 if rng.random() < 0.4 else 48, keep, rng)]
         index = rng.integers(len(self._scales))
         picture = self._canvases.pictures[index, : self._canvases.pictures.shape[2]]
         face = self._centres[index], abs(self._scales[index])

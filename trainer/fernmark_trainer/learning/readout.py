@@ -24,7 +24,7 @@ _SIGMA_RANK = 14  # with the two scores, a leaf fills a vector of 16
 _ERROR_RATE, _FACE_RATE = 0.35, 0.35
 _PATTERN_SCALE = 0.7  # of the retinal pattern
 # What each tree of a forest chooses its tests for.
-_JOBS = ("face", "sigma", "face", "fit", "face", "sigma", "face", "fit", "face", "sigma")
+_JOBS = ("face", "sigma", "face", "fit", "face", "sigma", "face", "fit", "face", "face")
 _ERROR_FLOOR = 0.004  # face units; keeps the logarithm of a lucky hit from dominating
 
 

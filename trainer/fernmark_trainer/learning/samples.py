@@ -20,7 +20,7 @@ from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.parallel import run_all, spans
 
 Array = np.ndarray
-_SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.15  # standard deviations: face units, logarithm, radians
+_SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.16  # standard deviations: face units, logarithm, radians
 _FACE_CAP = 4  # times the median fit's residual
 
 
