@@ -1,5 +1,6 @@
 """The detector: from a frame to the windows that pass it."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -23,7 +24,12 @@ class Finder:
         self._backend = backend
         self._curve = detector.curve.astype(np.uint8)
         self._floors = detector.floors.astype(np.int32)
-        self._tables = functools.lru_cache(maxsize=3)(functools.partial(backend.lay_out, detector))
+        quick = (
+            detector if detector.quick_floors is None else dataclasses.replace(detector, floors=detector.quick_floors)
+        )
+        self._trees, self._quick_trees = (
+            functools.lru_cache(maxsize=3)(functools.partial(backend.lay_out, own)) for own in (detector, quick)
+        )
 
     def atlas(self, gray: np.ndarray, plan: Plan, blanked: Sequence[Box] = ()) -> np.ndarray:
         """The flat uint8 pixels that the plan's origins point into.
@@ -37,16 +43,17 @@ class Finder:
                 _blank(atlas[strip.atlas_row : strip.atlas_row + strip.rows], strip, box)
         return atlas.ravel()
 
-    def scan(self, atlas: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    def scan(self, atlas: np.ndarray, plan: Plan, quick: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the plan's windows that pass, and their Q8 scores."""
-        return self._backend.scan(atlas, plan.origins, plan.sizes, self._tables(plan.atlas_shape[1]))
+        trees = (self._quick_trees if quick else self._trees)(plan.atlas_shape[1])
+        return self._backend.scan(atlas, plan.origins, plan.sizes, trees)
 
     def hits(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
         """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes."""
         return self.hits_in(self.atlas(gray, plan), plan)
 
-    def hits_in(self, atlas: np.ndarray, plan: Plan) -> np.ndarray:
-        windows, scores = self.scan(atlas, plan)
+    def hits_in(self, atlas: np.ndarray, plan: Plan, quick: bool = False) -> np.ndarray:
+        windows, scores = self.scan(atlas, plan, quick)
         if not len(windows):
             return NO_HITS
         return np.column_stack([plan.squares(windows), scores - self._floors[-1] + (1 << SCORE_BITS)])

@@ -15,6 +15,7 @@ from edgeruntime.inference.face import Face
 from edgeruntime.inference.fit import Fit, Lead
 from edgeruntime.inference.fitted_face import FittedFace
 from edgeruntime.inference.fitter import Fitter
+from edgeruntime.inference.lids import Lids
 from edgeruntime.inference.measures import Measures, View
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
@@ -26,7 +27,7 @@ from edgeruntime.kernels.record import Record
 from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box, Similarity
-from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, FOLLOW
+from edgeruntime.model.outputs import FOLLOW
 from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
@@ -43,6 +44,7 @@ class Engine:
 
     def __init__(self, data: ModelData, backend: str | Backend = "auto") -> None:
         self.data, self.measures = data, Measures(data)
+        self.lids = Lids(data, self.measures)
         self._record, self._shape = Record(data), data.layout.shape
         self._placement = tuple(data.placement.tolist())
         self._window_placement = tuple(data.detector.placement.tolist()) if data.detector else (0, 0, UNIT)
@@ -128,10 +130,12 @@ class Engine:
         fits: list[Fit | None] = []
         for lead, (record, pixels) in zip(leads, stepper.follow(gray, lasts, shifts, pace_for(seconds)), strict=True):  # type: ignore[arg-type]
             summary = record[self._record.summary].tolist()
-            belief = readout.belief(summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow)
+            confidence, belief = readout.judge(
+                summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
+            )
             # A face that was hard for the main cascade too is not handed over again and again.
             if belief >= max(min_confidence, min(_UNDOUBTED, _STILL_AS_SURE * (lead.last.confidence or 0))):
-                fits.append(self._settled(gray, readout, record, summary, pixels))
+                fits.append(self._settled(gray, readout, record, summary, pixels, confidence))
             else:
                 fits.append(self._fit_again(gray, lead, min_confidence))
         return fits
@@ -164,7 +168,7 @@ class Engine:
         if fit.record is not None:
             return fit
         record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
-        return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels)
+        return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels, fit.confidence)
 
     def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
         if fit.pixels is None:
@@ -172,39 +176,27 @@ class Engine:
         shape = fit.record[self._record.smoothed] if smooth and fit.record is not None else fit.state[self._shape]
         return FittedFace(self, fit, shape, view, id)
 
-    def eyes_open(self, read: dict[str, float], state: np.ndarray, view: View) -> tuple[float, float]:
-        """From the outputs of the cascade for eyes. An eye beyond the frame's edge is covered too."""
-        shares = []
-        for closed, covered, middle in zip(
-            EYE_CLOSED, EYE_COVERED, self.measures.eye_middles(state) or (0j, 0j), strict=True
-        ):
-            is_seen = read.get(covered, 0) < 0.5 and 0 <= middle.real < view.width and 0 <= middle.imag < view.height
-            shares.append(min(max(1 - read.get(closed, math.nan), 0.0), 1.0) if is_seen else math.nan)
-        return shares[0], shares[1]
-
     def _settled(
-        self, gray: np.ndarray, readout: Readout, record: np.ndarray, summary: list[int], pixels: np.ndarray
+        self,
+        gray: np.ndarray,
+        readout: Readout,
+        record: np.ndarray,
+        summary: list[int],
+        pixels: np.ndarray,
+        confidence: float | None,
     ) -> Fit:
-        x, y, cos, sin, x0, y0, x1, y1, face_score, fit_score, *eye_outputs = summary
-        state, place, view = record[self._record.state], Similarity(x, y, cos, sin), View(*gray.shape)
-        if eye_outputs:
-            eyes: tuple[float, float] | None = self.eyes_open(self.readings.named(EYES, eye_outputs), state, view)
-        else:
-            rows = readout.sigma_and_occlusion(state, view.height, view.width) if self.measures.eyes else None
-            eyes = self.measures.eyes_open(self.data.layout.axes(state).T / PIXEL, rows and rows[1])
-        box, confidence = (x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL), readout.confidence(face_score, fit_score)
-        return Fit(
-            state,
-            readout,
-            place,
-            box,
-            confidence,
-            True,
-            record,
-            pixels,
-            eyes,
-            self.measures.rough_mouth_open(state, place),
+        x, y, cos, sin, x0, y0, x1, y1 = summary[: slots.FACE_SCORE]
+        state, place, (height, width) = record[self._record.state], Similarity(x, y, cos, sin), gray.shape
+        fit = Fit(
+            state, readout, place, (x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL), confidence, True, record, pixels
         )
+        if self.lids.are_learned:
+            fit.eyes = self.lids.eyes_open(summary[slots.EYE_OUTPUTS :], fit, height, width)
+        elif self.measures.eyes:
+            rows = readout.sigma_and_occlusion(state, height, width)
+            fit.eyes = self.measures.eyes_open(self.data.layout.axes(state).T / PIXEL, rows and rows[1])
+        fit.mouth = self.measures.rough_mouth_open(state, place)
+        return fit
 
     def _finished(self, state: np.ndarray) -> Fit:
         axes = self.data.layout.axes(state)
@@ -215,7 +207,7 @@ class Engine:
             self._readout,
             self._fitter.place_of(state),
             box,
-            self._readout.confidence(*self._readout.scores(state)),
+            self._readout.confidence(state),
         )
 
     def _detector_sees(self, gray: np.ndarray, fit: Fit) -> bool:

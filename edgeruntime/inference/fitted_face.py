@@ -50,8 +50,10 @@ class FittedFace(Face):
 
     @lazy
     def eyes_open(self) -> tuple[float, float] | None:
-        if names.EYES in self._engine.data.cascades:
-            return self._engine.eyes_open(self._outputs(names.EYES), self._fit.state, self._view)
+        engine, fit = self._engine, self._fit
+        if engine.lids.are_learned and fit.pixels is not None:
+            values = engine.readings.values(names.EYES, fit.pixels, fit.state).tolist()
+            return engine.lids.eyes_open(values, fit, self._view.height, self._view.width)
         return self._measures.eyes_open(self.all_points, self._all_occlusion)
 
     @lazy

@@ -22,29 +22,23 @@ class Readout:
             self._tables, self.margins = build_tables(model, calibration), calibration.margins
             self._logits = (calibration.confidence / UNIT).tolist()
 
-    def confidence(self, face_score: int, fit_score: int) -> float | None:
-        """P(a face) times P(its visible points are right, given a face)."""
+    def judge(self, face_score: int, fit_score: int, margin: float) -> tuple[float | None, float]:
+        """The confidence, which is P(a face) times P(its visible points are right); and the *belief*.
+
+        That is the confidence or, if it is less, P(a face) after its logit has been lowered by `margin`, Q12.
+        """
         if self._tables is None:
-            return None
+            return None, 1.0
         (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
-        return _logistic(face_gain * face_score / UNIT + face_offset) * _logistic(
-            fit_gain * fit_score / UNIT + fit_offset
-        )
+        logit = face_gain * face_score / UNIT + face_offset
+        confidence = _logistic(logit) * _logistic(fit_gain * fit_score / UNIT + fit_offset)
+        return confidence, min(confidence, _logistic(logit - margin / UNIT))
 
-    def scores(self, state: np.ndarray) -> list[int]:
-        return state[self._layout.face_score : self._layout.fit_score + 1].tolist()
+    def confidence(self, state: np.ndarray) -> float | None:
+        return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), 0)[0]
 
-    def belief(self, face_score: int, fit_score: int, margin: float) -> float:
-        """The confidence or, if that is less, P(a face) after its logit has been lowered by `margin`, Q12."""
-        confidence = self.confidence(face_score, fit_score)
-        if confidence is None:
-            return 1.0
-        gain, offset = self._logits[0]
-        return min(confidence, _logistic((gain * face_score - margin) / UNIT + offset))
-
-    def believes(self, state: np.ndarray, min_confidence: float, margin: float) -> bool:
-        face_score, fit_score = self.scores(state)
-        return self.belief(face_score, fit_score, margin) >= min_confidence
+    def believes(self, state: np.ndarray, least: float, margin: float) -> bool:
+        return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), margin)[1] >= least
 
     def sigma_and_occlusion(self, state: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Each (n,), in a frame of this size."""
@@ -55,4 +49,4 @@ class Readout:
 
 
 def _logistic(logit: float) -> float:
-    return 1 / (1 + math.exp(min(-logit, _MAX_LOGIT)))
+    return 1 / (1 + math.exp(-logit if logit > -_MAX_LOGIT else _MAX_LOGIT))

@@ -85,6 +85,7 @@ class Detector:
     min_score: int  # Q8: the least summed score of overlapping windows that is worth a landmark fit
     placement: np.ndarray  # (3,) Q12: like the model's, for a window as the box
     strong_score: int = 40 << SCORE_BITS  # Q8: a tracker fits a candidate with this score at once
+    quick_floors: np.ndarray | None = None  # (T,) Q8: higher ones, for a quick look that may miss a hard face
 
 
 class Margins(NamedTuple):

@@ -62,7 +62,8 @@ STAGE = Record(
 DETECTOR = Record(
     Detector,
     _required(ARRAY, "curve", "pairs", "thresholds", "scores", "floors", "placement")
-    + _required(VALUE, "min_score", "strong_score"),
+    + _required(VALUE, "min_score", "strong_score")
+    + _optional(ARRAY, "quick_floors"),
 )
 MARGINS = Record(Margins, _required(VALUE, "search", "evidence", "begin", "follow", "regain"))
 CALIBRATION = Record(

@@ -235,6 +235,10 @@ def _check_detector(detector: Detector) -> None:
     _array("detector.pairs", detector.pairs, (trees, leaves - 1, 2), 0, WINDOW * WINDOW - 1)
     _array("detector.thresholds", detector.thresholds, (trees, leaves - 1), -256, 255)
     _array("detector.floors", detector.floors, (trees,), -(1 << 28), 1 << 28)
+    if detector.quick_floors is not None:
+        _array("detector.quick_floors", detector.quick_floors, (trees,), -(1 << 28), 1 << 28)
+        if (detector.quick_floors < detector.floors).any():
+            raise ModelFormatError("detector.quick_floors lie below its floors")
     _integer("detector.min_score", detector.min_score, 0, 1 << 28)
     _integer("detector.strong_score", detector.strong_score, 0, 1 << 28)
 

@@ -82,7 +82,7 @@ class Tracker:
             if lost:
                 self._regain(gray, lost)
             was_cut = changed > policy.CUT_SHARE_AFTER_A_LOSS and any(track.misses for track in present)
-            if was_cut or self._clock.step == 0:  # such a timestamp gives nothing to pace by
+            if was_cut or not self._clock.step:  # such a timestamp gives nothing to pace by
                 self._search_everywhere(gray)
             else:
                 self._search_on(gray, self._sweep)
@@ -173,7 +173,7 @@ class Tracker:
             self._is_full
             or not (0 <= place.x < view.width * PIXEL and 0 <= place.y < view.height * PIXEL)
             or place.size < policy.SMALLEST_SHARE * self._min_size * self._engine.face_share
-            or any(overlap(fit.box, other) > policy.MOST_OVERLAP for other in self._boxes.near(fit.box))
+            or (self._faces and any(overlap(fit.box, own) > policy.MOST_OVERLAP for own in self._boxes.near(fit.box)))
         ):
             return False
         is_unbroken, gap = bool(track.id) and not track.misses, time - track.seen_at

@@ -146,7 +146,7 @@ def test_a_still_room_is_mostly_not_searched_again(model, hopper, monkeypatch):
     monkeypatch.setattr(
         engine_of(model).finder,
         "hits_in",
-        lambda atlas, plan: searched.append(len(plan.origins)) or hits_in(atlas, plan),
+        lambda atlas, plan, *_: searched.append(len(plan.origins)) or hits_in(atlas, plan),
     )
     tracking.follow(model, scenes.noisy_copies(room, 133, 0))
     assert searched[0] < sum(searched[13:]) < 0.45 * 10 * searched[0]

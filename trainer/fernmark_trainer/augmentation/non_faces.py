@@ -76,7 +76,7 @@ def render_non_faces(
 
 def _lenient(detector: Detector) -> Detector:
     """It makes many more mistakes to learn from."""
-    return dataclasses.replace(detector, floors=detector.floors.astype(np.int32) - _LENIENCE)
+    return dataclasses.replace(detector, floors=detector.floors.astype(np.int32) - _LENIENCE, quick_floors=None)
 
 
 def _toppled(renderer: Renderer, face: int, rng: np.random.Generator) -> np.ndarray:
