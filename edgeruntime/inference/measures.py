@@ -55,7 +55,7 @@ class Measures:
         self._corners = np.array(
             [ring[at] + axis for ring in rings for at in (0, len(ring) // 2) for axis in (0, scheme.points)], np.intp
         )
-        self._network = (model.pose.hidden / UNIT, model.pose.angles / UNIT) if model.pose else None
+        self._network = (model.pose.hidden / UNIT, model.pose.output / UNIT) if model.pose else None
         self._projector: np.ndarray | None = None
         self._unit_cm = 0.0
         if model.shape_3d is not None and scheme.left_eye and scheme.right_eye:

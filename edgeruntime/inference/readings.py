@@ -13,6 +13,7 @@ from edgeruntime.model.outputs import OCCLUSION
 from edgeruntime.model.scales import UNIT, UNIT_BITS
 
 _NO_PIXELS = np.zeros(0, np.uint8)
+_ONE = np.array([UNIT], np.int64)
 
 
 class Readings:
@@ -21,8 +22,13 @@ class Readings:
         self._sample = backend.sampler(model, sampling.probes) if sampling.probes else None
         self._readers = {name: (backend.reader(model, name), span) for name, span in sampling.spans.items()}
         self._outputs = {name: [own for own in model.outputs if own.cascade == name] for name in self._readers}
-        self._slopes = {
-            name: own.slopes.astype(np.int64) for name, own in model.cascades.items() if own.slopes is not None
+        self._networks = {
+            name: (
+                np.ascontiguousarray(own.network.hidden.T, np.int64),
+                np.ascontiguousarray(own.network.output.T, np.int64),
+            )
+            for name, own in model.cascades.items()
+            if own.network
         }
         chances = model.cascades[OCCLUSION].chances if OCCLUSION in self._readers else None
         self._chances = None if chances is None else occlusion_steps(chances)
@@ -35,12 +41,11 @@ class Readings:
     def values(self, name: str, pixels: np.ndarray, state: np.ndarray) -> np.ndarray:
         """Q12 integers: one for each point, or for each of the cascade's outputs."""
         read, span = self._readers[name]
-        if name not in self._slopes:
+        if name not in self._networks:
             return read(pixels[span])
-        aligner, shape = self._model.aligner, state[self._model.layout.shape]
-        return read(pixels[span]) + (
-            aligner.departures(shape, aligner.place(shape)).dot(self._slopes[name]) >> UNIT_BITS
-        )
+        aligner, shape, (hidden, output) = self._model.aligner, state[self._model.layout.shape], self._networks[name]
+        units = hidden.dot(np.concatenate([aligner.departures(shape, aligner.place(shape)), _ONE])) >> UNIT_BITS
+        return read(pixels[span]) + (output.dot(np.concatenate([np.maximum(units, 0), _ONE])) >> UNIT_BITS)
 
     def named(self, name: str, values: list[int]) -> dict[str, float]:
         """A cascade's outputs in their own units."""

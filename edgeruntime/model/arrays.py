@@ -115,6 +115,14 @@ class Calibration:
 
 
 @dataclass(frozen=True, eq=False)
+class Network:
+    """From a shape's departures from the mean shape to W numbers. Each layer's last row is its bias."""
+
+    hidden: np.ndarray  # (2n + 1, H) Q12, into rectifiers
+    output: np.ndarray  # (H + 1, W) Q12
+
+
+@dataclass(frozen=True, eq=False)
 class Cascade:
     """Stages beside a model's main ones. They begin from a finished fit: the last frame's, or this one's."""
 
@@ -122,16 +130,8 @@ class Cascade:
     calibration: Calibration | None = None
     carry: np.ndarray | None = None  # (K, 2n) Q12: following begins from carry' * carry * the last shape's departures
     both_ways: bool = False  # it reads the mirrored picture too, and the two results are added
-    slopes: np.ndarray | None = None  # (2n, outputs) Q12: times the shape's departures, added to the outputs
+    network: Network | None = None  # what the shape alone says of the outputs; the trees add to it
     chances: np.ndarray | None = None  # (65,) for occlusion, like a calibration's
-
-
-@dataclass(frozen=True, eq=False)
-class PoseNetwork:
-    """From a shape's departures to yaw, pitch and roll less the shape's own, in degrees. The last rows are biases."""
-
-    hidden: np.ndarray  # (2n + 1, H) Q12, into rectifiers
-    angles: np.ndarray  # (H + 1, 3) Q12
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +155,7 @@ class ModelData:
     cascades: dict[str, Cascade] = field(default_factory=dict)
     outputs: tuple[Output, ...] = ()
     shape_3d: np.ndarray | None = None  # (3, n) face units, Q12: x right, y down, z away from the camera
-    pose: PoseNetwork | None = None  # None: the angles come from `shape_3d`
+    pose: Network | None = None  # yaw, pitch and the roll beyond the shape's own, in degrees; or else by `shape_3d`
     portrait: np.ndarray | None = None  # (side, side) the average face; a face unit is half the side
     reported: np.ndarray | None = None  # the landmarks that a face gives, in order; None is all
     metadata: dict[str, Any] = field(default_factory=dict)  # licence, recipe and the like; not interpreted

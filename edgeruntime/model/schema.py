@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
-from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, PoseNetwork, Probes, Stage
+from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, Network, Probes, Stage
 from edgeruntime.model.outputs import Output
 from edgeruntime.model.scheme import Scheme
 
@@ -72,15 +72,16 @@ CALIBRATION = Record(
     + _required(MARGINS, "margins")
     + _required(VALUE, "usual_scatter", "scatter_gain"),
 )
+NETWORK = Record(Network, _required(ARRAY, "hidden", "output"))
 CASCADE = Record(
     Cascade,
     _required(ListOf(STAGE), "stages")
     + _optional(CALIBRATION, "calibration")
     + _optional(VALUE, "both_ways")
-    + _optional(ARRAY, "carry", "slopes", "chances"),
+    + _optional(ARRAY, "carry", "chances")
+    + _optional(NETWORK, "network"),
 )
 OUTPUT = Record(Output, _required(VALUE, "name", "cascade", "mirror") + _optional(VALUE, "sign", "offset", "scale"))
-POSE = Record(PoseNetwork, _required(ARRAY, "hidden", "angles"))
 MODEL = Record(
     ModelData,
     _required(SCHEME, "scheme")
@@ -91,7 +92,7 @@ MODEL = Record(
     + _optional(MapOf(CASCADE), "cascades")
     + _optional(ListOf(OUTPUT), "outputs")
     + _optional(DETECTOR, "detector")
-    + _optional(POSE, "pose")
+    + _optional(NETWORK, "pose")
     + _optional(ARRAY, "smoothing", "shape_3d", "portrait", "reported")
     + _optional(VALUE, "starts", "zero_outside", "box_frame", "metadata"),
 )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.errors import ModelFormatError
-from edgeruntime.model.arrays import DEFAULT_STARTS, Calibration, Detector, ModelData, Stage
+from edgeruntime.model.arrays import DEFAULT_STARTS, Calibration, Detector, ModelData, Network, Stage
 from edgeruntime.model.outputs import FOLLOW, OCCLUSION
 from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WEIGHT_BITS, WINDOW, ZONES
 from edgeruntime.model.scheme import Scheme
@@ -61,8 +61,7 @@ def validate(model: ModelData, limit_memory: bool = True) -> None:
     if model.shape_3d is not None:
         _array("shape_3d", model.shape_3d, (3, points), -4 * UNIT, 4 * UNIT)
     if model.pose is not None:
-        _array("pose.hidden", model.pose.hidden, (2 * points + 1, _ANY), -1024 * UNIT, 1024 * UNIT)
-        _array("pose.angles", model.pose.angles, (model.pose.hidden.shape[1] + 1, 3), -1024 * UNIT, 1024 * UNIT)
+        _check_network("pose", model.pose, points, 3)
     if model.portrait is not None:
         _array("portrait", model.portrait, (_ANY, _ANY), 0, 255)
         _integer("portrait's side", len(model.portrait), 16, 512)
@@ -177,10 +176,15 @@ def _check_reading(name: str, model: ModelData) -> None:
         raise ModelFormatError(f"{path} must read plain pixels and measure their light")
     if cascade.both_ways and not model.scheme.mirror:
         raise ModelFormatError(f"{path} reads both ways, but the scheme has no mirror")
-    if cascade.slopes is not None:
-        _array(f"{path}.slopes", cascade.slopes, (2 * points, width), -256 * UNIT, 256 * UNIT)
+    if cascade.network is not None:
+        _check_network(f"{path}.network", cascade.network, points, width)
     if name == OCCLUSION:
         _array(f"{path}.chances", cascade.chances, (65,), 0, UNIT)
+
+
+def _check_network(name: str, network: Network, points: int, width: int) -> None:
+    _array(f"{name}.hidden", network.hidden, (2 * points + 1, _ANY), -1024 * UNIT, 1024 * UNIT)
+    _array(f"{name}.output", network.output, (network.hidden.shape[1] + 1, width), -1024 * UNIT, 1024 * UNIT)
 
 
 def _check_stage(name: str, stage: Stage, model: ModelData, widths: dict[str, int]) -> None:

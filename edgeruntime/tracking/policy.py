@@ -34,7 +34,7 @@ EYE_SHUT, EYE_OPEN_AGAIN = 0.5, 0.68
 CLOSED_SECONDS = 1.0  # by default, for `eyes_closed`
 LONGEST_BLINK_SECONDS = 1.0
 WINK_GAP, WINK_SECONDS = 0.45, 0.12  # between the two eyes, and for how long
-YAWN_OPEN, YAWN_OVER, YAWN_SECONDS = 0.55, 0.35, 1.5
+YAWN_OPEN, YAWN_OVER, YAWN_SECONDS = 0.9, 0.6, 1.5  # on the scale of `mouth_open`, which a yawn overshoots
 CLOSED_SHARE_SECONDS = 60
 # The usual opening, on the model's own scale: the first guess and its weight, and how it is learned
 FIRST_OPENING, FIRST_OPENING_SECONDS = 0.9, 0.05

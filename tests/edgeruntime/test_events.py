@@ -54,12 +54,12 @@ def test_closed_eyes_are_reported_once_and_then_their_opening(fps):
 @pytest.mark.parametrize("pause", [(0.5, "gap"), (0.2, "away"), (0.2, COVERED)])
 def test_no_event_spans_a_gap(pause):
     assert kinds((1, OPEN), (0.7, SHUT), pause, (0.7, SHUT), (1, OPEN)) == ["arrived"]
-    assert kinds((1, OPEN), (1, 0.9), (0.5, "gap"), (1, 0.9), (1, OPEN)) == ["arrived"]
+    assert kinds((1, OPEN), (1, 1.3), (0.5, "gap"), (1, 1.3), (1, OPEN)) == ["arrived"]
 
 
 @RATES
 def test_a_yawn_is_a_mouth_held_wide_open(fps):
-    assert kinds((1, OPEN), (0.5, 0.9), (0.3, 0.1), (2.5, 0.9), (1, OPEN), fps=fps) == ["arrived", "yawn"]
+    assert kinds((1, OPEN), (0.5, 1.3), (0.3, 0.1), (2.5, 1.3), (1, OPEN), fps=fps) == ["arrived", "yawn"]
 
 
 def test_leaving_is_reported_once_the_id_is_given_up():

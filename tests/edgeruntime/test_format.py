@@ -211,4 +211,5 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 
 def test_the_packaged_model_states_its_terms(model):
-    assert "research" in data_of(model).metadata["license"].lower()
+    assert data_of(model).metadata["license"].startswith("CC BY 4.0")
+    assert "research only" not in fmk.DEFAULT_MODEL.with_name("MODEL-LICENSE.txt").read_text("utf-8").lower()

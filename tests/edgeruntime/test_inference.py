@@ -265,7 +265,7 @@ def test_backends_step_any_number_of_faces_to_the_same_bits(hopper, seed, count,
 def test_reading_both_ways_gives_a_mirrored_face_mirrored_outputs(hopper):
     data = with_more_cascades(random_model())
     symmetric = (data.mean_shape + data.mean_shape[:, ::-1] * [[-1], [1]]) // 2
-    extra = dataclasses.replace(data.cascades["extra"], slopes=None)
+    extra = dataclasses.replace(data.cascades["extra"], network=None)
     engine = Engine(dataclasses.replace(data, mean_shape=symmetric, cascades=data.cascades | {"extra": extra}))
     state = engine.locate(hopper, HOPPER_BOX, 1).state
     plain, mirrored = (

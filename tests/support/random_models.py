@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, PoseNetwork, Probes, Stage
+from edgeruntime.model.arrays import Calibration, Cascade, Detector, Margins, ModelData, Network, Probes, Stage
 from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, Output
 from edgeruntime.model.scales import UNIT, WINDOW
 from edgeruntime.model.scheme import Scheme
@@ -94,6 +94,8 @@ def with_more_cascades(model, seed=0):
         *(Output(pair[side], "eyes", pair[1 - side]) for pair in (EYE_CLOSED, EYE_COVERED) for side in (0, 1)),
     )
 
+    network = Network(rng.integers(-UNIT, UNIT, (2 * points + 1, 4)), rng.integers(-UNIT, UNIT, (5, 3)))
+
     def reading(target, width, depth=3, **options):
         return Cascade(
             (random_stage(rng, points, target=target, width=width, depth=depth, measures_light=True),), **options
@@ -109,10 +111,10 @@ def with_more_cascades(model, seed=0):
         scheme=Scheme("random", points, tuple(range(points))[::-1], (0, 1, 2, 3), (8, 7, 6, 5)),
         cascades={
             "follow": Cascade(follow, model.calibration, rng.integers(-900, 900, (3, 2 * points))),
-            "extra": reading("outputs", 3, both_ways=True, slopes=rng.integers(-UNIT, UNIT, (2 * points, 3))),
+            "extra": reading("outputs", 3, both_ways=True, network=network),
             "eyes": reading("outputs", 4, depth=5, both_ways=True),
             "occlusion": reading("occlusion", points, chances=model.calibration.occlusion),
         },
         outputs=outputs,
-        pose=PoseNetwork(rng.integers(-UNIT, UNIT, (2 * points + 1, 4)), rng.integers(-UNIT, UNIT, (5, 3))),
+        pose=network,
     )

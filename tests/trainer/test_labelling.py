@@ -19,7 +19,7 @@ from fernmark_trainer.labelling.selection import select
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.labelling.turning import Source, plan_turns
 from fernmark_trainer.labelling.warping import draw_turned, turn_mesh
-from fernmark_trainer.labelling.workers import in_order
+from fernmark_trainer.parallel import in_order
 from fernmark_trainer.schemes import IBUG_68
 
 TWINS = list(IBUG_68.mirror)

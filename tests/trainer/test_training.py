@@ -77,7 +77,7 @@ def test_a_killed_run_resumes_to_the_same_bytes_and_another_seed_differs(pts_fol
     assert out.read_bytes() == to_bytes(data_of(unbroken))
     assert not np.array_equal(data_of(unbroken).stages[0].leaves, data_of(other).stages[0].leaves)
     metadata = data_of(load_model(out)).metadata
-    assert (metadata["license"], "research" in metadata["detector"]["license"].lower()) == ("CC0", True)
+    assert (metadata["license"], "CC BY" in metadata["detector"]["license"]) == ("CC0", True)
 
 
 def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):

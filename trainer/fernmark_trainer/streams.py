@@ -46,6 +46,7 @@ class Stream(enum.IntEnum):
     ATTRIBUTE_PICTURES = 37
     ATTRIBUTE_STARTS = 38
     ATTRIBUTE_TREES = 39
+    ATTRIBUTE_NETWORK = 40
 
     def key(self, seed: int, *parts: int) -> list[int]:
         """A seed for numpy, which a caller may extend."""

@@ -30,7 +30,9 @@ class Mix:
     occluded: float = 0.45
     warped: float = 0.8  # such a copy's pose and other attributes are no longer those of its labels
     eyes_shut: float = 0.07
+    squeezed: float = 0  # of those
     restyled: bool = True
+    gentle: bool = False  # most copies keep their own light and sharpness, for what only fine detail shows
     emphasis: np.ndarray | None = None  # (F,) on top of the faces' own weights
 
 
@@ -102,14 +104,15 @@ class Renderer:
         attributes, covered = source.attributes.copy(), np.zeros(len(truth), bool)
         if mix.restyled:
             if rng.random() < mix.eyes_shut:
-                self._shut_eyes(canvas, truth, source.hidden, attributes, rng)
+                self._shut_eyes(canvas, truth, source.hidden, attributes, mix.squeezed, rng)
             restyle(canvas, truth, unit, scheme, rng)
         if rng.random() < mix.occluded:
             for _ in range(1 + (rng.random() < 0.15)):
                 covered |= occlude(canvas, truth, unit, scheme, self.materials, rng)
         if rng.random() < 0.04:
             covered |= _cut_off(canvas, truth, unit, rng)
-        canvas = lighting.degrade(lighting.relight(canvas, rng), rng)
+        if not mix.gentle or rng.random() < 0.35:
+            canvas = lighting.degrade(lighting.relight(canvas, rng), rng)
         return Source(canvas, source.own, truth, source.hidden | covered, source.known | covered, attributes)
 
     def _draw(
@@ -144,18 +147,23 @@ class Renderer:
         truth: np.ndarray,
         hidden: np.ndarray,
         attributes: np.ndarray,
+        squeezed: float,
         rng: np.random.Generator,
     ) -> None:
         """A blink, part of one, or a wink: in the canvas, its points and its attributes."""
         scheme, table, donors = self.survey.scheme, self.survey.attributes, self.materials.shut_eyes
         donor = donors[rng.integers(len(donors))] if donors and rng.random() < 0.7 else None
         amount, sides = min(1.0, rng.uniform(0.5, 1.4)), [[0, 1], [0], [1]][rng.choice(3, p=[0.55, 0.225, 0.225])]
+        is_squeezed = squeezed > 0 and rng.random() < squeezed
         for side in sides:
             eye = (scheme.left_eye, scheme.right_eye)[side]
             if len(eye) < 4 or hidden[list(eye)].any():
                 continue
             closed = table.columns(EYE_CLOSED[side])
-            if donor is not None and eyelids.graft_eye(canvas, truth, eye, donor):
+            if is_squeezed:
+                eyelids.squeeze_eye(canvas, truth, eye, rng)
+                attributes[closed] = 1
+            elif donor is not None and eyelids.graft_eye(canvas, truth, eye, donor):
                 attributes[closed] = 1
             else:
                 eyelids.close_eye(canvas, truth, eye, amount)

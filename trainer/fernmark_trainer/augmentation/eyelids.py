@@ -1,4 +1,4 @@
-"""Shutting an open eye: by drawing its lid down, or by grafting on another person's shut eye."""
+"""Shutting an open eye: by drawing its lid down, by squeezing it, or by grafting on another person's shut eye."""
 
 from typing import NamedTuple
 
@@ -76,3 +76,29 @@ def close_eye(canvas: np.ndarray, shape: np.ndarray, eye: Indices, amount: float
     maps = (np.broadcast_to(axis, pulled.shape).astype(np.float32) for axis in (xs, ys - pulled))
     canvas[top:bottom, left:right] = cv2.remap(canvas, *maps, cv2.INTER_LINEAR)
     shape[list(eye[1:half])] += 1j * drop(ring[1:half].real)
+
+
+def squeeze_eye(canvas: np.ndarray, shape: np.ndarray, eye: Indices, rng: np.random.Generator) -> None:
+    """Screw the eye shut, as in a wink or a laugh: both lids close on a dark slit, and draw brow and cheek along."""
+    ring, half = shape[list(eye)], len(eye) // 2
+    upper, lower = (lid[np.argsort(lid.real)] for lid in (ring[: half + 1], np.append(ring[half:], ring[0])))
+    middle, width = _axis(ring)[0], np.ptp(ring.real)
+    left, top, side = int(middle.real - 1.3 * width), int(middle.imag - 1.3 * width), int(2.6 * width)
+    if min(left, top) < 0 or max(left, top) + side > len(canvas) or width < 6:
+        return
+    xs, ys = np.arange(left, left + side, dtype=float), np.arange(top, top + side, dtype=float)[:, None]
+    above, below = np.interp(xs, upper.real, upper.imag), np.interp(xs, lower.real, lower.imag)
+    slit, thickness = above + (below - above) * rng.uniform(0.15, 0.65), width * rng.uniform(0.025, 0.09)
+    pinch = width * rng.uniform(0, 0.09) * np.exp(-(((xs - middle.real) / (0.7 * width)) ** 2))
+    gone = np.where(ys < slit, np.minimum(above - slit, 0) - pinch, np.maximum(below - slit, 0) + pinch)
+    apart = np.abs(ys - slit)
+    pulled = gone * np.minimum(apart / thickness, 1) * np.clip(1 - apart / width, 0, 1)
+    # Several rows of the eye fall into one of the slit.
+    maps = [
+        [np.broadcast_to(axis, pulled.shape).astype(np.float32) for axis in (xs, ys + pulled * share)]
+        for share in (0.92, 1.08)
+    ]
+    squeezed = sum(cv2.remap(canvas, *own, cv2.INTER_LINEAR).astype(np.float32) for own in maps) / 2
+    crease = np.exp(-((apart / (1.3 * thickness)) ** 2) - ((xs - middle.real) / (width * rng.uniform(0.5, 0.8))) ** 4)
+    canvas[top : top + side, left : left + side] = to_bytes(squeezed * (1 - rng.uniform(0.1, 0.6) * crease))
+    shape[list(eye)] = ring.real + 1j * (0.15 * ring.imag + 0.85 * np.interp(ring.real, xs, slit))

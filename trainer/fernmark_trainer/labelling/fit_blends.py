@@ -19,7 +19,7 @@ from fernmark_trainer.labelling.finding import read_faces
 from fernmark_trainer.labelling.points import BLENDS_FILE, ERRORS_FILE, Jaw
 from fernmark_trainer.labelling.pose import fit_head
 from fernmark_trainer.labelling.teacher import Teacher
-from fernmark_trainer.labelling.workers import in_order
+from fernmark_trainer.parallel import in_order
 from fernmark_trainer.schemes import IBUG_68
 
 _NEAREST = 12

@@ -15,7 +15,7 @@ from fernmark_trainer.labelling.reading import read_all
 from fernmark_trainer.labelling.selection import select
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.labelling.turning import SIDE, Source, Turn, is_turnable, make_turned, plan_turns
-from fernmark_trainer.labelling.workers import in_order
+from fernmark_trainer.parallel import in_order
 from fernmark_trainer.progress import Progress
 
 log = logging.getLogger("fernmark")

@@ -12,7 +12,7 @@ from fernmark_trainer.labelling.finding import read_faces
 from fernmark_trainer.labelling.inputs import relative_name
 from fernmark_trainer.labelling.journal import Entry, Journal
 from fernmark_trainer.labelling.teacher import Teacher
-from fernmark_trainer.labelling.workers import in_order
+from fernmark_trainer.parallel import in_order
 from fernmark_trainer.progress import Progress
 
 log = logging.getLogger("fernmark")

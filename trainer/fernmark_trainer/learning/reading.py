@@ -58,7 +58,7 @@ def regress(
     """`boost` for (N, rank) `targets` of about unit spread. A NaN is unknown, and a far outlier counts for less."""
 
     def wanted(sums: np.ndarray) -> np.ndarray:
-        return 0.4 * np.nan_to_num(np.clip(targets - sums, -2.5, 2.5))
+        return 0.4 * np.nan_to_num(np.clip(targets - sums, -4, 4))
 
     return boost(values, targets.shape[1], wanted, plan, forests, depth, rng)
 

@@ -5,14 +5,13 @@ import re
 
 import numpy as np
 
-from edgeruntime.model.arrays import Cascade, ModelData, Stage
+from edgeruntime.model.arrays import Cascade, ModelData, Network, Stage
 from edgeruntime.model.outputs import EYES
-from edgeruntime.model.scales import UNIT
 from fernmark_trainer import shapes
 from fernmark_trainer.attributes import POSE, mirror_of
 from fernmark_trainer.augmentation.canvases import Mix
+from fernmark_trainer.learning import network, reading
 from fernmark_trainer.learning import probes as patterns
-from fernmark_trainer.learning import reading
 from fernmark_trainer.learning.gprt import nearest_probes
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.parts.main import CLEAN
@@ -22,9 +21,10 @@ from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
 NAME = "attributes"
-LEAST_CORRELATION = 0.77  # with the labels of held-out faces; a little over the 0.75 that the docs promise
-_HOPELESS = 0.55  # after a short first try
+LEAST_CORRELATION = 0.75  # with the labels of held-out faces
+_HOPELESS = 0.66  # after a short first try
 _DEPTH, _MOST_OUTPUTS = 5, 128
+_INPUTS, _UNITS = 80, 64
 _OF_THE_EYES = re.compile(r"eye_closed_.*|iris_[xy]_.*|look_(yaw|pitch)|eyeBlink.*|eyeLook.*")
 
 
@@ -41,15 +41,24 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     # Most expressions are rare, so the faces that have one get more copies.
     values = np.ma.masked_invalid(table.values[:, table.columns(*names)])
     rarity = (np.abs(values - values.mean(axis=0)) / (values.std(axis=0) + 0.02)).filled(0).max(axis=1)
-    mix = Mix(occluded=0.08, warped=0, eyes_shut=0, emphasis=np.clip(rarity / 2.5, 0.6, 3))
-    fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 2), Stream.ATTRIBUTE_STARTS)
-    held_out = shop.fits(model, shop.held_out(Stream.VALIDATION_PICTURES, CLEAN, 4), 1, Stream.VALIDATION_STARTS)
+    trusted = np.array([face.made_from is None for face in shop.survey.faces]) * np.where(
+        shop.survey.is_frontal, 1, 0.5
+    )
+    mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=np.clip(rarity / 2.5, 0.6, 3) * trusted)
+    fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)
+    held_out = shop.fits(
+        model,
+        shop.held_out(Stream.VALIDATION_PICTURES, dataclasses.replace(CLEAN, emphasis=trusted, gentle=True), 3),
+        1,
+        Stream.VALIDATION_STARTS,
+    )
     for forests, least in (
         (-(-config.attribute_forests // 6), _HOPELESS),
         (config.attribute_forests, LEAST_CORRELATION),
     ):
         cascade, scaling = _learned(shop, fits, names, forests, both_ways)
         scores = _correlations(shop, held_out, cascade, scaling)
+        log.info("correlations: %s", {k: round(v, 2) for k, v in scores.items()})
         passed = sorted((name for name in names if scores[name] >= least), key=lambda name: (-scores[name], name))
         names = [
             name
@@ -64,8 +73,9 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     kept = [scaling.names.index(name) for name in names]
     whole = shop.floats[id(cascade.stages[0])]
     part = dataclasses.replace(whole, leaves=whole.leaves[..., kept], basis=whole.basis[np.ix_(kept, kept)])
-    assert cascade.slopes is not None
-    cascade = Cascade((shop.stage(NAME, lambda: part),), both_ways=both_ways, slopes=cascade.slopes[:, kept])
+    assert cascade.network is not None
+    own = Network(cascade.network.hidden, cascade.network.output[:, kept])
+    cascade = Cascade((shop.stage(NAME, lambda: part),), both_ways=both_ways, network=own)
     return with_outputs(model, NAME, cascade, [scaling.outputs(NAME)[index] for index in kept])
 
 
@@ -74,23 +84,21 @@ def _targets(shop: Workshop, fits: Samples, names: list[str]) -> np.ndarray:
 
 
 def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int, both_ways: bool) -> tuple[Cascade, Scaling]:
-    """The fitted shape gives what it can, in a straight line, and trees learn the rest from the pixels."""
-    kept, mean = reading.usable(fits, 0.12), fits.mean
-    targets = _targets(shop, fits, names)[kept]
-    departures = np.hstack(list(shapes.as_rows(shapes.normalise(mean, fits.shapes()[kept]) - mean))).astype(np.float32)
+    """A network gives what the fitted shape can tell, and trees learn the rest from the pixels."""
+    kept, mean, rng = reading.usable(fits, 0.15), fits.mean, Stream.ATTRIBUTE_NETWORK.generator(shop.config.seed)
+    targets, departures = _targets(shop, fits, names)[kept], network.departures_of(mean, fits.shapes()[kept])
     scaling = Scaling.of(names, targets, both_ways)
-    standard, centre = scaling.standard(targets), departures.mean(axis=0)
-    centred = departures - centre
-    covariance = (centred.T @ centred).astype(float) + len(centred) * 2e-6 * np.eye(centred.shape[1])
-    slopes = np.linalg.solve(covariance, centred.T @ np.nan_to_num(standard))
-    # Where on the face an attribute shows: the points that move with it, other things being equal.
-    pulls = np.hypot(*np.abs(slopes).reshape(2, len(mean), -1)) ** 2 + 1e-9
+    standard = scaling.standard(targets)
+    layers = network.fit_network(departures, standard, _INPUTS, _UNITS, 4, rng)
+    rest = standard - network.predict(layers, departures)
+    # Where on the face an attribute shows: the points that move with it.
+    moves = (departures - departures.mean(axis=0)).T @ np.nan_to_num(standard)
+    pulls = np.hypot(*moves.astype(float).reshape(2, len(mean), -1)) ** 3 + 1e-9
 
     def learned() -> Stage:
         rng = Stream.ATTRIBUTE_TREES.generator(shop.config.seed, forests)
-        probes = patterns.retinal_probes(mean, 4, 0.7, False, rng)
-        places, rest = shapes.probe_places(mean, probes), standard - departures @ slopes.astype(np.float32)
-        needs = np.nan_to_num(np.nanvar(rest, axis=0)) + 1e-3
+        probes = patterns.retinal_probes(mean, 4.5, 0.55, False, rng)
+        places, needs = shapes.probe_places(mean, probes), np.nan_to_num(np.nanvar(rest, axis=0)) + 1e-3
 
         def plan() -> tuple[np.ndarray, np.ndarray]:
             output = rng.choice(len(names), p=needs / needs.sum())
@@ -100,9 +108,8 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int, both
         trees = reading.regress(fits.read(probes, True).compress(kept, axis=1), rest, plan, forests, _DEPTH, rng)
         return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
-    fixed = np.rint(np.clip(slopes @ scaling.basis() * (1 + both_ways), -256, 256) * UNIT).astype(np.int32)
-    stage = shop.stage(f"{NAME}-{forests}-{len(names)}", learned)
-    return Cascade((stage,), both_ways=both_ways, slopes=fixed), scaling
+    own = network.in_integers(layers[0], layers[1] @ scaling.basis() * (1 + both_ways))
+    return Cascade((shop.stage(f"{NAME}-{forests}-{len(names)}", learned),), both_ways=both_ways, network=own), scaling
 
 
 def _correlations(shop: Workshop, fits: Samples, cascade: Cascade, scaling: Scaling) -> dict[str, float]:

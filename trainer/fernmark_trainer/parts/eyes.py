@@ -15,6 +15,7 @@ from fernmark_trainer.parts.outputs import Scaling, with_outputs
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
+_OPEN_GAP, _SHUT_GAP = 0.135, 0.075  # an eye's mean height over its width
 _SHUT_SHARE = 0.17  # of the pictures, for the faces that have an eye shut
 # Each cascade's depth, and how often a tree chooses its tests for each output. Lids are read in every tracked frame.
 _CASCADES = {
@@ -33,7 +34,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     emphasis = np.where(shut, np.clip(_SHUT_SHARE / (1 - _SHUT_SHARE) * (~shut).sum() / max(shut.sum(), 1), 1, 10), 1)
     emphasis *= np.where([face.hidden is None for face in shop.survey.faces], 1, 2)
     emphasis *= np.where(shop.survey.is_frontal, 1, 0.4)
-    mix = Mix(occluded=0.25, warped=0, eyes_shut=0.2, emphasis=emphasis)
+    mix = Mix(occluded=0.25, warped=0, eyes_shut=0.3, squeezed=0.45, gentle=True, emphasis=emphasis)
     fits = shop.fits(model, shop.pool(Stream.EYE_PICTURES, mix), min(shop.config.starts, 3), Stream.EYE_STARTS)
     kept, probes = reading.usable(fits), patterns.eye_probes(model.mean_points, scheme.left_eye)
     values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
@@ -83,6 +84,15 @@ def _targets(fits: Samples, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
         own[IRIS_X[0]], own[IRIS_Y[0]] = shapes.as_rows((irises - shapes.eye_middle(fitted, eye)) / scales)
     for name in own.keys() & {LOOK_YAW, LOOK_PITCH}:
         own[name] = np.where(own[EYE_CLOSED[0]] > 0.5, np.nan, own[name])
+    if len(eye) >= 6:  # a label's score misses an eye that is screwed shut, but its lids are close together
+        ring = canvases.truth[:, eye]
+        gaps = (
+            np.abs((ring.conj() * np.roll(ring, -1, axis=1)).imag.sum(axis=1))
+            / 2
+            / np.abs(ring[:, 0] - ring[:, len(eye) // 2]) ** 2
+        )
+        by_lids = np.clip((_OPEN_GAP - gaps) / (_OPEN_GAP - _SHUT_GAP), 0, 1)[fits.pictures]
+        own[EYE_CLOSED[0]] = np.maximum(own[EYE_CLOSED[0]], by_lids)
     own = {name: np.where(covered > 0.4, np.nan, values) for name, values in own.items()}
     own[EYE_COVERED[0]] = np.clip(2 * covered - 0.5, 0, 1)
     return own
