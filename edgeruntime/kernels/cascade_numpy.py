@@ -90,7 +90,7 @@ class StageTable:
 
         rows, self.groups, self.rank = leaf_rows(stage), model.groups(stage), rank
         self.has_variance, self.basis = stage.variances is not None, np.ascontiguousarray(stage.basis, np.int32)
-        self.exact_basis = self.basis.astype(float)
+        self.exact_basis = self.basis.astype(float) if stage.kind == "trees" else self.basis
         self.owners = np.resize(model.clusters * stage.clustered, self.basis.shape[1]).astype(np.intp)
         self.zones: np.ndarray | None = None
         if stage.zones is not None:
@@ -110,7 +110,7 @@ class StageTable:
         passed = differences > self.thresholds
         if self.links is None:
             return self.place_values.dot(passed.reshape(-1, self.trees)) + self.first_leaves
-        following = self.links + passed
+        following = self.links + passed.view(np.uint8)
         rows = following[: self.trees]
         for _ in self.descents:
             rows = following.take(rows)
@@ -121,6 +121,10 @@ class StageTable:
         sums = self.ones.dot(self.leaves.take(rows, 0)).view(self.lane).astype(np.int32)
         sums -= self.bias
         return sums
+
+    def expand(self, sums: np.ndarray) -> np.ndarray:
+        """(..., W) int32, not yet shifted. Floats hold these integers exactly, and multiply faster."""
+        return sums[..., : self.rank].dot(self.exact_basis).astype(np.int64).astype(np.int32)
 
     def sum_ferns(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(R, W) int32: for each output, the coefficients of its cluster."""
@@ -161,7 +165,7 @@ class Runner:
             factors[0] = factors[3] = along >> _FIT_BITS
             factors[1], factors[2] = -(across >> _FIT_BITS), across >> _FIT_BITS
             positions = stage.probes.place(shape, cos, sin)
-            pixels = pixels_at(positions[0], positions[1], stage.probes.levels)
+            pixels = pixels_at(positions, stage.probes.levels)
             if model.zero_outside:
                 pixels[(positions.view(np.uint32) >= [[image.shape[1]], [len(image) // self._levels]]).any(axis=0)] = 0
             if model.contrast and stage.measures_light:
@@ -172,7 +176,7 @@ class Runner:
             if stage.zones is None:
                 sums = stage.sum_trees(rows)
                 variance += sums.item(stage.rank) if stage.has_variance else 0
-                update = np.einsum("r,rw->w", sums[: stage.rank], stage.basis)
+                update = stage.expand(sums)
             else:
                 sums = stage.sum_ferns(rows, self._vote(stage.zones, state[layout.occlusion]))
                 update = np.einsum("rw,rw->w", sums, stage.basis)
@@ -208,9 +212,9 @@ def _turn(vectors: np.ndarray, place: Similarity) -> np.ndarray:
     return np.array((cos, -sin, sin, cos), np.int32).reshape(2, 2).dot(vectors)
 
 
-def pixel_reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]:
-    """A function from columns, rows and levels to the nearest pixels. Flat indices are the fastest, where they work."""
-    size = height, width = len(image) // levels, image.shape[1]
+def pixel_reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray | None], np.ndarray]:
+    """A function from (..., 2, P) places and levels to the nearest pixels. Flat indices are the fastest, where they work."""
+    height, width = len(image) // levels, image.shape[1]
     down, across = image.strides
     flipped, step = across < 0, abs(across)
     stored = image[:, ::-1] if flipped else image
@@ -220,8 +224,9 @@ def pixel_reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.nda
     elif down == width * step:  # one channel of a colour picture
         flat = np.lib.stride_tricks.as_strided(stored, ((image.size - 1) * step + 1,), (1,), writeable=False)
 
-    def read(columns: np.ndarray, rows: np.ndarray, own_levels: np.ndarray | None) -> np.ndarray:
-        places = np.ravel_multi_index((rows, width - 1 - columns if flipped else columns), size, "clip")
+    def read(positions: np.ndarray, own_levels: np.ndarray | None) -> np.ndarray:
+        columns, rows = positions[..., 0, :], positions[..., 1, :]
+        places = np.ravel_multi_index((rows, width - 1 - columns if flipped else columns), (height, width), "clip")
         if own_levels is not None:
             places += own_levels * (height * width)
         return stored[np.divmod(places, width)] if flat is None else flat.take(places * step if step != 1 else places)

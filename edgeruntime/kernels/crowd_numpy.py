@@ -52,7 +52,7 @@ def turns_of(model: ModelData, shapes: Array) -> Array:
 def pixels_at(gray: Array, probes: ProbeTable, shapes: Array, cos: Array, sin: Array) -> Array:
     """(F, P) uint8. The shapes have half a pixel added."""
     positions = probes.place(shapes, cos[..., None], sin[..., None])
-    return pixel_reader(gray, 1)(positions[:, 0], positions[:, 1], None)
+    return pixel_reader(gray, 1)(positions, None)
 
 
 def light_of(values: Array, contrast: int) -> tuple[Array, Array]:
@@ -104,7 +104,6 @@ def summed(stage: StageTable, rows: Array) -> Array:
 
 
 def expanded(stage: StageTable, sums: Array) -> Array:
-    """(F, width) int32. Floats hold these integers exactly, and multiply faster."""
-    products = sums[:, : stage.rank].dot(stage.exact_basis).astype(np.int64).astype(np.int32)
+    products = stage.expand(sums)
     products >>= stage.shift
     return products

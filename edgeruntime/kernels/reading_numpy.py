@@ -51,12 +51,9 @@ class Reader:
         """(F, width) from (F, ways * P)."""
         values, table = self._curve.take(pixels).reshape(len(pixels) * self._ways, -1), self._table
         values = crowd.scaled(values, crowd.light_of(values, self._contrast)[1])
-        if len(pixels) > 2:
+        if len(pixels) > 1:
             sums = crowd.summed(table, crowd.walk(table, values))
         else:
-            rows = [self._tests.find_leaves(own) for own in values.reshape(len(pixels), -1)]
-            sums = table.sum_trees(
-                (np.reshape(rows, (len(pixels), self._ways, -1)) - self._first_rows).reshape(len(values), -1)
-            )
+            sums = table.sum_trees(self._tests.find_leaves(values.ravel()).reshape(self._ways, -1) - self._first_rows)
         ways = crowd.expanded(table, sums)
         return ways if self._ways == 1 else ways[::2] + ways[1::2].take(self._permutation, 1) * self._signs

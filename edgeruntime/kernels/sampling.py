@@ -8,10 +8,13 @@ from edgeruntime.model.outputs import FOLLOW, mirror_of_outputs
 
 class Sampling:
     def __init__(self, model: ModelData) -> None:
-        parts = {name: _probes(model, name) for name in sorted(model.cascades.keys() - {FOLLOW})}
-        ends = np.cumsum([len(part) for part in parts.values()]).tolist()
-        self.spans = {name: slice(end - len(part), end) for (name, part), end in zip(parts.items(), ends, strict=True)}
-        self.probes = join_probes(list(parts.values())) if parts else None
+        self.spans: dict[str, slice] = {}
+        parts: dict[bytes, tuple[slice, Probes]] = {}  # cascades with the same probes share their pixels
+        for name in sorted(model.cascades.keys() - {FOLLOW}):
+            own, taken = _probes(model, name), sum(len(part) for _, part in parts.values())
+            key = np.column_stack([own.anchors, own.blends, own.offsets]).astype(np.int32).tobytes()
+            self.spans[name] = parts.setdefault(key, (slice(taken, taken + len(own)), own))[0]
+        self.probes = join_probes([part for _, part in parts.values()]) if parts else None
 
 
 def _probes(model: ModelData, name: str) -> Probes:

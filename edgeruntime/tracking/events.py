@@ -71,7 +71,8 @@ class Doings:
         self._shut_since: float | None = None
         self._yawning_since: float | None = None
         self._was_open = False  # before they shut: a blink is seen from end to end
-        self._has_closed_here = False
+        self._has_closed_here = self._has_dipped = False
+        self._recent = 0.0  # how open they were just now
         self._both = self._lean = 0.0  # seconds with both shut; with one, the right counting up and the left down
 
     def update(
@@ -95,22 +96,26 @@ class Doings:
         if math.isnan(left) or math.isnan(right):  # one eye speaks for both, and cannot wink
             left = right = right if math.isnan(left) else left
             if math.isnan(left):
-                self._shut_since, self._was_open, self._has_closed_here = None, False, False
+                self._shut_since, self._was_open, self._has_closed_here, self._recent = None, False, False, 0.0
                 self.closed_share = self._closed_share.add(time, 0, 0)
                 return
         lower, upper = (left, right) if left < right else (right, left)
-        is_one = upper - lower > policy.WINK_GAP
-        level = lower if is_one else (left + right) / 2
+        is_one, mean = upper - lower > policy.WINK_GAP, (left + right) / 2
+        level = lower if is_one else mean
         self.closed_share = self._closed_share.add(time, step, step if level < policy.EYE_SHUT and not is_one else 0)
+        # A quick blink may fall between two frames, and show only as a sudden dip of both lids.
+        is_dip = mean < self._recent - policy.BLINK_DIP and upper < self._recent - policy.BLINK_DIP / 2
         if self._shut_since is None:
-            if level >= policy.EYE_SHUT:
+            if level >= policy.EYE_SHUT and not is_dip:
+                self._recent += (mean - self._recent) * (min(step / policy.RECENT_SECONDS, 1) if self._was_open else 1)
                 self._was_open = True
                 if self._is_reported_closed and level > policy.EYE_OPEN_AGAIN:
                     self._is_reported_closed = False
                     events.append(event("eyes_opened", self._id, time))
                 return
-            self._shut_since, self._both, self._lean = time, 0.0, 0.0
-        if level > policy.EYE_OPEN_AGAIN:
+            self._shut_since, self._both, self._lean, self._has_dipped = time, 0.0, 0.0, False
+        self._has_dipped = self._has_dipped or is_dip
+        if level > policy.EYE_OPEN_AGAIN and not is_dip:
             self._end_closure(time, time - self._shut_since, events)
         elif is_one:
             self._lean += step if right < left else -step
@@ -125,7 +130,9 @@ class Doings:
             events.append(event("eyes_opened", self._id, time, duration if self._has_closed_here else None))
         elif self._was_open and abs(self._lean) >= max(policy.WINK_SECONDS, self._both):
             events.append(event("wink", self._id, time - duration, duration) | {"eye": _SIDES[self._lean > 0]})
-        elif self._was_open and self._both and duration <= policy.LONGEST_BLINK_SECONDS:
+        elif self._was_open and duration <= (
+            policy.LONGEST_BLINK_SECONDS if self._both else policy.DIP_SECONDS * self._has_dipped
+        ):
             events.append(event("blink", self._id, time - duration, duration))
         self._shut_since, self._was_open = None, True
         self._is_reported_closed = self._has_closed_here = False

@@ -83,3 +83,8 @@ def test_the_closed_share_is_of_the_last_minute_in_which_the_eyes_showed():
     assert play((30, SHUT), (45, OPEN), (15, SHUT), fps=10)[1].closed_share == pytest.approx(0.25, abs=0.02)
     assert play((10, OPEN), (20, COVERED), (10, SHUT), fps=10)[1].closed_share == pytest.approx(0.5, abs=0.02)
     assert play((2, COVERED))[1].to_dict()["eyes_open"] == [None, None]
+
+
+def test_a_brief_dip_of_both_lids_is_a_blink_and_a_look_down_is_not():
+    assert kinds((2, OPEN), (0.1, (0.55, 0.6)), (1, OPEN), fps=10) == ["arrived", "blink"]
+    assert kinds((2, OPEN), (0.8, (0.55, 0.6)), (1, OPEN), (0.1, (0.3, 1.0)), (1, OPEN), fps=10) == ["arrived"]

@@ -1,5 +1,7 @@
-"""Draws the pictures in docs/images: `python -m fernmark.illustrations DATA/faces/train docs/images`."""
+"""Draws the pictures in docs/images: `python -m fernmark.illustrations DATA docs/images`."""
 
+import io
+import itertools
 import sys
 from pathlib import Path
 
@@ -8,29 +10,33 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from edgeruntime import Model, Tracker, load_model
-from edgeruntime.drawing import draw_faces, encode
+from edgeruntime.drawing import draw_faces
 from edgeruntime.files import write_atomically
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.scales import UNIT
 from edgeruntime.sources.base import Capture
-from edgeruntime.sources.demo import demo_frames
+from edgeruntime.sources.files import video_frames
+from edgeruntime.sources.pictures import pillow
 from fernmark import plots
 from fernmark_trainer import load_dataset, shapes
 from fernmark_trainer.learning import clusters, probes
 
+_ANIMATED = range(0, 180, 3)  # frames of the clip
 
-def demo(model: Model) -> np.ndarray:
-    """Three frames of the demo; in the last, a card covers the mouth."""
-    tracker, tiles = Tracker(model), []
-    for index, frame in enumerate(demo_frames(data_of(model).portrait, Capture((960, 720)))):
-        gray = frame.gray
-        if index >= 120:
-            gray[375:470, 190:360] = 215 - 70 * (np.arange(170) // 12 % 2)
-        faces = tracker.update(gray, frame.time)
-        if index in (0, 40, 135):
-            x, y = np.rint(faces[0].points.mean(axis=0)).astype(int) - (160, 170)
-            tiles.append(draw_faces(gray, faces, model.scheme)[y : y + 350, x : x + 320])
-    return np.hstack(tiles)
+
+def animation(model: Model, clip: Path) -> bytes:
+    """A GIF of the points alone, tracked in a real clip."""
+    tracker, pictures = Tracker(model, max_faces=1), []
+    for index, frame in enumerate(itertools.islice(video_frames(clip, Capture()), _ANIMATED.stop)):
+        faces = tracker.update(frame.gray, frame.time)
+        if index in _ANIMATED:
+            drawn = draw_faces(np.full_like(frame.gray, 28), faces, model.scheme)
+            picture = pillow().fromarray(drawn[..., ::-1])
+            picture.thumbnail((480, 300))
+            pictures.append(picture.quantize(16))
+    content = io.BytesIO()
+    pictures[0].save(content, "GIF", save_all=True, append_images=pictures[1:], duration=100, loop=0)
+    return content.getvalue()
 
 
 def histograms(model: Model, data: Path) -> Figure:
@@ -86,8 +92,12 @@ def pose(model: Model) -> Figure:
 
 def main(data: Path, folder: Path) -> None:
     model = load_model()
-    write_atomically(folder / "demo.png", encode(demo(model), ".png"))
-    for name, figure in {"clusters": histograms(model, data), "retina": retina(model), "pose": pose(model)}.items():
+    write_atomically(folder / "tracking.gif", animation(model, data / "video/hands-over-face.mp4"))
+    for name, figure in {
+        "clusters": histograms(model, data / "faces/train"),
+        "retina": retina(model),
+        "pose": pose(model),
+    }.items():
         plots.save(figure, folder / f"{name}.png")
 
 

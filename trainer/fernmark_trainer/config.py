@@ -51,11 +51,11 @@ class TrainingConfig:
     interpolated: bool = True  # False puts fern probes at offsets from single landmarks
 
     readout_forests: int = 30
-    follow_stages: int = 4  # of the cascade for tracked faces; 0 for none
+    follow_stages: int = 3  # of the cascade for tracked faces; 0 for none
     follow_forests: int = 20
-    occlusion_forests: int = 36
-    eye_forests: int = 20
-    attribute_forests: int = 30
+    occlusion_forests: int = 40
+    eye_forests: int = 21
+    attribute_forests: int = 24
     detector_trees: int = 384
     negatives: Path | None = None  # photographs without faces; without them the packaged detector is used
     occluders: Path | None = None  # cut-out hands and objects to paste over faces

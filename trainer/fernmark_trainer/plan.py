@@ -53,9 +53,9 @@ def plan_stages(config: TrainingConfig) -> list[StagePlan]:
 def plan_follow_stages(config: TrainingConfig) -> list[StagePlan]:
     """A tracked face begins close, so these are like a main cascade's last stages."""
     count, plans = config.follow_stages, []
-    for index, scale in enumerate(np.geomspace(0.8, 1.1 * config.pattern_last, count).tolist()):
+    for index, scale in enumerate(np.geomspace(0.75, 1.2 * config.pattern_last, count).tolist()):
         progress = index / max(count - 1, 1)
         rank = min(16 * round(2 + 2 * progress) - 1, config.rank)
-        probes = config.probes_per_point * (0.5 + 0.25 * progress)
+        probes = config.probes_per_point * (0.45 + 0.2 * progress)
         plans.append(StagePlan(index, GPRT, scale, rank, probes, False, index == 0, config.follow_forests))
     return plans

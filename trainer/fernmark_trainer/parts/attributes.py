@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from edgeruntime.model.arrays import Cascade, ModelData, Network, Stage
-from edgeruntime.model.outputs import EYES
+from edgeruntime.model.outputs import EXPRESSIONS, EYES
 from fernmark_trainer import shapes
 from fernmark_trainer.attributes import POSE, mirror_of
 from fernmark_trainer.augmentation.canvases import Mix
@@ -23,19 +23,22 @@ from fernmark_trainer.workshop import Workshop
 NAME = "attributes"
 LEAST_CORRELATION = 0.75  # with the labels of held-out faces
 _HOPELESS = 0.66  # after a short first try
+_FAINT = 0.025  # the spread of an expression that never really shows
 _DEPTH, _MOST_OUTPUTS = 5, 128
 _INPUTS, _UNITS = 80, 64
 _OF_THE_EYES = re.compile(r"eye_closed_.*|iris_[xy]_.*|look_(yaw|pitch)|eyeBlink.*|eyeLook.*")
 
 
 def learn(shop: Workshop, model: ModelData) -> ModelData:
-    config, table, both_ways = shop.config, shop.survey.attributes, bool(model.scheme.mirror)
+    config, table = shop.config, shop.survey.attributes
     model = with_outputs(model, NAME, None, ())
     names = [
         name
         for name in table.names
         if name not in POSE and not (EYES in model.cascades and _OF_THE_EYES.fullmatch(name))
     ]
+    spreads = np.ma.masked_invalid(table.values[:, table.columns(*names)]).std(axis=0).filled(0)
+    names = [name for name, spread in zip(names, spreads, strict=True) if name not in EXPRESSIONS or spread > _FAINT]
     if not names:
         return model
     # Most expressions are rare, so the faces that have one get more copies.
@@ -56,15 +59,10 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         (-(-config.attribute_forests // 6), _HOPELESS),
         (config.attribute_forests, LEAST_CORRELATION),
     ):
-        cascade, scaling = _learned(shop, fits, names, forests, both_ways)
+        cascade, scaling = _learned(shop, fits, names, forests)
         scores = _correlations(shop, held_out, cascade, scaling)
-        log.info("correlations: %s", {k: round(v, 2) for k, v in scores.items()})
         passed = sorted((name for name in names if scores[name] >= least), key=lambda name: (-scores[name], name))
-        names = [
-            name
-            for name in names
-            if name in passed[:_MOST_OUTPUTS] and (not both_ways or mirror_of(name)[0] in passed[:_MOST_OUTPUTS])
-        ]
+        names = [name for name in names if {name, mirror_of(name)[0]} <= set(passed[:_MOST_OUTPUTS])]
         if not names:
             log.info("no attribute was learned well enough to keep")
             return model
@@ -75,7 +73,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     part = dataclasses.replace(whole, leaves=whole.leaves[..., kept], basis=whole.basis[np.ix_(kept, kept)])
     assert cascade.network is not None
     own = Network(cascade.network.hidden, cascade.network.output[:, kept])
-    cascade = Cascade((shop.stage(NAME, lambda: part),), both_ways=both_ways, network=own)
+    cascade = Cascade((shop.stage(NAME, lambda: part),), network=own)
     return with_outputs(model, NAME, cascade, [scaling.outputs(NAME)[index] for index in kept])
 
 
@@ -83,11 +81,11 @@ def _targets(shop: Workshop, fits: Samples, names: list[str]) -> np.ndarray:
     return fits.canvases.attributes[:, shop.survey.attributes.columns(*names)][fits.pictures]
 
 
-def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int, both_ways: bool) -> tuple[Cascade, Scaling]:
+def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int) -> tuple[Cascade, Scaling]:
     """A network gives what the fitted shape can tell, and trees learn the rest from the pixels."""
     kept, mean, rng = reading.usable(fits, 0.15), fits.mean, Stream.ATTRIBUTE_NETWORK.generator(shop.config.seed)
     targets, departures = _targets(shop, fits, names)[kept], network.departures_of(mean, fits.shapes()[kept])
-    scaling = Scaling.of(names, targets, both_ways)
+    scaling = Scaling.of(names, targets, both_ways=False)
     standard = scaling.standard(targets)
     layers = network.fit_network(departures, standard, _INPUTS, _UNITS, 4, rng)
     rest = standard - network.predict(layers, departures)
@@ -97,19 +95,19 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int, both
 
     def learned() -> Stage:
         rng = Stream.ATTRIBUTE_TREES.generator(shop.config.seed, forests)
-        probes = patterns.retinal_probes(mean, 4.5, 0.55, False, rng)
+        probes = patterns.retinal_probes(mean, 3.5, 0.55, False, rng)
         places, needs = shapes.probe_places(mean, probes), np.nan_to_num(np.nanvar(rest, axis=0)) + 1e-3
 
         def plan() -> tuple[np.ndarray, np.ndarray]:
             output = rng.choice(len(names), p=needs / needs.sum())
             point = rng.choice(len(mean), p=pulls[:, output] / pulls[:, output].sum())
-            return nearest_probes(places, mean[point], 56), np.eye(len(names))[:, [output]]
+            return nearest_probes(places, mean[point], 44), np.eye(len(names))[:, [output]]
 
         trees = reading.regress(fits.read(probes, True).compress(kept, axis=1), rest, plan, forests, _DEPTH, rng)
         return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
-    own = network.in_integers(layers[0], layers[1] @ scaling.basis() * (1 + both_ways))
-    return Cascade((shop.stage(f"{NAME}-{forests}-{len(names)}", learned),), both_ways=both_ways, network=own), scaling
+    own = network.in_integers(layers[0], layers[1] @ scaling.basis())
+    return Cascade((shop.stage(f"{NAME}-{forests}-{len(names)}", learned),), network=own), scaling
 
 
 def _correlations(shop: Workshop, fits: Samples, cascade: Cascade, scaling: Scaling) -> dict[str, float]:

@@ -67,7 +67,8 @@ def _stage(
         is_wide = scaling.names[output] == EYE_COVERED[0] or rng.random() < 0.3
         return rng.permutation(len(probes) if is_wide else 2 * len(probes) // 3)[:56], np.eye(len(turns))[:, [output]]
 
-    trees = reading.regress(values, scaling.standard(targets), plan, shop.config.eye_forests, depth, rng)
+    forests = -(-shop.config.eye_forests * (2 if EYE_CLOSED[0] in scaling.names else 3) // 3)
+    trees = reading.regress(values, scaling.standard(targets), plan, forests, depth, rng)
     return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
 

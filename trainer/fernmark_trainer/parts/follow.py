@@ -53,7 +53,9 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         shop.progress.advance(0.7 / len(plans), news)
     # Its read-out must know a face that has jumped too far.
     sloppy = functools.partial(fits, looseness=1.7)
-    own = with_stage(own, readout_stage(shop, own, "follow-read-out", sloppy, -(-config.readout_forests // 2), 4, 0.5))
+    own = with_stage(
+        own, readout_stage(shop, own, "follow-read-out", sloppy, -(-config.readout_forests // 4), 3.5, 0.5)
+    )
     own = calibrated(shop, own, functools.partial(fits, looseness=1.3))
     learned_cascade = Cascade(own.stages, own.calibration, carry=np.rint(carry * UNIT).astype(np.int16))
     return dataclasses.replace(model, cascades=others | {FOLLOW: learned_cascade})

@@ -38,7 +38,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
             model, shop.pool(Stream.OCCLUSION_PICTURES, mix), min(config.starts, 2), Stream.OCCLUSION_STARTS
         )
         rng, kept = Stream.OCCLUSION_TREES.generator(config.seed), reading.usable(fits, 0.3)
-        probes = patterns.retinal_probes(mean, 6, 1.0, False, rng)
+        probes = patterns.retinal_probes(mean, 5, 1.0, False, rng)
         values, places = fits.read(probes, True).compress(kept, axis=1), shapes.probe_places(mean, probes)
         hidden, known = (flags[fits.pictures[kept]] for flags in (fits.canvases.hidden, fits.canvases.known))
         axes = main_components(hidden[:BASIS_SAMPLES].astype(np.float32), _RANK).astype(np.float32)
@@ -52,7 +52,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         def plan() -> tuple[np.ndarray, np.ndarray]:
             centre = mean[rng.integers(len(mean))]
             around = np.exp(-0.5 * (np.abs(mean - centre) / 0.06) ** 2)
-            return nearest_probes(places, centre, int(rng.choice([28, 48, 90]))), axes @ around[:, None]
+            return nearest_probes(places, centre, int(rng.choice([24, 42, 80]))), axes @ around[:, None]
 
         trees = reading.boost(values, len(axes), wanted, plan, config.occlusion_forests, _DEPTH, rng)
         return reading.reading_stage("occlusion", probes, trees, axes / (1 + both_ways))
