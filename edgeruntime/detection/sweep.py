@@ -30,6 +30,8 @@ class Sweep:
         """Go on by a share of a round. Returns windows worth a fit, best first. `known` faces are not looked at."""
         slices = len(self._plans)
         self._credit += rounds * slices
+        if self._credit < 1:
+            return []
         due = math.floor(self._credit)
         self._credit -= due
         fresh = []

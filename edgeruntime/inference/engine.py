@@ -33,6 +33,7 @@ from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _RESCUE_STARTS = 4
+_TICK = 1 / 2048  # seconds; steps rounded to it share their pace
 _UNDOUBTED, _STILL_AS_SURE = (
     0.5,
     0.7,
@@ -126,9 +127,11 @@ class Engine:
         stepper, readout = self._stepper, self._follow_readout
         if readout is None or not leads:
             return [self._fit_again(gray, lead, min_confidence) for lead in leads]
-        lasts, shifts = [lead.last.record for lead in leads], [lead.shift for lead in leads]
+        steps = stepper.follow(
+            gray, [(last.record, shift) for last, shift in leads], pace_for(seconds // _TICK * _TICK)
+        )  # type: ignore[misc]
         fits: list[Fit | None] = []
-        for lead, (record, pixels) in zip(leads, stepper.follow(gray, lasts, shifts, pace_for(seconds)), strict=True):  # type: ignore[arg-type]
+        for lead, (record, pixels) in zip(leads, steps, strict=True):
             summary = record[self._record.summary].tolist()
             confidence, belief = readout.judge(
                 summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
@@ -164,10 +167,10 @@ class Engine:
         return self._finished(state) if believed else None
 
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
-        """The fit as a tracked face's, smoothed on from the `last` one. `follow` may have done that already."""
-        if fit.record is not None:
-            return fit
-        record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
+        """A fit of the main cascade as a tracked face's, smoothed on from the `last` one."""
+        record, pixels = self._stepper.settle(
+            gray, fit.state, last.record if last else None, pace_for(seconds // _TICK * _TICK)
+        )
         return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels, fit.confidence)
 
     def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
@@ -175,6 +178,10 @@ class Engine:
             fit.pixels = self.readings.pixels(gray, fit.state)
         shape = fit.record[self._record.smoothed] if smooth and fit.record is not None else fit.state[self._shape]
         return FittedFace(self, fit, shape, view, id)
+
+    def mouth_open(self, fit: Fit) -> float:
+        """Roughly, and beyond 1 for a yawn."""
+        return self.measures.rough_mouth_open(fit.state, fit.place)
 
     def _settled(
         self,
@@ -195,7 +202,6 @@ class Engine:
         elif self.measures.eyes:
             rows = readout.sigma_and_occlusion(state, height, width)
             fit.eyes = self.measures.eyes_open(self.data.layout.axes(state).T / PIXEL, rows and rows[1])
-        fit.mouth = self.measures.rough_mouth_open(state, place)
         return fit
 
     def _finished(self, state: np.ndarray) -> Fit:

@@ -21,7 +21,6 @@ class Fit:
     record: np.ndarray | None = None
     pixels: np.ndarray | None = None  # for the reading cascades
     eyes: tuple[float, float] | None = None  # how open, from 0 to 1; NaN if covered
-    mouth: float = 0.0  # likewise, roughly
 
 
 class Lead(NamedTuple):

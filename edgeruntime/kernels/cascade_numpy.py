@@ -213,7 +213,7 @@ def _turn(vectors: np.ndarray, place: Similarity) -> np.ndarray:
 
 
 def pixel_reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray | None], np.ndarray]:
-    """A function from (..., 2, P) places and levels to the nearest pixels. Flat indices are the fastest, where they work."""
+    """A function from (..., 2, P) places and levels to the nearest pixels. Flat indices are fastest, if they work."""
     height, width = len(image) // levels, image.shape[1]
     down, across = image.strides
     flipped, step = across < 0, abs(across)

@@ -26,7 +26,7 @@ class Stepper(Protocol):
     """One frame's work on tracked faces. Each gets a new record, and the pixels for the reading cascades."""
 
     def follow(
-        self, gray: np.ndarray, lasts: Sequence[np.ndarray], shifts: Sequence[complex], pace: Pace
+        self, gray: np.ndarray, leads: Sequence[tuple[np.ndarray, complex]], pace: Pace
     ) -> list[tuple[np.ndarray, np.ndarray]]:
         """Fit each with the `follow` cascade, from its last record moved by Q16 pixels."""
 

@@ -21,15 +21,13 @@ _HEAD_GATE, _PART_GATE = 34, 48  # Q4: the trend's energy, over the noise, at wh
 _SLOW_GAIN, _BRISK = 130, 12  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
 
 
-@functools.lru_cache(maxsize=64)
-def _pace(milliseconds: int) -> Pace:
-    constants = QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS
-    return Pace(*(max(round(-UNIT * math.expm1(-milliseconds / 1000 / constant)), 1) for constant in constants))
-
-
+@functools.lru_cache(maxsize=256)
 def pace_for(seconds: float) -> Pace:
     """For this long since the last frame."""
-    return _pace(round(min(seconds, 60) * 1000)) if seconds > 0 else Pace()
+    if not seconds > 0:
+        return Pace()
+    constants = QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS
+    return Pace(*[max(round(-UNIT * math.expm1(-seconds / constant)), 1) for constant in constants])
 
 
 def per_point(energy: int, count: int, cos: int, sin: int) -> int:

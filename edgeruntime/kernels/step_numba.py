@@ -203,11 +203,9 @@ class Stepper:
         self._pixels = sampled.shape[1]
         self._scratch = _Scratch(max(int(program.settings["scratch"][0]), self._pixels), max(width, 2 * GROUPS))
 
-    def follow(
-        self, gray: Array, lasts: Sequence[Array], shifts: Sequence[complex], pace: Pace
-    ) -> list[tuple[Array, Array]]:
+    def follow(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[tuple[Array, Array]]:
         image, results, fixed = addressable(gray), [], (*pace, *self._scratch.arrays, *self._tables)
-        for last, shift in zip(lasts, shifts, strict=True):
+        for last, shift in leads:
             record, pixels = np.empty(self._record.size, np.int32), np.empty(self._pixels, np.uint8)
             _step(image, last, record, pixels, 1, int(shift.real), int(shift.imag), *fixed)
             results.append((record, pixels))

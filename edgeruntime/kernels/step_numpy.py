@@ -32,9 +32,8 @@ class Stepper:
             self._runner, self._crowd = Runner(model.running(FOLLOW)), CrowdRunner(model.running(FOLLOW))
             self._carry = cascade.carry.astype(np.int64)
 
-    def follow(
-        self, gray: Array, lasts: Sequence[Array], shifts: Sequence[complex], pace: Pace
-    ) -> list[tuple[Array, Array]]:
+    def follow(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[tuple[Array, Array]]:
+        lasts, shifts = zip(*leads, strict=True)
         before, layout = np.array(lasts), self._model.layout
         states = np.zeros((len(lasts), layout.size), np.int32)
         states[:, layout.shape] = self._starts(before, shifts)

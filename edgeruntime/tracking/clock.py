@@ -15,14 +15,15 @@ class Clock:
 
     def advance(self, time: float) -> bool:
         """Returns whether the stream broke off before this frame: time went back, or a long gap went unseen."""
+        step, usual = time - self.time, self.step
+        if 0 <= step < policy.MEMORY_SECONDS:
+            self.time, self.step, self._odd_steps = float(time), float(step), 0
+            return False
         if not math.isfinite(time):
             raise ValueError(f"time must be a finite number of seconds, not {time}")
-        step, usual = float(time) - self.time, self.step
         if self._check_unit:
             self._check(step)
-        self.time, self.step = float(time), step if step >= 0 else math.inf
-        if 0 <= step < policy.MEMORY_SECONDS:
-            return False
+        self.time, self.step = float(time), float(step) if step >= 0 else math.inf
         return not 0 <= step <= min(policy.SLOW_FRAMES * usual, policy.LONGEST_FRAME_SECONDS)
 
     def _check(self, step: float) -> None:

@@ -27,35 +27,37 @@ class Opening:
         self._usual, self._seconds = policy.FIRST_OPENING, policy.FIRST_OPENING_SECONDS
 
     def share(self, opening: float, step: float) -> float:
+        usual = self._usual
         if opening > policy.PLAINLY_NOT_SHUT:
-            self._seconds = min(self._seconds + step, policy.OPENING_SECONDS)
+            if self._seconds < policy.OPENING_SECONDS:
+                self._seconds += step
             # It is slower to fall, so that it keeps above the middle and drooping lids do not become usual.
-            rate = step / self._seconds * (1 if opening > self._usual else policy.OPENING_FALL)
-            self._usual += rate * (opening - self._usual)
-        share = opening / max(self._usual, policy.LEAST_OPENING)
-        return 1.0 if share > 1 else share
+            usual += (opening - usual) * step / self._seconds * (1 if opening > usual else policy.OPENING_FALL)
+            usual = self._usual = usual if usual > policy.LEAST_OPENING else policy.LEAST_OPENING
+        return 1.0 if opening > usual else opening / usual
 
 
 class ClosedShare:
-    """The share of the time in which the eyes could be seen that they were closed, by whole seconds."""
+    """The share of the time in which the eyes could be seen that they were closed, to the nearest second."""
 
-    __slots__ = ("_closed", "_seconds", "_seen")
+    __slots__ = ("_closed", "_mark_at", "_marks", "_seen")
 
     def __init__(self) -> None:
-        self._seconds: collections.deque[list[float]] = collections.deque()  # when each ends, seen, closed
-        self._seen = self._closed = 0.0
+        self._seen = self._closed = 0.0  # seconds in all
+        self._marks: collections.deque[tuple[float, float, float]] = collections.deque()  # a time, and those two then
+        self._mark_at = -math.inf
 
     def add(self, time: float, seen: float, closed: float) -> float | None:
-        seconds = self._seconds
-        if not seconds or time >= seconds[-1][0]:
-            seconds.append([time + 1, 0.0, 0.0])
-            while seconds[0][0] <= time + 1 - policy.CLOSED_SHARE_SECONDS:
-                seconds.popleft()
-            self._seen, self._closed = (sum(second[part] for second in seconds) for part in (1, 2))
-        seconds[-1][1] += seen
-        seconds[-1][2] += closed
-        self._seen, self._closed = self._seen + seen, self._closed + closed
-        return self._closed / self._seen if self._seen else None
+        marks = self._marks
+        if time >= self._mark_at:
+            marks.append((time, self._seen, self._closed))
+            self._mark_at = time + 1
+            while marks[0][0] < time - policy.CLOSED_SHARE_SECONDS + 0.5:
+                marks.popleft()
+        self._seen += seen
+        self._closed += closed
+        _, seen_before, closed_before = marks[0]
+        return (self._closed - closed_before) / (self._seen - seen_before) if self._seen > seen_before else None
 
 
 class Doings:
@@ -64,6 +66,7 @@ class Doings:
         self._left, self._right, self._closed_share = Opening(), Opening(), ClosedShare()
         self.eyes_open: tuple[float, float] | None = None
         self.closed_share: float | None = None
+        self.mouth_due = -math.inf  # when `watch_mouth` is next needed: a yawn is slow
         self._is_reported_closed = False  # which lasts until they are seen open, gaps or no gaps
         self._forget()
 
@@ -75,16 +78,17 @@ class Doings:
         self._recent = 0.0  # how open they were just now
         self._both = self._lean = 0.0  # seconds with both shut; with one, the right counting up and the left down
 
-    def update(
-        self, time: float, step: float, eyes: tuple[float, float] | None, mouth: float, events: list[Event]
-    ) -> None:
+    def update(self, time: float, step: float, eyes: tuple[float, float] | None, events: list[Event]) -> None:
         """`step` is the seconds since this face's last frame, and infinite if it was missing from any since."""
         if step > policy.EVENT_GAP_SECONDS:
             self._forget()
             step = 0.0
         if eyes is not None:
-            self.eyes_open = self._left.share(eyes[0], step), self._right.share(eyes[1], step)
-            self._watch_eyes(time, step, *self.eyes_open, events)
+            left, right = self.eyes_open = self._left.share(eyes[0], step), self._right.share(eyes[1], step)
+            self._watch_eyes(time, step, left, right, events)
+
+    def watch_mouth(self, time: float, mouth: float, events: list[Event]) -> None:
+        self.mouth_due = time + policy.MOUTH_SECONDS
         if self._yawning_since is None:
             self._yawning_since = time if mouth > policy.YAWN_OPEN else None
         elif mouth < policy.YAWN_OVER:
@@ -93,7 +97,7 @@ class Doings:
             self._yawning_since = None
 
     def _watch_eyes(self, time: float, step: float, left: float, right: float, events: list[Event]) -> None:
-        if math.isnan(left) or math.isnan(right):  # one eye speaks for both, and cannot wink
+        if math.isnan(left + right):  # one eye speaks for both, and cannot wink
             left = right = right if math.isnan(left) else left
             if math.isnan(left):
                 self._shut_since, self._was_open, self._has_closed_here, self._recent = None, False, False, 0.0
@@ -107,7 +111,7 @@ class Doings:
         is_dip = mean < self._recent - policy.BLINK_DIP and upper < self._recent - policy.BLINK_DIP / 2
         if self._shut_since is None:
             if level >= policy.EYE_SHUT and not is_dip:
-                self._recent += (mean - self._recent) * (min(step / policy.RECENT_SECONDS, 1) if self._was_open else 1)
+                self._recent += (mean - self._recent) * (step / (step + policy.RECENT_SECONDS) if self._was_open else 1)
                 self._was_open = True
                 if self._is_reported_closed and level > policy.EYE_OPEN_AGAIN:
                     self._is_reported_closed = False

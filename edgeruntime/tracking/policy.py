@@ -40,6 +40,7 @@ BLINK_DIP, DIP_SECONDS, RECENT_SECONDS = (
 )  # a dip this deep and brief, below the mean of so long, is one too
 WINK_GAP, WINK_SECONDS = 0.45, 0.12  # between the two eyes, and for how long
 YAWN_OPEN, YAWN_OVER, YAWN_SECONDS = 0.9, 0.6, 1.5  # on the scale of `mouth_open`, which a yawn overshoots
+MOUTH_SECONDS = 0.15  # between looks at the mouth
 CLOSED_SHARE_SECONDS = 60
 # The usual opening, on the model's own scale: the first guess and its weight, and how it is learned
 FIRST_OPENING, FIRST_OPENING_SECONDS = 0.9, 0.05

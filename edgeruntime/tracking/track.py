@@ -28,19 +28,19 @@ class Track:
     unconfirmed: int = 0  # frames since the detector last saw it, for a model without a confidence
 
     def lead(self, time: float) -> Lead:
-        return Lead(self.fit, self.momentum * min(time - self.seen_at, policy.LONGEST_GUESS_SECONDS))
+        return Lead(self.fit, self.momentum and self.momentum * min(time - self.seen_at, policy.LONGEST_GUESS_SECONDS))
 
     def on_course(self, time: float) -> Similarity:
         """Where it would be had it moved on steadily."""
         return self.fit.place.moved(self.course * min(time - self.seen_at, policy.MEMORY_SECONDS))
 
     def move_to(self, fit: Fit, time: float) -> None:
-        before, now, gap = self.fit.place, fit.place, time - self.seen_at
-        step = complex(now.x - before.x, now.y - before.y)
+        before, (x, y, cos, sin), gap = self.fit.place, fit.place, time - self.seen_at
+        step = complex(x - before.x, y - before.y)
         self.momentum = 0j
         if not self.misses and gap > 0:
-            self.course += (step / gap - self.course) * min(gap / policy.COURSE_SECONDS, 1)
-            if abs(step) > policy.SMALL_STEP * math.hypot(now.cos, now.sin):
+            self.course += (step - self.course * gap) / (gap + policy.COURSE_SECONDS)
+            if abs(step) > policy.SMALL_STEP * math.hypot(cos, sin):
                 self.momentum = policy.MOMENTUM * step / gap
         self.fit, self.seen_at, self.misses = fit, time, 0
 

@@ -48,6 +48,7 @@ class Tracker:
             raise ValueError(f"closed_after must be a number of seconds above 0, not {closed_after}")
         self._engine, self._smooth = engine_of(model), smooth
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
+        self._smallest = policy.SMALLEST_SHARE * min_size * self._engine.face_share * PIXEL
         self._view = View(0, 0, field_of_view)
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
@@ -84,7 +85,7 @@ class Tracker:
             was_cut = changed > policy.CUT_SHARE_AFTER_A_LOSS and any(track.misses for track in present)
             if was_cut or not self._clock.step:  # such a timestamp gives nothing to pace by
                 self._search_everywhere(gray)
-            else:
+            elif len(self._faces) < self._max_faces:
                 self._search_on(gray, self._sweep)
         return [self._faces[track] for track in self._tracks if track in self._faces]
 
@@ -168,23 +169,26 @@ class Tracker:
 
     def _accept(self, gray: np.ndarray, track: Track, fit: Fit) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
-        place, view, time = fit.place, self._view, self._clock.time
+        (x, y, cos, sin), view, time = fit.place, self._view, self._clock.time
         if (
-            self._is_full
-            or not (0 <= place.x < view.width * PIXEL and 0 <= place.y < view.height * PIXEL)
-            or place.size < policy.SMALLEST_SHARE * self._min_size * self._engine.face_share
+            len(self._faces) >= self._max_faces
+            or not (0 <= x < view.width * PIXEL and 0 <= y < view.height * PIXEL)
+            or math.hypot(cos, sin) < self._smallest
             or (self._faces and any(overlap(fit.box, own) > policy.MOST_OVERLAP for own in self._boxes.near(fit.box)))
         ):
             return False
         is_unbroken, gap = bool(track.id) and not track.misses, time - track.seen_at
-        fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
+        if fit.record is None:
+            fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
         track.move_to(fit, time)
         if track.doings is None:
             track.id = next(self._ids)
             track.doings = Doings(track.id, self._closed_after)
             self._tracks.append(track)
             self.events.append(event("arrived", track.id, time))
-        track.doings.update(time, gap if is_unbroken else math.inf, fit.eyes, fit.mouth, self.events)
+        track.doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)
+        if time >= track.doings.mouth_due:
+            track.doings.watch_mouth(time, self._engine.mouth_open(fit), self.events)
         face = self._faces[track] = self._engine.face(gray, fit, view, track.id, self._smooth)
         face.eyes_open, face.closed_share = track.doings.eyes_open, track.doings.closed_share
         self._boxes.add(fit.box)
@@ -199,12 +203,11 @@ class Tracker:
             self._verify(gray, found, repeated=self._clock.step == 0)
 
     def _search_on(self, gray: np.ndarray, sweep: Sweep) -> None:
-        if not self._is_full:
-            known = [track.fit.box for track in self._faces]
-            seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
-            found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
-            if found or self._waiting:
-                self._verify(gray, self._due(found), repeated=True)
+        known = [track.fit.box for track in self._faces]
+        seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
+        found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
+        if found or self._waiting:
+            self._verify(gray, self._due(found), repeated=True)
 
     def _due(self, found: list[Candidate]) -> list[Candidate]:
         """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame."""

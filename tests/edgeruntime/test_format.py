@@ -35,7 +35,8 @@ def stepped(model):
     engine = engine_of(model)
     first = engine.settle(PICTURE, engine.locate(PICTURE, (10, 5, 60, 55), 1), None, 0)
     (fit,) = engine.follow(PICTURE, [Lead(first, 0j)], 0.03, 0)
-    return engine.face(PICTURE, engine.settle(PICTURE, fit, first, 0.03), View(60, 70), 1, smooth=True).to_json()
+    fit = fit if fit.record is not None else engine.settle(PICTURE, fit, first, 0.03)
+    return engine.face(PICTURE, fit, View(60, 70), 1, smooth=True).to_json()
 
 
 def load_and_run(content):

@@ -257,7 +257,13 @@ def test_backends_step_any_number_of_faces_to_the_same_bits(hopper, seed, count,
         stepper = load_backend(name).stepper(data)
         steps = [[stepper.settle(hopper, state, None, Pace()) for state in states]]
         for _ in range(3):
-            steps.append(stepper.follow(hopper, [record for record, _ in steps[-1]], shifts, pace_for(seconds)))
+            steps.append(
+                stepper.follow(
+                    hopper,
+                    [(record, shift) for (record, _), shift in zip(steps[-1], shifts, strict=True)],
+                    pace_for(seconds),
+                )
+            )
         results.append(steps)
     np.testing.assert_equal(*results)
 

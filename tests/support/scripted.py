@@ -56,8 +56,11 @@ class ScriptedEngine:
         return None if known.hold_face(candidate.box) else fit_at(complex(x0 + x1, y0 + y1) / 2)
 
     def settle(self, gray, fit, last, seconds):
-        fit.eyes, fit.mouth = self.eyes, self.mouth
+        fit.eyes = self.eyes
         return fit
+
+    def mouth_open(self, fit):
+        return self.mouth
 
     def face(self, gray, fit, view, id, *_):
         return Face(np.reshape(fit.box, (2, 2)), id=id)
