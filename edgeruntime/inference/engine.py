@@ -27,11 +27,12 @@ from edgeruntime.kernels.record import Record
 from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box, Similarity
-from edgeruntime.model.outputs import FOLLOW
+from edgeruntime.model.outputs import FOLLOW, VERIFIER
 from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
+_HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 _RESCUE_STARTS = 4
 _TICK = 1 / 2048  # seconds; steps rounded to it share their pace
 _UNDOUBTED, _STILL_AS_SURE = (
@@ -58,6 +59,7 @@ class Engine:
         self._fitter, self._readout = Fitter(self.data, chosen), Readout(self.data, chosen)
         self._stepper, self.readings = chosen.stepper(self.data), Readings(self.data, chosen)
         self._follow_readout = Readout(self.data.running(FOLLOW), chosen) if FOLLOW in self.data.cascades else None
+        self._verifier = Readings(self.data, chosen, [VERIFIER]) if VERIFIER in self.data.cascades else None
         self._finder = Finder(self.data.detector, chosen) if self.data.detector else None
         self.backend = chosen
 
@@ -104,12 +106,12 @@ class Engine:
         upright = start_in_box(candidate.box, self._window_placement)
         may_be_rolled = candidate.score * (1 if repeated else 4) >= self.finder.detector.strong_score
         for start in (upright, *(vary(upright, roll) for roll in ROLLS if may_be_rolled)):
-            state = fitter.fit(gray, start, 1)
+            state = self._verified(gray, fitter.fit(gray, start, 1))
             if readout.believes(state, min_confidence * (_WORTH_MORE_STARTS if start is upright else 1), margin):
                 break
         else:
             return None
-        fit = self._finished(fitter.improve(gray, start, state, self.data.starts))
+        fit = self._finished(self._verified(gray, fitter.improve(gray, start, state, self.data.starts), _ANY_LOGIT))
         x0, y0, x1, y1 = fit.box  # a profile is narrow
         if max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share or known.hold_face(fit.box):
             return None
@@ -127,9 +129,8 @@ class Engine:
         stepper, readout = self._stepper, self._follow_readout
         if readout is None or not leads:
             return [self._fit_again(gray, lead, min_confidence) for lead in leads]
-        steps = stepper.follow(
-            gray, [(last.record, shift) for last, shift in leads], pace_for(seconds // _TICK * _TICK)
-        )  # type: ignore[misc]
+        lasts = [(last.record, shift) for last, shift in leads if last.record is not None]
+        steps = stepper.follow(gray, lasts, pace_for(seconds // _TICK * _TICK))
         fits: list[Fit | None] = []
         for lead, (record, pixels) in zip(leads, steps, strict=True):
             summary = record[self._record.summary].tolist()
@@ -151,8 +152,8 @@ class Engine:
             fit = self._finished(state)
             fit.confirmed = self._detector_sees(gray, fit)
             return fit
-        if not readout.believes(state, min_confidence, readout.margins.follow):
-            state = fitter.improve(gray, start, state, _RESCUE_STARTS)
+        if not readout.believes(self._verified(gray, state), min_confidence, readout.margins.follow):
+            state = self._verified(gray, fitter.improve(gray, start, state, _RESCUE_STARTS))
             if not readout.believes(state, min_confidence, readout.margins.follow):
                 return None
         return self._finished(state)
@@ -163,7 +164,7 @@ class Engine:
         if self.data.calibration is None:
             return None
         state = self._fitter.fit(gray, vary(place, LEAPS[attempt // 2 % len(LEAPS)]) if attempt % 2 else place, 1)
-        believed = self._readout.believes(state, min_confidence, self._readout.margins.regain)
+        believed = self._readout.believes(self._verified(gray, state), min_confidence, self._readout.margins.regain)
         return self._finished(state) if believed else None
 
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
@@ -203,6 +204,14 @@ class Engine:
             rows = readout.sigma_and_occlusion(state, height, width)
             fit.eyes = self.measures.eyes_open(self.data.layout.axes(state).T / PIXEL, rows and rows[1])
         return fit
+
+    def _verified(self, gray: np.ndarray, state: np.ndarray, least_logit: float = _HOPELESS_LOGIT) -> np.ndarray:
+        """The state, in which the verifier's opinion has replaced the read-out's, unless that is hopeless."""
+        verifier, readout = self._verifier, self._readout
+        if verifier and readout.face_logit(state) > least_logit:
+            values = verifier.values(VERIFIER, verifier.pixels(gray, state), state).tolist()
+            readout.set_face_logit(state, *verifier.named(VERIFIER, values).values())
+        return state
 
     def _finished(self, state: np.ndarray) -> Fit:
         axes = self.data.layout.axes(state)

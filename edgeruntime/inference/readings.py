@@ -3,6 +3,8 @@
 So a face holds some hundreds of grey levels and no picture, and the caller is free to use the frame's memory again.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from edgeruntime.kernels.protocol import Backend
@@ -17,8 +19,8 @@ _ONE = np.array([UNIT], np.int64)
 
 
 class Readings:
-    def __init__(self, model: ModelData, backend: Backend) -> None:
-        self._model, sampling = model, Sampling(model)
+    def __init__(self, model: ModelData, backend: Backend, names: Collection[str] | None = None) -> None:
+        self._model, sampling = model, Sampling(model, names)
         self._sample = backend.sampler(model, sampling.probes) if sampling.probes else None
         self._readers = {name: (backend.reader(model, name), span) for name, span in sampling.spans.items()}
         self._outputs = {name: [own for own in model.outputs if own.cascade == name] for name in self._readers}
@@ -32,7 +34,7 @@ class Readings:
         }
         chances = model.cascades[OCCLUSION].chances if OCCLUSION in self._readers else None
         self._chances = None if chances is None else occlusion_steps(chances)
-        self.cascade_of = {output.name: output.cascade for output in model.outputs}
+        self.cascade_of = {output.name: output.cascade for output in model.outputs if output.cascade in self._readers}
 
     def pixels(self, gray: np.ndarray, state: np.ndarray) -> np.ndarray:
         """uint8: all that the cascades will need of this picture."""

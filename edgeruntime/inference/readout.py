@@ -34,6 +34,14 @@ class Readout:
         confidence = _logistic(logit) * _logistic(fit_gain * fit_score / UNIT + fit_offset)
         return confidence, min(confidence, _logistic(logit - margin / UNIT))
 
+    def face_logit(self, state: np.ndarray) -> float:
+        gain, offset = self._logits[0]
+        return gain * state.item(self._layout.face_score) / UNIT + offset
+
+    def set_face_logit(self, state: np.ndarray, logit: float) -> None:
+        gain, offset = self._logits[0]
+        state[self._layout.face_score] = round(max(min((logit - offset) / max(gain, 0.01), 1e4), -1e4) * UNIT)
+
     def confidence(self, state: np.ndarray) -> float | None:
         return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), 0)[0]
 

@@ -1,16 +1,19 @@
 """The pixels that a model's reading cascades need of a finished fit. They are taken all at once."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from edgeruntime.model.arrays import ModelData, Probes, join_probes
-from edgeruntime.model.outputs import FOLLOW, mirror_of_outputs
+from edgeruntime.model.outputs import FOLLOW, VERIFIER, mirror_of_outputs
 
 
 class Sampling:
-    def __init__(self, model: ModelData) -> None:
+    def __init__(self, model: ModelData, names: Collection[str] | None = None) -> None:
+        """By default, of the cascades that a face's fields come from."""
         self.spans: dict[str, slice] = {}
         parts: dict[bytes, tuple[slice, Probes]] = {}  # cascades with the same probes share their pixels
-        for name in sorted(model.cascades.keys() - {FOLLOW}):
+        for name in sorted(model.cascades.keys() - {FOLLOW, VERIFIER} if names is None else names):
             own, taken = _probes(model, name), sum(len(part) for _, part in parts.values())
             key = np.column_stack([own.anchors, own.blends, own.offsets]).astype(np.int32).tobytes()
             self.spans[name] = parts.setdefault(key, (slice(taken, taken + len(own)), own))[0]

@@ -168,6 +168,11 @@ class ModelData:
     def aligner(self) -> Aligner:
         return Aligner(self.mean_shape)
 
+    @property
+    def all_stages(self) -> list[Stage]:
+        """Of every cascade."""
+        return [*self.stages, *(stage for cascade in self.cascades.values() for stage in cascade.stages)]
+
     def with_stages(self, change: Callable[["ModelData"], tuple[Stage, ...]]) -> "ModelData":
         """With other stages in every cascade. `change` gets the model running each in turn."""
         cascades = {

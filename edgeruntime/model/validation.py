@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeruntime.errors import ModelFormatError
 from edgeruntime.model.arrays import DEFAULT_STARTS, Calibration, Detector, ModelData, Network, Stage
-from edgeruntime.model.outputs import FOLLOW, OCCLUSION
+from edgeruntime.model.outputs import FOLLOW, OCCLUSION, VERIFIER
 from edgeruntime.model.scales import FULL_WEIGHT, TAP_BITS, UNIT, WEIGHT_BITS, WINDOW, ZONES
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.model.state import TARGETS
@@ -131,7 +131,7 @@ def _check_cascades(model: ModelData, limit_memory: bool) -> None:
         else:
             _check_reading(name, model)
     table_bytes = 0
-    for stage in (*model.stages, *(stage for cascade in model.cascades.values() for stage in cascade.stages)):
+    for stage in model.all_stages:
         trees, leaves, rank = stage.leaves.shape
         table_bytes += (rank + 16) * (4 * trees * leaves + 4 * (stage.basis.shape[1] + 15))
         table_bytes += 32 * stage.thresholds.size + 64 * len(stage.probes)
@@ -178,6 +178,8 @@ def _check_reading(name: str, model: ModelData) -> None:
         raise ModelFormatError(f"{path} reads both ways, but the scheme has no mirror")
     if cascade.network is not None:
         _check_network(f"{path}.network", cascade.network, points, width)
+    if name == VERIFIER and (width != 1 or model.calibration is None):
+        raise ModelFormatError(f"{path} gives one output, and the main cascade needs a calibration")
     if name == OCCLUSION:
         _array(f"{path}.chances", cascade.chances, (65,), 0, UNIT)
 

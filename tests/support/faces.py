@@ -52,6 +52,7 @@ TINY_RECIPE = {
     "forests": 4,
     "fern_steps": 3,
     "readout_forests": 3,
+    "verifier_trees": 10,
     "follow_stages": 2,
     "follow_forests": 4,
     "occlusion_forests": 3,

@@ -46,8 +46,8 @@ def calibrate(
 
     face_scores = np.concatenate([states[found, layout.face_score], other_states[:, layout.face_score]]) / UNIT
     confidence = [
-        _fit_logistic(face_scores, np.arange(len(face_scores)) < found.sum()),
-        _fit_logistic(states[:, layout.fit_score] / UNIT, errors < GOOD_FIT),
+        fit_logistic(face_scores, np.arange(len(face_scores)) < found.sum()),
+        fit_logistic(states[:, layout.fit_score] / UNIT, errors < GOOD_FIT),
     ]
     misses = np.abs(fitted - truth) / np.abs(shapes.fit_similarity(mean, fitted)[0])[:, None]
     offsets, gains = _fit_sigma(
@@ -56,16 +56,19 @@ def calibrate(
         states[found, layout.leaf_variance] * model.variance_scale,
     )
     occlusion = occlusion_table(states[found, layout.occlusion].ravel() / UNIT, faces.hidden[found].ravel())
-    # A model from few faces is seldom sure, and would find nobody if it were held to the packaged one's standard.
-    typical = confidence[0] @ (np.median(face_scores[: found.sum()]), 1)
-    share = float(np.clip((typical - 2) / (_SURE_LOGIT - 2), 0, 1))
-    margins = Margins(**{name: round(UNIT * share * logit) for name, logit in _MARGINS.items()})
+    margins = margins_for(confidence[0] @ (np.median(face_scores[: found.sum()]), 1))
     return Calibration(occlusion, _fixed(offsets), _fixed(gains), _fixed(np.array(confidence)), margins)
+
+
+def margins_for(typical_logit: float) -> Margins:
+    """A model from few faces is seldom sure, and would find nobody if it were held to the packaged one's standard."""
+    share = float(np.clip((typical_logit - 2) / (_SURE_LOGIT - 2), 0, 1))
+    return Margins(**{name: round(UNIT * share * logit) for name, logit in _MARGINS.items()})
 
 
 def occlusion_table(scores: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """(65,) Q12: the chance that a point is hidden, at scores from -0.5 to 1.5."""
-    gain, offset = _fit_logistic(scores, hidden)
+    gain, offset = fit_logistic(scores, hidden)
     return _fixed(expit(gain * np.linspace(-0.5, 1.5, 65) + offset))
 
 
@@ -85,7 +88,7 @@ def _fixed(table: np.ndarray) -> np.ndarray:
     return np.rint(np.clip(table, -64, 64) * UNIT).astype(np.int32)
 
 
-def _fit_logistic(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def fit_logistic(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Gain and offset by Platt's method, whose softened labels keep the fit finite when the classes separate."""
     positives = labels.sum()
     goals = np.where(labels, (positives + 1) / (positives + 2), 1 / (len(labels) - positives + 2))

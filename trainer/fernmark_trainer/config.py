@@ -11,7 +11,17 @@ from typing import Any
 from edgeruntime.errors import FernmarkError
 from edgeruntime.toml import normal_key, read_toml, unknown_key
 
-PARTS = ("detector", "cascade", "readout", "follow", "occlusion", "pose", "eyes", "attributes")  # in learning order
+PARTS = (
+    "detector",
+    "cascade",
+    "readout",
+    "verifier",
+    "follow",
+    "occlusion",
+    "pose",
+    "eyes",
+    "attributes",
+)  # in learning order
 FOLDERS = ("negatives", "occluders")
 
 
@@ -53,9 +63,10 @@ class TrainingConfig:
     readout_forests: int = 30
     follow_stages: int = 3  # of the cascade for tracked faces; 0 for none
     follow_forests: int = 20
-    occlusion_forests: int = 40
+    occlusion_forests: int = 48
     eye_forests: int = 21
     attribute_forests: int = 24
+    verifier_trees: int = 640  # learned, like the detector, only where there are negatives; 0 for none
     detector_trees: int = 384
     negatives: Path | None = None  # photographs without faces; without them the packaged detector is used
     occluders: Path | None = None  # cut-out hands and objects to paste over faces
@@ -126,6 +137,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "votes": (1, 9),
     "clusters": (0, 8),
     "readout_forests": (1, 400),
+    "verifier_trees": (0, 4096),
     "detector_trees": (4, 2048),
 }
 

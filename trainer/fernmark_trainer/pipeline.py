@@ -18,7 +18,7 @@ from fernmark_trainer.checkpoints import Checkpoints
 from fernmark_trainer.config import PARTS, TrainingConfig
 from fernmark_trainer.datasets import Dataset
 from fernmark_trainer.learning.probes import smoothing_kernels
-from fernmark_trainer.parts import attributes, detector, eyes, follow, main, occlusion, pose
+from fernmark_trainer.parts import attributes, detector, eyes, follow, main, occlusion, pose, verifier
 from fernmark_trainer.progress import Progress
 from fernmark_trainer.workshop import Workshop
 
@@ -28,6 +28,7 @@ _LEARNERS: dict[str, tuple[Callable[[Workshop, ModelData], ModelData], float]] =
     "detector": (detector.learn, 20),
     "cascade": (main.learn_cascade, 40),
     "readout": (main.learn_readout, 10),
+    "verifier": (verifier.learn, 16),
     "follow": (follow.learn, 16),
     "occlusion": (occlusion.learn, 6),
     "pose": (pose.learn, 3),

@@ -47,6 +47,11 @@ class Stream(enum.IntEnum):
     ATTRIBUTE_STARTS = 38
     ATTRIBUTE_TREES = 39
     ATTRIBUTE_NETWORK = 40
+    VERIFIER_PICTURES = 41
+    VERIFIER_STARTS = 42
+    VERIFIER_NON_FACES = 43
+    VERIFIER_NON_FACE_STARTS = 44
+    VERIFIER_TREES = 45
 
     def key(self, seed: int, *parts: int) -> list[int]:
         """A seed for numpy, which a caller may extend."""

@@ -67,8 +67,8 @@ def shrink(
     whole = quantised(model)
     if bits is rank is None and (max_bytes is None or len(to_bytes(whole)) <= max_bytes):
         return whole
-    every = [stage for own in (model, *model.cascades.values()) for stage in own.stages]
-    integers = [stage for own in (whole, *whole.cascades.values()) for stage in own.stages]
+    every = model.all_stages
+    integers = whole.all_stages
     stages = [stage for stage in every if stage.moves_points]
     own_bits = [
         bits if bits and is_float(stage) else max(stored_bits(usual.leaves), 2)

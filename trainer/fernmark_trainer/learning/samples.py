@@ -85,7 +85,7 @@ class Samples:
         """(N, width) Q12: what a reading cascade says of each fit, as the runtime has it."""
         name = outputs[0].cascade if outputs else OCCLUSION
         readings = Readings(
-            dataclasses.replace(self.model, cascades={name: cascade}, outputs=tuple(outputs)), NumbaBackend()
+            dataclasses.replace(self.model, cascades={name: cascade}, outputs=tuple(outputs)), NumbaBackend(), [name]
         )
         sharp = self.canvases.pictures[:, : self.canvases.pictures.shape[2]]
         fits = zip(self.pictures, self.states, strict=True)

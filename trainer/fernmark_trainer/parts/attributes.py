@@ -14,7 +14,7 @@ from fernmark_trainer.learning import network, reading
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning.gprt import nearest_probes
 from fernmark_trainer.learning.samples import Samples
-from fernmark_trainer.parts.main import CLEAN
+from fernmark_trainer.parts.main import CLEAN, finished_fits
 from fernmark_trainer.parts.outputs import Scaling, with_outputs
 from fernmark_trainer.progress import log
 from fernmark_trainer.streams import Stream
@@ -49,10 +49,10 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     )
     mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=np.clip(rarity / 2.5, 0.6, 3) * trusted)
     fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)
-    held_out = shop.fits(
+    held_out = finished_fits(
+        shop,
         model,
         shop.held_out(Stream.VALIDATION_PICTURES, dataclasses.replace(CLEAN, emphasis=trusted, gentle=True), 3),
-        1,
         Stream.VALIDATION_STARTS,
     )
     for forests, least in (

@@ -62,17 +62,21 @@ def learn_readout(shop: Workshop, model: ModelData) -> ModelData:
         return shop.fits(model, canvases, starts, stream, looseness=1.15)
 
     judged = with_stage(model, readout_stage(shop, model, "read-out", fits, shop.config.readout_forests, 8, 0.8))
-    fitter = Fitter(dataclasses.replace(judged, calibration=provisional(model)), NumbaBackend())
+    provisionally = dataclasses.replace(judged, calibration=provisional(model))
+    return calibrated(shop, judged, lambda canvases, _, stream: finished_fits(shop, provisionally, canvases, stream))
 
-    def finished(canvases: Canvases, starts: int, stream: Stream) -> Samples:
-        """As users run it: with one start, like the tracker, and with several."""
-        samples = shop.fits(dataclasses.replace(model, stages=()), canvases, starts, stream)
-        for at, state in enumerate(samples.states):
-            sharp = canvases.pictures[samples.pictures[at], : shop.renderer.side]
-            state[:] = fitter.fit(sharp, fitter.place_of(state), model.starts if at % 3 else 1)
-        return samples
 
-    return calibrated(shop, judged, finished)
+def finished_fits(shop: Workshop, model: ModelData, canvases: Canvases, stream: Stream) -> Samples:
+    """One for each picture, as users run them: mostly with several starts, and some with one."""
+    fitter, samples = (
+        Fitter(model, NumbaBackend()),
+        shop.fits(dataclasses.replace(model, stages=()), canvases, 1, stream),
+    )
+    for at, state in enumerate(samples.states):
+        state[:] = fitter.fit(
+            canvases.pictures[at, : shop.renderer.side], fitter.place_of(state), model.starts if at % 3 else 1
+        )
+    return samples
 
 
 def readout_stage(
@@ -86,7 +90,7 @@ def readout_stage(
 
         def others() -> Samples:
             part = canvases.part(slice(4 * len(canvases.truth) // 5))
-            _render_non_faces(shop, model, part, False, Stream.READOUT_NON_FACES)
+            draw_non_faces(shop, model, part, False, Stream.READOUT_NON_FACES)
             return fits(part, starts, Stream.READOUT_NON_FACE_STARTS)
 
         faces, rng = fits(canvases, starts, Stream.READOUT_STARTS), Stream.READOUT_TREES.generator(config.seed)
@@ -98,7 +102,7 @@ def readout_stage(
 def calibrated(shop: Workshop, model: ModelData, fits: Fits) -> ModelData:
     faces = shop.held_out(Stream.CALIBRATION_PICTURES, Mix(occluded=0.35, warped=shop.config.warped / 2))
     others = shop.renderer.empty(len(faces.truth) // 2)
-    _render_non_faces(shop, model, others, True, Stream.CALIBRATION_NON_FACES)
+    draw_non_faces(shop, model, others, True, Stream.CALIBRATION_NON_FACES)
     states = (
         fits(faces, 1, Stream.CALIBRATION_STARTS).states,
         fits(others, 1, Stream.CALIBRATION_NON_FACE_STARTS).states,
@@ -107,8 +111,10 @@ def calibrated(shop: Workshop, model: ModelData, fits: Fits) -> ModelData:
     return dataclasses.replace(model, calibration=calibrate(model, faces, *states, shop.survey.label_errors, rng))
 
 
-def _render_non_faces(shop: Workshop, model: ModelData, canvases: Canvases, held_out: bool, stream: Stream) -> None:
+def draw_non_faces(
+    shop: Workshop, model: ModelData, canvases: Canvases, held_out: bool, stream: Stream, turn: int = 0
+) -> None:
     assert model.detector is not None
     negatives = shop.validation_negatives if held_out else shop.negatives
     faces = shop.survey.validation if held_out else shop.survey.training
-    render_non_faces(shop.renderer, canvases, negatives, faces, model.detector, stream.key(shop.config.seed))
+    render_non_faces(shop.renderer, canvases, negatives, faces, model.detector, stream.key(shop.config.seed, turn))

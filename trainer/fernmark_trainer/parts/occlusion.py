@@ -18,10 +18,10 @@ from fernmark_trainer.learning.gprt import nearest_probes
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
-_RANK, _DEPTH, _RATE = 24, 5, 0.4
+_RANK, _DEPTH, _RATE = 24, 5, 0.55
 _STEEPNESS = 8  # from a state, about its half-way point, to a logit
 _LABELLED_SHARE = 0.5  # of the pictures, for the faces whose occlusion has labels
-_UNKNOWN_WEIGHT = 0.5
+_UNKNOWN_WEIGHT, _MISSED = 0.7, 0.4
 
 
 def learn(shop: Workshop, model: ModelData) -> ModelData:
@@ -35,7 +35,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
 
     def learned() -> Stage:
         fits = shop.fits(
-            model, shop.pool(Stream.OCCLUSION_PICTURES, mix), min(config.starts, 2), Stream.OCCLUSION_STARTS
+            model, shop.pool(Stream.OCCLUSION_PICTURES, mix), min(config.starts, 3), Stream.OCCLUSION_STARTS
         )
         rng, kept = Stream.OCCLUSION_TREES.generator(config.seed), reading.usable(fits, 0.3)
         probes = patterns.retinal_probes(mean, 5, 1.0, False, rng)
@@ -46,7 +46,9 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         def wanted(sums: np.ndarray) -> np.ndarray:
             """A Newton step on the logistic loss. A point without a label is likely visible, unless it looks hidden."""
             chances = expit(_STEEPNESS * (sums @ axes - 0.5))
-            pulls = np.where(known, hidden - chances, -_UNKNOWN_WEIGHT * chances * (1 - chances) ** 2)
+            pulls = np.where(known, hidden - chances, -_UNKNOWN_WEIGHT * chances * (1 - chances))
+            # People and models who label occlusion miss much of it, so "visible" is trusted less than "hidden".
+            pulls *= np.where(known & ~hidden, 1 - _MISSED * chances, 1)
             return pulls @ axes.T * (_RATE / _STEEPNESS / max(float((chances * (1 - chances)).mean()), 0.03))
 
         def plan() -> tuple[np.ndarray, np.ndarray]:
