@@ -12,8 +12,8 @@ from typing import Any
 from edgeruntime.errors import FernmarkError
 from edgeruntime.inference import face
 from edgeruntime.inference.checks import MIN_FACE_SIZE
-from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, POSE_FIELDS
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE
+from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, POSE_FIELDS
 from edgeruntime.kernels.backends import BACKENDS
 from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.opening import names_a_file

@@ -16,7 +16,8 @@ from edgeruntime.inference.fit import Fit, Lead
 from edgeruntime.inference.fitted_face import FittedFace
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.lids import Lids
-from edgeruntime.inference.measures import Measures, View
+from edgeruntime.inference.measures import Measures
+from edgeruntime.inference.pose import View
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
 from edgeruntime.inference.starts import LEAPS, ROLLS, start_in_box, vary

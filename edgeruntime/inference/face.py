@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from edgeruntime.inference import face_json
-from edgeruntime.inference.measures import Measures, View
+from edgeruntime.inference.measures import Measures
+from edgeruntime.inference.pose import View
 from edgeruntime.model.geometry import Box
 
 FIELDS = tuple(face_json.WRITERS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_WHOLE_PIXELS = 2048  # below this, coordinates are put together from tables
+_TABLED_PIXELS = 1300  # below this, coordinates are looked up in a table of 1 MB
 
 
 @functools.cache
@@ -21,52 +21,56 @@ def _object(names: tuple[str, ...], decimals: int) -> str:
 
 
 @functools.cache
-def _tables() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Eight bytes of text for each number, with zeros where nothing is written, so that parts can be added."""
-
-    def packed(texts: list[str]) -> np.ndarray:
-        return np.array([text.encode() for text in texts], "S8").view(np.uint64)
-
-    return (
-        packed([str(whole).rjust(4, "\0") for whole in range(_WHOLE_PIXELS)]),
-        packed([f"\0\0\0\0.{hundredths:02}," for hundredths in range(100)]),
-        packed([f"{thousandths / 1000:.3f}," for thousandths in range(1001)]),
-    )
+def _texts(decimals: int, count: int) -> np.ndarray:
+    """Eight bytes for each multiple of a unit in that decimal place: its text and a comma, with zeros as padding."""
+    steps, places = np.arange(count, dtype=np.int32), [place for place in range(6) if place != 6 - decimals]
+    texts = np.zeros((count, 8), np.uint8)
+    texts[:, 6 - decimals], texts[:, 7] = ord("."), ord(",")
+    for power, place in enumerate([6, *reversed(places)]):
+        texts[:, place] = (steps // 10**power % 10 + ord("0")) * ((steps >= 10**power) | (power <= decimals))
+    return texts.view(np.uint64).ravel()
 
 
-def _hundredths(values: np.ndarray) -> np.ndarray | None:
-    """Each value's text, with a comma after it; None if one is beyond the tables."""
-    wholes, hundredths = np.divmod(np.rint(values * 100).astype(np.intp), 100)
-    if not np.maximum.reduce(wholes.view(np.uintp), None) < _WHOLE_PIXELS:  # negative ones are huge
+def _packed(values: np.ndarray, decimals: int, count: int) -> np.ndarray | None:
+    """Each value's text; None if one is beyond the table."""
+    steps = np.rint(values * 10**decimals).astype(np.intp)
+    if not np.maximum.reduce(steps.view(np.uintp), None) < count:  # negative ones are huge
         return None
-    return _tables()[0].take(wholes) + _tables()[1].take(hundredths)
+    return _texts(decimals, count).take(steps)
 
 
 def _text(packed: np.ndarray) -> str:
     return packed.tobytes().translate(None, b"\0").decode()
 
 
-def _pixels(values: np.ndarray) -> str:
-    packed = _hundredths(values)
-    return _list(len(values), "%.2f") % tuple(values.tolist()) if packed is None else f"[{_text(packed)[:-1]}]"
+def _numbers(decimals: int, count: int) -> Callable[[np.ndarray], str]:
+    def write(values: np.ndarray) -> str:
+        packed = _packed(values, decimals, count)
+        return (
+            _list(len(values), f"%.{decimals}f") % tuple(values.tolist())
+            if packed is None
+            else f"[{_text(packed)[:-1]}]"
+        )
+
+    return write
 
 
-_NEXT_PAIR = np.array(b"],[", "S8").view(np.uint64)
-_NO_COMMA = np.array(b"\0\0\0\0\0\0\0,", "S8").view(np.uint64)
+@functools.cache
+def _between_pairs(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows for the texts of x and y with the brackets after them; and what takes the comma off each y."""
+    rows = np.zeros((count, 3), np.uint64)
+    rows[:, 2] = np.array(b"],[", "S8").view(np.uint64)
+    return rows, np.array([b"", b"\0" * 7 + b","], "S8").view(np.uint64)
 
 
 def _pairs(points: np.ndarray) -> str:
-    packed = _hundredths(points) if len(points) > 8 else None
+    packed = _packed(points, 2, 100 * _TABLED_PIXELS) if len(points) > 8 else None
     if packed is None:
         return _list(len(points), "[%.2f,%.2f]") % tuple(points.ravel().tolist())
-    rows = np.empty((len(points), 3), np.uint64)
-    rows[:, :2], rows[:, 2] = packed, _NEXT_PAIR
-    rows[:, 1] -= _NO_COMMA
+    template, commas = _between_pairs(len(points))
+    rows = template.copy()
+    np.subtract(packed, commas, out=rows[:, :2])
     return f"[[{_text(rows)[:-2]}]"
-
-
-def _chances(values: np.ndarray) -> str:
-    return f"[{_text(_tables()[2].take(np.rint(values * 1000).astype(np.intp)))[:-1]}]"
 
 
 def _named(decimals: int) -> Callable[[dict[str, float]], str]:
@@ -78,8 +82,8 @@ WRITERS: dict[str, Callable[[Any], str]] = {
     "box": "[%.2f,%.2f,%.2f,%.2f]".__mod__,
     "confidence": "%.3f".__mod__,
     "points": _pairs,
-    "sigma": _pixels,
-    "occlusion": _chances,
+    "sigma": _numbers(2, 10_000),
+    "occlusion": _numbers(3, 1001),
     "pose": _named(2),
     "eyes_open": lambda shares: f"[{shares[0]:.3f},{shares[1]:.3f}]".replace("nan", "null"),
     "mouth_open": "%.3f".__mod__,

@@ -1,27 +1,29 @@
 """A face that is worked out from its fit, each field when it is first read."""
 
-import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from edgeruntime.inference.face import FIELDS, Face, lazy
 from edgeruntime.inference.fit import Fit
-from edgeruntime.inference.measures import Measures, View
+from edgeruntime.inference.measures import Measures
+from edgeruntime.inference.pose import View, gaze_of
 from edgeruntime.model import outputs as names
 from edgeruntime.model.scales import PIXEL
 
 if TYPE_CHECKING:
     from edgeruntime.inference.engine import Engine
 
+_IRIS_SHOWS = 0.25  # of an eye's opening
 _PIXELS = np.array(1 / PIXEL)
-_OF_THE_EYES = {*names.EYE_CLOSED, *names.EYE_COVERED, *names.IRIS_X, *names.IRIS_Y, names.LOOK_YAW, names.LOOK_PITCH}
+_IRISES, _LOOK = (*names.IRIS_X, *names.IRIS_Y), (names.LOOK_YAW, names.LOOK_PITCH)
 
 
 class FittedFace(Face):
     _measures: Measures
     _view: View
-    _read: dict[str, dict[str, float]]  # the outputs of the cascades that have run
+    _read: dict[str, float]  # the outputs of the cascades that have run
 
     def __init__(self, engine: "Engine", fit: Fit, shape: np.ndarray, view: View, id: int | None) -> None:
         """`shape` is the fit's own or a smoothed one: (2n,) Q16."""
@@ -38,7 +40,8 @@ class FittedFace(Face):
 
     @lazy
     def points(self) -> np.ndarray:
-        return self._reported(self.all_points)
+        kept = self._engine.data.reported
+        return (self._shape * _PIXELS).reshape(2, -1).T if kept is None else self.all_points[kept]
 
     @lazy
     def sigma(self) -> np.ndarray | None:
@@ -58,35 +61,31 @@ class FittedFace(Face):
 
     @lazy
     def irises(self) -> np.ndarray | None:
-        read = self._of(*names.IRIS_X, *names.IRIS_Y)
+        read = self._of(_IRISES)
         if read is None or (middles := self._measures.eye_middles(self._fit.state)) is None:
             return None
         turn = complex(self._fit.place.cos, self._fit.place.sin) / PIXEL
-        centres = [middles[side] + turn * complex(read[side], read[2 + side]) for side in (0, 1)]
-        return np.array([(centre.real, centre.imag) for centre in centres])
+        centres = middles[0] + turn * complex(read[0], read[2]), middles[1] + turn * complex(read[1], read[3])
+        return np.array(centres).view(float).reshape(2, 2)
 
     @lazy
     def gaze(self) -> dict[str, float] | None:
-        look = self._of(names.LOOK_YAW, names.LOOK_PITCH)
-        if look is None or self.pose is None or not any(share >= 0.25 for share in self.eyes_open or (1,)):
+        look = self._of(_LOOK)
+        left, right = self.eyes_open or (1, 1)
+        if look is None or self.pose is None or not (left >= _IRIS_SHOWS or right >= _IRIS_SHOWS):
             return None
-        return self._measures.gaze(self.pose, *look)
+        return gaze_of(self.pose, *look)
 
     @lazy
     def expressions(self) -> dict[str, float] | None:
-        found = {name: min(max(value, 0.0), 1.0) for name, value in self._others.items() if name in names.EXPRESSIONS}
-        return found or None
+        wanted = self._engine.readings.expressions
+        shares = zip(wanted, self._of(wanted) or (), strict=True)
+        return {name: 0.0 if share < 0 else 1.0 if share > 1 else share for name, share in shares} or None
 
     @lazy
     def attributes(self) -> dict[str, float] | None:
-        return {name: value for name, value in self._others.items() if name not in names.EXPRESSIONS} or None
-
-    @lazy
-    def _others(self) -> dict[str, float]:
-        cascades = dict.fromkeys(
-            own for name, own in self._engine.readings.cascade_of.items() if name not in _OF_THE_EYES
-        )
-        return {name: value for own in cascades for name, value in self._outputs(own).items() if math.isfinite(value)}
+        wanted = self._engine.readings.attributes
+        return dict(zip(wanted, self._of(wanted) or (), strict=True)) if wanted else None
 
     @lazy
     def _rows(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -108,13 +107,13 @@ class FittedFace(Face):
         kept = self._engine.data.reported
         return values if kept is None else values[kept]
 
-    def _outputs(self, cascade: str) -> dict[str, float]:
-        if cascade not in self._read:
-            readings, fit = self._engine.readings, self._fit
-            assert fit.pixels is not None
-            self._read[cascade] = readings.named(cascade, readings.values(cascade, fit.pixels, fit.state).tolist())
-        return self._read[cascade]
-
-    def _of(self, *wanted: str) -> list[float] | None:
-        cascade_of = self._engine.readings.cascade_of
-        return [self._outputs(cascade_of[name])[name] for name in wanted] if cascade_of.keys() >= set(wanted) else None
+    def _of(self, wanted: Sequence[str]) -> list[float] | None:
+        """These outputs, if the model has them all. Each cascade runs once."""
+        read, readings, fit = self._read, self._engine.readings, self._fit
+        assert fit.pixels is not None
+        for name in wanted:
+            if name not in read:
+                if (cascade := readings.cascade_of.get(name)) is None:
+                    return None
+                read |= readings.named(cascade, readings.values(cascade, fit.pixels, fit.state, fit.place).tolist())
+        return [read[name] for name in wanted]

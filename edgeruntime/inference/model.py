@@ -9,7 +9,7 @@ from edgeruntime.detection.grouping import Boxes
 from edgeruntime.inference.checks import check_search, checked_box, checked_gray
 from edgeruntime.inference.engine import Engine
 from edgeruntime.inference.face import Face
-from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, View
+from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
 from edgeruntime.inference.starts import MAX_STARTS
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData

@@ -54,8 +54,8 @@ class Aligner:
 
     def departures(self, shape: np.ndarray, place: Similarity) -> np.ndarray:
         cos, sin = place.cos >> UNIT_BITS, place.sin >> UNIT_BITS
-        centred = shape.reshape(2, -1) - np.array([[place.x], [place.y]], np.int64)
-        upright = np.array([[cos, sin], [-sin, cos]], np.int64).dot(centred) // (cos * cos + sin * sin + 1)
+        line = np.array(((cos, sin, place.x), (-sin, cos, place.y)), np.int64)
+        upright = line[:, :2].dot(shape.reshape(2, -1) - line[:, 2:]) // (cos * cos + sin * sin + 1)
         return (upright - self._mean).ravel()
 
 

@@ -16,7 +16,8 @@ from typing import Any
 
 from edgeruntime.errors import FernmarkError, require
 from edgeruntime.inference.face import Face
-from edgeruntime.inference.measures import POSE_FIELDS, Measures
+from edgeruntime.inference.measures import Measures
+from edgeruntime.inference.pose import POSE_FIELDS
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.broker import Broker, device_id
 from edgeruntime.sinks.home_assistant import discovery_messages

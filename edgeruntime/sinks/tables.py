@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeruntime.inference.face import FIELDS, Face
-from edgeruntime.inference.measures import POSE_FIELDS
 from edgeruntime.inference.model import Model
+from edgeruntime.inference.pose import POSE_FIELDS
 from edgeruntime.sinks.base import Report
 from edgeruntime.sources.pictures import PICTURE_ENDINGS
 

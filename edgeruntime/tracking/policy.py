@@ -22,7 +22,8 @@ LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
 # Searching
 SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.4, 0.9  # for one round of the frame: empty, and while anyone is tracked
 PATIENCE_SECONDS = 0.15  # a weak candidate may wait this long for its fit
-CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.4, 0.1  # of a recording's picture that changes at a cut
+CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.35, 0.1  # of a recording's picture that changes, for a full search
+NEW_SCENE_SHARE = 0.7  # and for the old places to be no guide
 CUT_LEVELS = 12  # grey levels that count as a change
 
 # Times that cannot be seconds: so many steps in a row, each this long and this much longer than it really took

@@ -10,8 +10,8 @@ from edgeruntime.detection.sweep import Sweep
 from edgeruntime.inference.checks import check_search, checked_gray
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.fit import Fit
-from edgeruntime.inference.measures import DEFAULT_FIELD_OF_VIEW, View
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model, engine_of
+from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
 from edgeruntime.model.geometry import overlap
 from edgeruntime.model.scales import PIXEL
 from edgeruntime.tracking import policy
@@ -54,6 +54,7 @@ class Tracker:
         self._closed_after = closed_after
         self.events: list[Event] = []  # what happened in the last update
         self._tracks: list[Track] = []
+        self._has_lost = False  # whether any of them was missing from the last frame
         self._ids = itertools.count(1)
         self._sweep: Sweep | None = None
         self._waiting: list[tuple[float, Candidate]] = []  # from the search, with when they were found
@@ -70,23 +71,29 @@ class Tracker:
             self._forget(self._tracks)
         time = self._clock.time
         self._faces, self._boxes = {}, Boxes()
-        present, lost = [track for track in self._tracks if not track.misses], []
-        if len(present) < len(self._tracks):
+        present, lost = self._tracks.copy(), []
+        if self._has_lost:
+            present = [track for track in self._tracks if not track.misses]
             self._forget([track for track in self._tracks if track.misses and not track.is_remembered(time)])
             lost = [track for track in self._tracks if track.misses]
 
         changed = self._cuts.changed_share(gray) if self._cuts else 0
-        if self._sweep is None or changed > policy.CUT_SHARE:
+        if self._sweep is None or changed > policy.NEW_SCENE_SHARE:
             self._begin_scene(gray, present)
         else:
             self._follow(gray, present)
             if lost:
                 self._regain(gray, lost)
-            was_cut = changed > policy.CUT_SHARE_AFTER_A_LOSS and any(track.misses for track in present)
+            was_cut = changed and changed > (
+                policy.CUT_SHARE_AFTER_A_LOSS if any(track.misses for track in present) else policy.CUT_SHARE
+            )
             if was_cut or not self._clock.step:  # such a timestamp gives nothing to pace by
                 self._search_everywhere(gray)
             elif len(self._faces) < self._max_faces:
                 self._search_on(gray, self._sweep)
+        self._has_lost = len(self._faces) < len(self._tracks)
+        if len(self._faces) < 2:
+            return list(self._faces.values())
         return [self._faces[track] for track in self._tracks if track in self._faces]
 
     def finish(self) -> None:
@@ -124,7 +131,8 @@ class Tracker:
             if track.unconfirmed < policy.LOST_WITHOUT_DETECTOR:
                 self._accept(gray, track, fit)
         for track in tracks:
-            track.misses += track not in self._faces
+            if track not in self._faces:
+                track.misses += 1
 
     def _in_order_of_right(self, gray: np.ndarray, claims: list[tuple[Track, Fit]]) -> list[tuple[Track, Fit]]:
         """Those that stand alone first, and then the least surprising."""

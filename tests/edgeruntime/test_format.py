@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from edgeruntime import FernmarkError, Model, ModelFormatError, load_model
 from edgeruntime.files import write_atomically
 from edgeruntime.inference.fit import Lead
-from edgeruntime.inference.measures import View
 from edgeruntime.inference.model import data_of, engine_of
+from edgeruntime.inference.pose import View
 from edgeruntime.model import container, fmk, schema
 from tests.support.processes import ROOT
 from tests.support.random_models import random_model, with_more_cascades

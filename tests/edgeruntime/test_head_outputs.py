@@ -12,8 +12,8 @@ from pythonosc.osc_bundle import OscBundle
 from scipy.spatial.transform import Rotation
 
 from edgeruntime import Face, Model
-from edgeruntime.inference.measures import View
 from edgeruntime.inference.model import data_of, engine_of
+from edgeruntime.inference.pose import View
 from edgeruntime.model.scales import UNIT
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.opentrack import Opentrack

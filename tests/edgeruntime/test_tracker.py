@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from edgeruntime import Model, Tracker
-from edgeruntime.inference.measures import Measures, View
+from edgeruntime.inference.measures import Measures
 from edgeruntime.inference.model import data_of, engine_of
+from edgeruntime.inference.pose import View
+from edgeruntime.model.geometry import overlap
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.sources.pictures import list_pictures, read_picture
 from fernmark.benchmarks import scenes, tracking
@@ -174,7 +176,7 @@ def test_a_recording_of_unrelated_pictures_gives_the_faces_that_detect_finds(mod
     tracker = Tracker(model, recording=True)
     for at, gray in enumerate(pictures):
         tracked = [face.box for face in tracker.update(gray, at / 30)]
-        assert {face.box for face in model.detect(gray)} <= set(tracked)
+        assert all(any(overlap(face.box, box) > 0.6 for box in tracked) for face in model.detect(gray))
 
 
 def test_eyes_are_given_from_the_pictures_left_and_the_mouth_opens_upwards_from_0(model):

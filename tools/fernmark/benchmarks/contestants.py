@@ -12,8 +12,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from edgeruntime import FernmarkError, Tracker
-from edgeruntime.inference.measures import Measures, View
+from edgeruntime.inference.measures import Measures
 from edgeruntime.inference.model import DEFAULT_MIN_SIZE, data_of
+from edgeruntime.inference.pose import View
 from edgeruntime.model.geometry import Box
 from edgeruntime.sources.pictures import read_picture
 from fernmark.benchmarks import mediapipe_worker
