@@ -20,7 +20,7 @@ from edgeruntime.inference.measures import Measures
 from edgeruntime.inference.pose import View
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import LEAPS, ROLLS, start_in_box, vary
+from edgeruntime.inference.starts import LEAPS, RETRIES, start_in_box, vary
 from edgeruntime.kernels import record as slots
 from edgeruntime.kernels.backends import load_backend
 from edgeruntime.kernels.protocol import Backend
@@ -105,14 +105,19 @@ class Engine:
         margins, evidence = readout.margins, math.log(candidate.score / (1 << SCORE_BITS))
         margin = margins.search - margins.evidence * evidence + margins.begin * repeated
         upright = start_in_box(candidate.box, self._window_placement)
-        may_be_rolled = candidate.score * (1 if repeated else 4) >= self.finder.detector.strong_score
-        for start in (upright, *(vary(upright, roll) for roll in ROLLS if may_be_rolled)):
-            state = self._verified(gray, fitter.fit(gray, start, 1))
-            if readout.believes(state, min_confidence * (_WORTH_MORE_STARTS if start is upright else 1), margin):
-                break
-        else:
+        start, state = upright, self._verified(gray, fitter.fit(gray, upright, 1))
+        # A face that is rolled, or turned and so beside its window, is worth more tries if enough speaks for it.
+        if self.data.calibration and candidate.score * (1 if repeated else 4) >= self.finder.detector.strong_score:
+            for variation in RETRIES:
+                if readout.believes(state, _UNDOUBTED, margin):
+                    break
+                other = self._verified(gray, fitter.fit(gray, vary(upright, variation), 1))
+                if readout.merit(other) > readout.merit(state):
+                    start, state = vary(upright, variation), other
+        if not readout.believes(state, min_confidence * _WORTH_MORE_STARTS, margin):
             return None
-        fit = self._finished(self._verified(gray, fitter.improve(gray, start, state, self.data.starts), _ANY_LOGIT))
+        combined = self._verified(gray, fitter.improve(gray, start, state, self.data.starts), _ANY_LOGIT)
+        fit = self._finished(combined)
         x0, y0, x1, y1 = fit.box  # a profile is narrow
         if max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share or known.hold_face(fit.box):
             return None

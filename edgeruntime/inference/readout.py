@@ -38,6 +38,10 @@ class Readout:
         gain, offset = self._logits[0]
         return gain * state.item(self._layout.face_score) / UNIT + offset
 
+    def merit(self, state: np.ndarray) -> float:
+        """For choosing among fits to one thing: the sum of the two logits, less a constant."""
+        return self.face_logit(state) + self._logits[1][0] * state.item(self._layout.fit_score) / UNIT
+
     def set_face_logit(self, state: np.ndarray, logit: float) -> None:
         gain, offset = self._logits[0]
         state[self._layout.face_score] = round(max(min((logit - offset) / max(gain, 0.01), 1e4), -1e4) * UNIT)

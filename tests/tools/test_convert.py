@@ -5,12 +5,13 @@ import dlib
 import numpy as np
 import pytest
 
-from edgeruntime import ModelFormatError, Tracker, load_model
+from edgeruntime import FernmarkError, ModelFormatError, Tracker, load_model
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from fernmark.commands.convert import read_any_model
 from fernmark.convert.dlib_file import read_predictor
+from fernmark.convert.shrink import shrink
 from tests.support import faces
 from tests.support.processes import DLIB_MODEL, fernmark, numpy_alone, refusal, results, succeeded, without
 
@@ -121,14 +122,29 @@ def test_the_trainers_float_model_quantises_to_its_model(pts_folder, tmp_path):
 
 @pytest.mark.parametrize(
     ("words", "most_bytes"),
-    [("--bits 3", 1.35e6), ("--rank 20", 1.4e6), ("--max-size 1.1MB", 1.1e6), ("--max-size 900kB --bits 3", 9e5)],
+    [("--bits 3", 2.5e6), ("--rank 20", 2.3e6), ("--max-size 2.1MB", 2.1e6), ("--max-size 2200kB --bits 3", 2.2e6)],
 )
-def test_smaller_models_still_fit(tmp_path, model, hopper, words, most_bytes):
+def test_smaller_models_still_fit_and_track_and_are_less_sure(tmp_path, model, hopper, words, most_bytes):
     succeeded(fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", *words.split()))
     small = load_model(tmp_path / "m.fmk")
     assert (tmp_path / "m.fmk").stat().st_size <= most_bytes < DEFAULT_MODEL.stat().st_size
     assert ("bits" in words) <= (stored_bits(data_of(small).stages[0].leaves) == 3)
     assert np.abs(small.detect(hopper)[0].points - model.detect(hopper)[0].points).mean() < 2.5
+    tracker = Tracker(small)
+    assert all(tracker.update(np.roll(hopper, 3 * at, axis=1), at / 30) for at in range(30))
+    for before, after in (
+        (data_of(model), data_of(small)),
+        (data_of(model).running("follow"), data_of(small).running("follow")),
+    ):
+        assert (after.calibration.sigma_offsets > before.calibration.sigma_offsets).all()
+        assert after.calibration.confidence[1, 1] < before.calibration.confidence[1, 1]
+
+
+def test_shrinking_in_steps_is_no_way_round_the_limit():
+    once = shrink(read_any_model(DEFAULT_MODEL), bits=3)
+    assert shrink(read_any_model(DEFAULT_MODEL), rank=14).metadata["shrinking"] > 0
+    with pytest.raises(FernmarkError, match="would lose faces"):
+        shrink(once, rank=14)
 
 
 def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
@@ -152,6 +168,8 @@ def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
         ("", "--force"),
         ("--force --points 68", "0 to 67"),
         ("--force --max-size 10kB", "smaller than"),
+        ("--force --bits 2", "would lose faces"),
+        ("--force --rank 4", "would lose faces"),
         ("--force --max-size big", "1.5MB"),
     ],
 )

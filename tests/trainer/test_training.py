@@ -8,13 +8,19 @@ import pytest
 
 from edgeruntime import FernmarkError, Model, load_model
 from edgeruntime.inference.model import data_of, engine_of
-from edgeruntime.model.fmk import to_bytes
+from edgeruntime.inference.pose import gaze_of
+from edgeruntime.model.fmk import read_model, to_bytes
 from edgeruntime.model.geometry import overlap
-from fernmark_trainer import Dataset, TrainingConfig, load_dataset, shapes, train
+from edgeruntime.model.schema import flatten
+from fernmark_trainer import Dataset, TrainingConfig, load_dataset, pipeline, shapes, train
+from fernmark_trainer.attributes import _in_the_head
 from fernmark_trainer.augmentation import occluders, warps
 from fernmark_trainer.augmentation.canvases import Mix, Renderer, _cut_off
+from fernmark_trainer.augmentation.sources import read_source
 from fernmark_trainer.config import read_recipe
+from fernmark_trainer.datasets.hidden import with_hidden_points
 from fernmark_trainer.evaluation import evaluate
+from fernmark_trainer.labelling.pose import rotation
 from fernmark_trainer.schemes import IBUG_68
 from fernmark_trainer.survey import survey
 from tests.support import faces
@@ -229,3 +235,110 @@ def test_occlusion_labels_are_mirrored_with_the_picture(tmp_path):
     darker = canvases.pictures[np.arange(60)[:, None], rows, columns].argmin(axis=1)
     assert 15 < darker.sum() < 45
     assert (canvases.hidden[:, 45] == darker).mean() > 0.9
+
+
+@pytest.fixture(scope="module")
+def with_attributes(tmp_path_factory):
+    """Faces whose labels have a learnable attribute, one that is noise, and shut eyes."""
+    folder, samples, rng = tmp_path_factory.mktemp("attributes"), faces.synthetic_faces(80), np.random.default_rng(0)
+    extras = []
+    for index, sample in enumerate(samples):
+        shade, shut = index % 2, [index % 3 == 0, index % 5 == 0]
+        cv2.circle(sample.gray, sample.points[30].round().astype(int), 12, 255 * shade, -1)
+        for eye, is_shut in zip((slice(36, 42), slice(42, 48)), shut, strict=True):
+            cv2.circle(sample.gray, sample.points[eye].mean(axis=0).round().astype(int), 6, 230 * is_shut, -1)
+        extras.append(
+            {
+                "nose_shade": 10 * shade,
+                "luck": rng.random(),
+                "eye_closed_left": 1 * shut[0],
+                "eye_closed_right": 1 * shut[1],
+            }
+        )
+    labels = faces.write_coco(folder, samples)
+    document = json.loads(labels.read_text())
+    for annotation, own in zip(document["annotations"], extras, strict=True):
+        annotation["attributes"] = own
+    labels.write_text(json.dumps(document))
+    return (
+        labels,
+        samples,
+        train(
+            load_dataset(labels), tiny(pictures=1500, pool=1000, validation=0.3, eye_forests=9, attribute_forests=12)
+        ),
+    )
+
+
+def test_an_attribute_is_learned_in_its_own_units_and_noise_is_left_out(with_attributes):
+    _, samples, trained = with_attributes
+    read = [trained.locate(sample.gray, sample.box).attributes for sample in samples[:10]]
+    assert [own.keys() for own in read] == [{"nose_shade"}] * 10
+    np.testing.assert_allclose([own["nose_shade"] for own in read], [0, 10] * 5, atol=3.5)
+
+
+def test_each_eye_is_read_by_itself(with_attributes):
+    _, samples, trained = with_attributes
+    shut = [np.less(trained.locate(sample.gray, sample.box).eyes_open, 0.5).tolist() for sample in samples[:30]]
+    assert np.equal(shut, [[index % 3 == 0, index % 5 == 0] for index in range(30)]).mean() > 0.9
+
+
+def test_one_part_is_trained_again_and_the_rest_is_kept(with_attributes, tmp_path):
+    labels, _, trained = with_attributes
+    trained.save(tmp_path / "old.fmk")
+    words = "--recipe", faces.write_recipe(tmp_path / "r.toml", seed=1), "--out", tmp_path / "new.fmk"
+    assert "go together" in refusal(fernmark("train", labels, *words, "--only", "follow"))
+    succeeded(fernmark("train", labels, *words, "--from", tmp_path / "old.fmk", "--only", "Follow"))
+    old, new = (flatten(read_model(tmp_path / name))[1] for name in ("old.fmk", "new.fmk"))
+    changed = {
+        name.rsplit(".stages", 1)[0] for name in old if "stages" in name and not np.array_equal(old[name], new[name])
+    }
+    assert changed == {"cascades.follow"}
+
+
+def test_memory_does_not_grow_with_pictures(pts_folder, monkeypatch):
+    sizes, drawn, empty, render = [], [], Renderer.empty, Renderer.render
+    monkeypatch.setattr(Renderer, "empty", lambda self, count: sizes.append(count) or empty(self, count))
+    monkeypatch.setattr(
+        Renderer, "render", lambda self, *words: drawn.append(len(words[1].truth)) or render(self, *words)
+    )
+    pipeline.run(load_dataset(pts_folder), tiny(pictures=1500, pool=500), parts=["detector", "cascade"])
+    assert max(sizes) == 500
+    assert drawn[:7] == [500, 16, 200, 200, 200, 200, 200]
+
+
+def test_sources_are_drawn_by_their_weights(tmp_path):
+    folders = [faces.write_pts(tmp_path / str(seed), faces.synthetic_faces(20, seed)) for seed in (0, 1)]
+    found = survey(load_dataset(*folders, weights=[1, 4]), 0.1, 0)
+    renderer = Renderer(found, occluders.Materials([], []), None)
+    canvases = renderer.empty(300)
+    renderer.render(np.arange(40), canvases, [0], Mix(occluded=0, warped=0, restyled=False))
+    assert 0.72 < (canvases.faces >= 20).mean() < 0.88
+
+
+def test_a_table_of_hidden_points_labels_its_faces_and_leaves_the_others_unknown(tmp_path):
+    dataset = load_dataset(faces.write_pts(tmp_path / "people", faces.synthetic_faces(10)))
+    table = tmp_path / "hidden.csv"
+    table.write_text("My labels\r\nImage;Hidden;Shut\r\n\r\npeople\\FACE1.png;48 49;Left\r\npeople/face2.png;;\r\n")
+    labelled = with_hidden_points(dataset, table)
+    assert [face.hidden is not None and np.flatnonzero(face.hidden).tolist() for face in labelled.faces[:3]] == [
+        False,
+        [48, 49],
+        [],
+    ]
+    assert labelled.faces[1].attributes == {"eye_closed_left": 1}
+    found = survey(labelled, 0.2, 0)
+    assert [read_source(found, index).known.mean() for index in range(3)] == [0, 1, 1]
+    table.write_text("image,hidden\npeople/face1.png,68\n")
+    with pytest.raises(FernmarkError, match="line 2: there is no point 68"):
+        with_hidden_points(dataset, table)
+
+
+@pytest.mark.parametrize("pose", [(0, 0, 0), (30, -20, 10), (-50, 15, -40)])
+def test_gaze_is_learned_against_the_head_and_given_against_the_camera(pose):
+    look = _in_the_head(*np.array([[*pose, 12, -7]], float).T)
+    assert gaze_of(dict(zip(("yaw", "pitch", "roll"), pose, strict=True)), look[0][0], look[1][0]) == pytest.approx(
+        {"yaw": 12, "pitch": -7}
+    )
+    assert np.degrees(np.arcsin(rotation(*pose)[1, 2])) == pytest.approx(
+        gaze_of(dict(zip(("yaw", "pitch", "roll"), pose, strict=True)), 0, 0)["pitch"]
+    )

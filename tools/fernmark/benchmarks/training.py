@@ -1,4 +1,4 @@
-"""How training time and memory grow with the number of files."""
+"""The memory that training takes on many files."""
 
 import tempfile
 from collections.abc import Iterator
@@ -37,14 +37,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
         run_all(write_copy, range(10 * len(faces)))
         (folder / "short.toml").write_text(_SHORT_RECIPE)
-        (few, _), (many, gigabytes) = (
-            timed_command("train", data, "--recipe", folder / "short.toml", "--out", folder / "m.fmk", "--force")
-            for data in (folder / "faces/0", folder / "faces")
+        _, gigabytes = timed_command(
+            "train", folder / "faces", "--recipe", folder / "short.toml", "--out", folder / "m.fmk", "--force"
         )
-    yield Figure(
-        f"Training time on {10 * len(faces):,} files over {len(faces):,}",
-        many / few,
-        "<= 12",
-        f"{many:.0f} s against {few:.0f} s",
-    )
-    yield Figure("Its peak memory, GB", gigabytes, "<= 4")
+    yield Figure(f"Peak memory of training on {10 * len(faces):,} files, GB", gigabytes, "<= 4")

@@ -11,8 +11,9 @@ from edgeruntime.model.outputs import FOLLOW
 from edgeruntime.model.scales import UNIT
 from fernmark_trainer.quantise import as_float, leaf_weights
 
-# Measured on held-out faces: the logarithm of the error rises by about this much for each unit of `damage`.
-_ERROR_GROWTH = 1.0
+# Measured on held-out faces: for each unit of `damage`, the log error outgrows log sigma by about this much.
+_ERROR_GROWTH = 0.8
+_UNREACHABLE_WEIGHT = 2
 MOST_DAMAGE = 0.12  # beyond it faces are lost, which no calibration can mend
 _ADDED = "shrinking"  # in the metadata: the damage so far, so that shrinking twice is no way round the limit
 
@@ -29,11 +30,16 @@ def _lost_share(old: Stage, new: Stage, columns: np.ndarray) -> float:
     exact, rough = (
         (own.leaves[::3] * leaf_weights(own)[::3, :, None]) @ own.basis[:, columns] for own in map(as_float, (old, new))
     )
-    return float(((rough - exact) ** 2).sum() / ((exact**2).sum() + 1e-30))
+    # Later stages absorb rounding, but not a move that no coefficient is left for.
+    kept = np.linalg.qr(as_float(new).basis[:, columns].T)[0]
+    unreachable = (exact**2).sum() - ((exact @ kept) ** 2).sum()
+    return float(
+        (((rough - exact) ** 2).sum() + _UNREACHABLE_WEIGHT * max(unreachable, 0)) / ((exact**2).sum() + 1e-30)
+    )
 
 
 def total_damage(before: ModelData, after: ModelData) -> float:
-    """Of the worse of the cascades that fit points, with that of any earlier shrinking. None without a calibration."""
+    """Of the worse of the cascades that fit points, with that of any earlier shrinking. Zero without a calibration."""
     if before.calibration is None:
         return 0.0
     earlier = before.metadata.get(_ADDED)

@@ -21,7 +21,7 @@ from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
 NAME = "attributes"
-LEAST_CORRELATION = 0.75  # with the labels of held-out faces
+LEAST_CORRELATION = 0.765  # with the labels of held-out faces; a little over the 0.75 that the docs promise
 _HOPELESS = 0.66  # after a short first try
 _FAINT = 0.025  # the spread of an expression that never really shows
 _DEPTH, _MOST_OUTPUTS = 5, 128
