@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.model.geometry import Box, same_face
+from edgeruntime.model.geometry import Box, overlap, same_face
 
 _FEW = 12  # so many boxes are simply all looked at
 _CELL_BITS = 7  # boxes are filed in square cells of 128 pixels
@@ -44,6 +44,10 @@ class Boxes:
 
     def hold_face(self, box: Box) -> bool:
         return any(same_face(box, other) for other in self.near(box))
+
+    def dwarf(self, box: Box) -> bool:
+        """Whether one that touches this box is much taller. Heights, as a profile is narrow."""
+        return any(overlap(box, other) and other[3] - other[1] > 1.4 * (box[3] - box[1]) for other in self.near(box))
 
 
 def group_hits(hits: np.ndarray, min_score: int) -> list[Candidate]:

@@ -123,6 +123,8 @@ class Engine:
             return None
         if self.data.calibration is None:
             return fit if self._detector_sees(gray, fit) else None
+        if known.dwarf(fit.box):  # an ear or a neck can pass for a doubtful face
+            min_confidence = max(min_confidence, _UNDOUBTED)
         return fit if readout.believes(fit.state, min_confidence, margin) else None
 
     def follow(

@@ -44,8 +44,8 @@ class Measures:
         self._corners = np.array(
             [ring[at] + axis for ring in rings for at in (0, len(ring) // 2) for axis in (0, scheme.points)], np.intp
         )
-        self._poser = Poser.of(model)
-        self.has_pose = self._poser is not None
+        self.poser = Poser.of(model)
+        self.has_pose = self.poser is not None
         if self.mouth:  # the gap and the turn in one product with (2n,) pixels, each as two floats
             columns = np.column_stack([self.mouth.weights, self._aligner])
             self._mouth_and_turn = np.ascontiguousarray(np.vstack([columns, 1j * columns])).view(float)
@@ -55,7 +55,7 @@ class Measures:
         return complex(self._aligner.dot(points[:, 0] + 1j * points[:, 1]))
 
     def pose(self, points: np.ndarray, view: View) -> dict[str, float] | None:
-        return self._poser(points, view) if self._poser else None
+        return self.poser(points, view) if self.poser else None
 
     def crop_transform(self, points: np.ndarray, size: int) -> np.ndarray:
         """(2, 3). The eyes and the mouth go where recognisers expect them; without those, the mean shape is centred."""

@@ -45,6 +45,11 @@ class Poser:
         network = _Angles(model.pose, model.mean_points) if model.pose else None
         return cls(np.linalg.pinv(design), EYE_SPAN_CM / span, network)
 
+    def rigid_angles(self, points: np.ndarray) -> tuple[float, float, float]:
+        """The degrees by which the 3D mean face must be turned to lie on (n, 2) points, whatever a network says."""
+        (*across, _), (*down, _) = points.T.dot(self._projector).tolist()
+        return _nearest_rotation(across, down)
+
     def __call__(self, points: np.ndarray, view: View) -> dict[str, float]:
         axes, (height, width, field_of_view) = points.T, view
         (*across, u), (*down, v) = axes.dot(self._projector).tolist()

@@ -56,8 +56,8 @@ class Gestures:
 
     def measure(self, face: Face) -> tuple[float, dict[str, float]]:
         """Pixels to a gesture unit, and each gesture in those units."""
-        if pose := face.pose:
-            view = _view(pose["yaw"], pose["pitch"], pose["roll"])
+        if poser := self._measures.poser:
+            view = _view(*poser.rigid_angles(face.all_points))
             turned = view @ self._skull
             scale = float(np.vdot(turned, face.all_points[self._rigid].T) / np.vdot(turned, turned))
         else:
