@@ -36,10 +36,8 @@ _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 _RESCUE_STARTS = 4
 _TICK = 1 / 2048  # seconds; steps rounded to it share their pace
-_UNDOUBTED, _STILL_AS_SURE = (
-    0.5,
-    0.7,
-)  # a belief in a followed face that is enough; or this share of its last confidence
+_UNDOUBTED = 0.5  # a belief that needs no second opinion
+_STILL_AS_SURE = 0.7  # for a followed face, nor does this share of its last confidence
 
 
 class Engine:
@@ -94,10 +92,12 @@ class Engine:
         min_size: float,
         min_confidence: float,
         repeated: bool = False,
+        thorough: bool = True,
     ) -> Fit | None:
         """The fit to a candidate, or None if it is no face, too small, or one of the `known` ones.
 
-        A `repeated` search asks for more, as noise gives a look-alike a new chance each time.
+        A `repeated` search asks for more, as noise gives a look-alike a new chance each time. A `thorough` one
+        spends further fits on weaker candidates.
         """
         if known.hold_face(candidate.box):
             return None
@@ -107,7 +107,7 @@ class Engine:
         upright = start_in_box(candidate.box, self._window_placement)
         start, state = upright, self._verified(gray, fitter.fit(gray, upright, 1))
         # A face that is rolled, or turned and so beside its window, is worth more tries if enough speaks for it.
-        if self.data.calibration and candidate.score * (1 if repeated else 4) >= self.finder.detector.strong_score:
+        if self.data.calibration and candidate.score * (4 if thorough else 1) >= self.finder.detector.strong_score:
             for variation in RETRIES:
                 if readout.believes(state, _UNDOUBTED, margin):
                     break

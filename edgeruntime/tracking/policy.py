@@ -20,7 +20,7 @@ LOOK_WEIGHT, LOOK_SECONDS = 2.0, 0.25  # the same for a wholly other look; and h
 LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
 
 # Searching
-SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.4, 0.9  # for one round of the frame: empty, and while anyone is tracked
+SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.8  # for one round of the frame: empty, and while anyone is tracked
 PATIENCE_SECONDS = 0.15  # a weak candidate may wait this long for its fit
 CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.35, 0.1  # of a recording's picture that changes, for a full search
 NEW_SCENE_SHARE = 0.7  # and for the old places to be no guide
@@ -34,11 +34,8 @@ EVENT_GAP_SECONDS = 0.35  # frames further apart than this have a gap between th
 EYE_SHUT, EYE_OPEN_AGAIN = 0.5, 0.68
 CLOSED_SECONDS = 1.0  # by default, for `eyes_closed`
 LONGEST_BLINK_SECONDS = 1.0
-BLINK_DIP, DIP_SECONDS, RECENT_SECONDS = (
-    0.3,
-    0.3,
-    0.2,
-)  # a dip this deep and brief, below the mean of so long, is one too
+# A dip this deep and brief, below the mean of so long, is a blink too.
+BLINK_DIP, DIP_SECONDS, RECENT_SECONDS = 0.3, 0.3, 0.2
 WINK_GAP, WINK_SECONDS = 0.45, 0.12  # between the two eyes, and for how long
 YAWN_OPEN, YAWN_OVER, YAWN_SECONDS = 0.9, 0.6, 1.5  # on the scale of `mouth_open`, which a yawn overshoots
 MOUTH_SECONDS = 0.15  # between looks at the mouth

@@ -208,14 +208,16 @@ class Tracker:
             found = self._engine.search(gray, self._min_size)
             if self._max_faces < len(found):
                 found.sort(key=lambda each: each.box[0] - each.box[2])  # the nearest people, as `detect` has it
-            self._verify(gray, found, repeated=self._clock.step == 0)
+            # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
+            step = self._clock.step
+            self._verify(gray, found, repeated=not (self._cuts and 0 < step < math.inf), thorough=step > 0)
 
     def _search_on(self, gray: np.ndarray, sweep: Sweep) -> None:
         known = [track.fit.box for track in self._faces]
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
         if found or self._waiting:
-            self._verify(gray, self._due(found), repeated=True)
+            self._verify(gray, self._due(found), repeated=True, thorough=False)
 
     def _due(self, found: list[Candidate]) -> list[Candidate]:
         """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame."""
@@ -228,12 +230,14 @@ class Tracker:
         self._waiting = [entry for entry, now in zip(queue, urgent, strict=True) if not now]
         return [candidate for (_, candidate), now in zip(queue, urgent, strict=True) if now]
 
-    def _verify(self, gray: np.ndarray, candidates: list[Candidate], repeated: bool) -> None:
+    def _verify(self, gray: np.ndarray, candidates: list[Candidate], repeated: bool, thorough: bool) -> None:
         """Give each that is a face to the lost track that it belongs to, or to a new one."""
         for candidate in candidates:
             if self._is_full:
                 break
-            fit = self._engine.verify(gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated)
+            fit = self._engine.verify(
+                gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated, thorough
+            )
             if fit:
                 track = self._owner(fit) or Track(0, fit, self._clock.time, self._clock.time)
                 track.unconfirmed = 0

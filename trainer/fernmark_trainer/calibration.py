@@ -17,7 +17,7 @@ COVERAGE = 0.93  # a little over nine in ten, as hard faces are always covered l
 _UNSHARED = 0.88  # of the labels' error; the rest is noise, which a fit averages away and which is counted already
 _SURE_LOGIT = 9
 # Logits, for a model whose typical face has _SURE_LOGIT. A search meets 12,000 look-alikes to a face, at a score of 1.
-_MARGINS = {"search": math.log(12_000), "evidence": 1, "begin": 0.6, "follow": 3.5, "regain": 6.5}
+_MARGINS = {"search": math.log(12_000), "evidence": 1, "begin": 2, "follow": 3.5, "regain": 6.5}
 
 
 def provisional(model: ModelData) -> Calibration:

@@ -52,6 +52,7 @@ class Stream(enum.IntEnum):
     VERIFIER_NON_FACES = 43
     VERIFIER_NON_FACE_STARTS = 44
     VERIFIER_TREES = 45
+    EYE_SHAKES = 46
 
     def key(self, seed: int, *parts: int) -> list[int]:
         """A seed for numpy, which a caller may extend."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
 from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, IRIS_X, IRIS_Y, IRISES, LOOK_PITCH, LOOK_YAW
+from edgeruntime.model.scales import PIXEL
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Mix
 from fernmark_trainer.learning import probes as patterns
@@ -16,6 +17,7 @@ from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
 _OPEN_GAP, _SHUT_GAP = 0.135, 0.075  # an eye's mean height over its width
+_SHAKE = 0.008  # face units
 _SHUT_SHARE = 0.17  # of the pictures, for the faces that have an eye shut
 # Each cascade's depth, and how often a tree chooses its tests for each output. Lids are read in every tracked frame.
 _CASCADES = {
@@ -36,6 +38,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     emphasis *= np.where(shop.survey.is_frontal, 1, 0.4)
     mix = Mix(occluded=0.25, warped=0, eyes_shut=0.3, squeezed=0.45, gentle=True, emphasis=emphasis)
     fits = shop.fits(model, shop.pool(Stream.EYE_PICTURES, mix), min(shop.config.starts, 3), Stream.EYE_STARTS)
+    _shake(fits, Stream.EYE_SHAKES.generator(shop.config.seed))
     kept, probes = reading.usable(fits), patterns.eye_probes(model.mean_points, scheme.left_eye)
     values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
     for name, (depth, turns) in _CASCADES.items():
@@ -49,6 +52,13 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
             model = with_outputs(model, name, cascade, scaling.outputs(name))
     shop.progress.advance(1, "eyes learned")
     return model
+
+
+def _shake(fits: Samples, rng: np.random.Generator) -> None:
+    """A tracked face's fit is rougher than these, and an eye that is a little misplaced must not read as shut."""
+    widths = np.abs(shapes.fit_similarity(fits.mean, fits.shapes())[0])
+    for axis in (fits.layout.x, fits.layout.y):
+        fits.states[:, axis] += (PIXEL * widths * rng.normal(0, _SHAKE, len(fits))).astype(np.int32)[:, None]
 
 
 def _stage(
@@ -67,8 +77,7 @@ def _stage(
         is_wide = scaling.names[output] == EYE_COVERED[0] or rng.random() < 0.3
         return rng.permutation(len(probes) if is_wide else 2 * len(probes) // 3)[:56], np.eye(len(turns))[:, [output]]
 
-    forests = -(-shop.config.eye_forests * (2 if EYE_CLOSED[0] in scaling.names else 3) // 3)
-    trees = reading.regress(values, scaling.standard(targets), plan, forests, depth, rng)
+    trees = reading.regress(values, scaling.standard(targets), plan, shop.config.eye_forests, depth, rng)
     return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
 
