@@ -27,6 +27,7 @@ from edgeruntime.kernels.protocol import Backend
 from edgeruntime.kernels.record import Record
 from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.arrays import ModelData
+from edgeruntime.model.fmk import read_model
 from edgeruntime.model.geometry import Box, Similarity
 from edgeruntime.model.outputs import FOLLOW, VERIFIER
 from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
@@ -34,6 +35,7 @@ from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
+_WORTH_LENDING = 0.1
 _RESCUE_STARTS = 4
 _TICK = 1 / 2048  # seconds; steps rounded to it share their pace
 _UNDOUBTED = 0.5  # a belief that needs no second opinion
@@ -50,6 +52,8 @@ class Engine:
         self._placement = tuple(data.placement.tolist())
         self._window_placement = tuple(data.detector.placement.tolist()) if data.detector else (0, 0, UNIT)
         self.face_share = min(self._window_placement[2] / UNIT, 1.0)  # some schemes span much less than the face
+        # A model with a borrowed detector never learned its mistakes, so the lender vets each candidate first.
+        self._lender = Engine(read_model(), backend) if data.detector and "detector" in data.metadata else None
         self.use_backend(backend)
 
     def use_backend(self, backend: str | Backend) -> None:
@@ -60,6 +64,8 @@ class Engine:
         self._follow_readout = Readout(self.data.running(FOLLOW), chosen) if FOLLOW in self.data.cascades else None
         self._verifier = Readings(self.data, chosen, [VERIFIER]) if VERIFIER in self.data.cascades else None
         self._finder = Finder(self.data.detector, chosen) if self.data.detector else None
+        if self._lender:
+            self._lender.use_backend(chosen)
         self.backend = chosen
 
     @property
@@ -100,6 +106,10 @@ class Engine:
         spends further fits on weaker candidates.
         """
         if known.hold_face(candidate.box):
+            return None
+        if self._lender and not self._lender.verify(
+            gray, candidate, known, min_size, _WORTH_LENDING, repeated, thorough
+        ):
             return None
         fitter, readout = self._fitter, self._readout
         margins, evidence = readout.margins, math.log(candidate.score / (1 << SCORE_BITS))

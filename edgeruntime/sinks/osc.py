@@ -34,7 +34,7 @@ class Osc(UdpSink):
         self._is_ibug, self._gestures, self._one = is_ibug(model), Gestures(model), OneFace()
 
     def send(self, report: Report) -> None:
-        face = self._one.choose(report)
+        face, missed = self._one.choose(report), self.missed
         bundle = self._built((self._describe(face) if face else {"/found": [0]}).items())
         size = _BUNDLE_HEAD_BYTES + sum(_ELEMENT_HEAD_BYTES + message.size for message in bundle)
         for message in self._built([*map(_event, report.events), *(_readings(face) if face else {}).items()]):
@@ -44,6 +44,7 @@ class Osc(UdpSink):
             bundle.append(message)
             size += _ELEMENT_HEAD_BYTES + message.size
         self._transmit_bundle(bundle)
+        self.missed = min(self.missed, missed + 1)  # it counts frames, however many datagrams each takes
 
     def _describe(self, face: Face) -> dict[str, list[Any]]:
         points, (scale, gestures) = face.points, self._gestures.measure(face)

@@ -78,7 +78,7 @@ import sys
 from edgeruntime.daemon import loop, settings
 from edgeruntime.sinks.base import Report
 lines = []
-Report.json = property(lambda report: lines.append(report) or b"")
+Report.to_json = lambda report, fields: lines.append(report) or b""
 loop.Daemon(settings.Settings(source="demo", backend="numpy", max_frames=3, stdout=bool(sys.argv[1:]) or None)).run()
 print(len(lines), file=sys.stderr)
 """

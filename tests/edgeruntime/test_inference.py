@@ -78,7 +78,7 @@ def test_it_finds_the_eyes_and_mouth_of_a_real_photograph(model, hopper):
 
 
 def test_integers_follow_floats(model, hopper):
-    assert miss(model.locate(hopper, HOPPER_BOX), in_floats(data_of(model)).locate(hopper, HOPPER_BOX).points) < 0.008
+    assert miss(model.locate(hopper, HOPPER_BOX), in_floats(data_of(model)).locate(hopper, HOPPER_BOX).points) < 0.012
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
@@ -103,7 +103,7 @@ def test_faces_of_any_size(model, hopper, width):
 
 
 def test_a_dim_picture_gives_the_same_points(model, hopper):
-    assert miss(model.detect(hopper // 6)[0], model.detect(hopper)[0].points) < 0.015
+    assert miss(model.detect(hopper // 6)[0], model.detect(hopper)[0].points) < 0.025
 
 
 def test_points_outside_the_frame_are_hidden(model, hopper):

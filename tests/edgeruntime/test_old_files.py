@@ -22,10 +22,14 @@ def assert_says(face, expected):
     assert {name: face.to_dict()[name] for name in expected} == expected
 
 
+def surest(faces):
+    return max(faces, key=lambda face: face.confidence or 0)
+
+
 def assert_answers(model, answers):
     assert_says(model.locate(PICTURE, (72, 76, 168, 172), 1), answers["locate"])
-    for face, expected in zip(model.detect(PICTURE), answers["detect"], strict=True):
-        assert_says(face, expected)
+    # The picture has one face. That release reported false ones beside it too, which need not come back.
+    assert_says(surest(model.detect(PICTURE)), max(answers["detect"], key=lambda face: face["confidence"] or 0))
 
 
 def test_random_stages_of_every_kind_still_give_their_answer():

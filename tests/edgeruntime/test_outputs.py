@@ -33,8 +33,8 @@ def test_osc_and_opentrack_at_once(hopper):
         done = fernmark(
             "track", "--source", "-", *outputs, "--opentrack-invert", "Yaw, x", input=y4m([hopper, 0 * hopper])
         )
-        server.handle_request()
-        server.handle_request()
+        for _ in range(3):  # the face's points, its expressions, and its absence
+            server.handle_request()
         packet = opentrack.recv(99)
     face = results(done)[0]["faces"][0]
     yaw, pitch, roll, x, y, z = face["pose"].values()

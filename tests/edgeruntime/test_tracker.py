@@ -135,7 +135,11 @@ def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
 
 
 def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
-    face = Model(dataclasses.replace(data_of(model), scheme=Scheme("plain", 68))).detect(hopper)[0].to_dict()
+    face = (
+        Model(dataclasses.replace(data_of(model), scheme=Scheme("plain", 68), cascades={}, outputs=()))
+        .detect(hopper)[0]
+        .to_dict()
+    )
     assert (face["pose"], face["eyes_open"], face["mouth_open"]) == (None, None, None)
 
 

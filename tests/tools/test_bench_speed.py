@@ -48,14 +48,14 @@ def test_the_daemons_time_includes_output_on_other_threads(hopper, monkeypatch):
         while time.thread_time() < 0.05:
             pass
 
-    def costly_json(report):
+    def costly_json(report, fields):
         thread = threading.Thread(target=burn)
         thread.start()
         thread.join()
-        return plain_json(report)
+        return plain_json(report, fields)
 
-    plain_json = Report.json.func
-    monkeypatch.setattr(Report, "json", property(costly_json))
+    plain_json = Report.to_json
+    monkeypatch.setattr(Report, "to_json", costly_json)
     seconds, faces = daemon_times(DEFAULT_MODEL, "numpy", [hopper] * 5)
     assert faces.tolist() == [1] * 4
     assert seconds.sum() >= 4 * 0.05

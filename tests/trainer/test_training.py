@@ -171,7 +171,7 @@ def test_points_beyond_a_cut_are_the_hidden_ones(model, seed):
     before = canvas.copy()
     hidden = _cut_off(canvas, shape, 108, np.random.default_rng(seed))
     columns, rows = np.rint(shapes.as_rows(shape)).astype(int)
-    assert ((canvas != before)[rows, columns] != hidden).sum() <= 1
+    assert ((canvas != before)[rows, columns] != hidden).sum() <= 2  # a pixel may equal its replacement
 
 
 def test_occluders_label_the_points_that_they_paint_over(model):

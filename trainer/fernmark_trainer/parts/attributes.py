@@ -26,6 +26,7 @@ _HOPELESS = 0.66  # after a short first try
 _FAINT = 0.025  # the spread of an expression that never really shows
 _DEPTH, _MOST_OUTPUTS = 5, 128
 _INPUTS, _UNITS = 80, 64
+_FACES_FOR_A_NETWORK = 1000  # it would learn fewer by heart, and leave the trees nothing to learn
 _OF_THE_EYES = re.compile(r"eye_closed_.*|iris_[xy]_.*|look_(yaw|pitch)|eyeBlink.*|eyeLook.*")
 
 
@@ -87,7 +88,10 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int) -> t
     targets, departures = _targets(shop, fits, names)[kept], network.departures_of(mean, fits.shapes()[kept])
     scaling = Scaling.of(names, targets, both_ways=False)
     standard = scaling.standard(targets)
-    layers = network.fit_network(departures, standard, _INPUTS, _UNITS, 4, rng)
+    if len(shop.survey.faces) >= _FACES_FOR_A_NETWORK:
+        layers = network.fit_network(departures, standard, _INPUTS, _UNITS, 4, rng)
+    else:
+        layers = np.zeros((departures.shape[1] + 1, 1)), np.zeros((2, len(names)))
     rest = standard - network.predict(layers, departures)
     # Where on the face an attribute shows: the points that move with it.
     moves = (departures - departures.mean(axis=0)).T @ np.nan_to_num(standard)
