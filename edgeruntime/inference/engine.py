@@ -246,4 +246,5 @@ class Engine:
     def _detector_sees(self, gray: np.ndarray, fit: Fit) -> bool:
         """Whether the detector finds a face where a fit lies, once that is turned upright."""
         finder = self.finder
-        return len(finder.hits(upright_window(gray, fit.place, finder.detector.placement), plan_near())) > 0
+        hits = finder.hits(upright_window(gray, fit.place, finder.detector.placement), plan_near())
+        return 2 * int(hits[:, 3].sum()) >= finder.detector.strong_score

@@ -152,7 +152,7 @@ class Tracker:
         for track in sorted(tracks, key=lambda track: -track.seen_at):
             if time - track.seen_at <= policy.RETRY_SECONDS and not self._is_full and track not in self._faces:
                 fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
-                if fit:
+                if fit and not self._boxes.hold_face(fit.box):  # part of a face in front can pass for a small one
                     self._accept(gray, self._owner(fit) or track, fit)
             if track not in self._faces:
                 track.misses += 1
