@@ -1,6 +1,5 @@
 """The detector: from a frame to the windows that pass it."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -24,12 +23,8 @@ class Finder:
         self._backend = backend
         self._curve = detector.curve.astype(np.uint8)
         self._floors = detector.floors.astype(np.int32)
-        quick = (
-            detector if detector.quick_floors is None else dataclasses.replace(detector, floors=detector.quick_floors)
-        )
-        self._trees, self._quick_trees = (
-            functools.lru_cache(maxsize=3)(functools.partial(backend.lay_out, own)) for own in (detector, quick)
-        )
+        self._quick_floors = self._floors if detector.quick_floors is None else detector.quick_floors.astype(np.int32)
+        self._trees = functools.lru_cache(maxsize=3)(functools.partial(backend.lay_out, detector))
 
     def atlas(self, gray: np.ndarray, plan: Plan, blanked: Sequence[Box] = ()) -> np.ndarray:
         """The flat uint8 pixels that the plan's origins point into.
@@ -45,8 +40,8 @@ class Finder:
 
     def scan(self, atlas: np.ndarray, plan: Plan, quick: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the plan's windows that pass, and their Q8 scores."""
-        trees = (self._quick_trees if quick else self._trees)(plan.atlas_shape[1])
-        return self._backend.scan(atlas, plan.origins, plan.sizes, trees)
+        trees, floors = self._trees(plan.atlas_shape[1]), self._quick_floors if quick else self._floors
+        return self._backend.scan(atlas, plan.origins, plan.sizes, trees, floors)
 
     def hits(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
         """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 _TABLED_PIXELS = 1300  # below this, coordinates are looked up in a table of 1 MB
+_SMALL_TABLE = 66_000  # entries; half that memory, and enough for a frame of 640 pixels
 
 
 @functools.cache
@@ -23,20 +24,24 @@ def _object(names: tuple[str, ...], decimals: int) -> str:
 @functools.cache
 def _texts(decimals: int, count: int) -> np.ndarray:
     """Eight bytes for each multiple of a unit in that decimal place: its text and a comma, with zeros as padding."""
-    steps, places = np.arange(count, dtype=np.int32), [place for place in range(6) if place != 6 - decimals]
+    places = [place for place in range(6) if place != 6 - decimals]
     texts = np.zeros((count, 8), np.uint8)
     texts[:, 6 - decimals], texts[:, 7] = ord("."), ord(",")
     for power, place in enumerate([6, *reversed(places)]):
-        texts[:, place] = (steps // 10**power % 10 + ord("0")) * ((steps >= 10**power) | (power <= decimals))
+        digits = (np.arange(min(-(-count // 10**power), 10), dtype=np.uint8) + ord("0")).repeat(min(10**power, count))
+        texts[:, place] = np.resize(digits, count)
+        if power > decimals:
+            texts[: 10**power, place] = 0  # no leading zeros
     return texts.view(np.uint64).ravel()
 
 
 def _packed(values: np.ndarray, decimals: int, count: int) -> np.ndarray | None:
     """Each value's text; None if one is beyond the table."""
     steps = np.rint(values * 10**decimals).astype(np.intp)
-    if not np.maximum.reduce(steps.view(np.uintp), None) < count:  # negative ones are huge
+    largest = int(np.maximum.reduce(steps.view(np.uintp), None))  # negative ones are huge
+    if largest >= count:
         return None
-    return _texts(decimals, count).take(steps)
+    return _texts(decimals, _SMALL_TABLE if largest < _SMALL_TABLE < count else count).take(steps)
 
 
 def _text(packed: np.ndarray) -> str:

@@ -70,38 +70,60 @@ class ProbeTable:
 
 
 class StageTable:
-    """One stage, laid out for whole-array operations."""
+    """One stage, laid out for whole-array operations. The large arrays are made on first use, as many never are."""
 
     def __init__(self, model: ModelData, stage: Stage) -> None:
+        self._stage, self._points = stage, model.scheme.points
         self.measures_light, self.moves_points = stage.measures_light, stage.moves_points
         moved = model.layout.shape.stop
         target = model.layout.target(stage.target) if stage.target in TARGETS else slice(0, 0)
         self.scalars = slice(max(target.start, moved), target.stop) if target.stop > moved else None
         self.shift = np.array(stage.shift, np.int32)
 
-        self.probes = ProbeTable(stage.probes, model.scheme.points)
         self.trees, leaves, rank = stage.leaves.shape
-        self.first, self.second = np.ascontiguousarray(heap_order(stage, stage.pairs).T, np.intp)
-        self.thresholds = heap_order(stage, stage.thresholds).astype(np.int16)
         self.links = _links(self.trees, leaves) if stage.kind == "trees" else None
         self.depth, self.descents = stage.depth, range(stage.depth - 1)
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
-        rows, self.groups, self.rank = leaf_rows(stage), model.groups(stage), rank
-        self.has_variance, self.basis = stage.variances is not None, np.ascontiguousarray(stage.basis, np.int32)
-        self.exact_basis = self.basis.astype(float) if stage.kind == "trees" else self.basis
+        self.groups, self.rank = model.groups(stage), rank
+        self.has_variance = stage.variances is not None
+        self.basis = np.ascontiguousarray(stage.basis, float if stage.kind == "trees" else np.int32)
         self.owners = np.resize(model.clusters * stage.clustered, self.basis.shape[1]).astype(np.intp)
         self.zones: np.ndarray | None = None
         if stage.zones is not None:
-            self.leaves, self.zones = rows, np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
-            return
-        # Leaves are made positive and packed side by side in machine words, so that one addition sums several.
-        self.lane = np.dtype(np.uint16 if self.trees * 255 < 1 << 16 else np.uint32)
-        lanes = np.zeros((len(rows), -(-rows.shape[1] // 4) * 4), self.lane)
-        lanes[:, : rows.shape[1]] = rows.view(np.uint8) ^ 128
-        self.leaves, self.ones = lanes.view(np.uintp), np.ones(self.trees, np.uintp)
-        self.bias = np.full(lanes.shape[1], 128 * self.trees, np.int32)
+            self.zones = np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
+        self._lowest, highest = (-128, 127) if self.has_variance else (int(stage.leaves.min()), int(stage.leaves.max()))
+        self.lane = np.dtype(np.uint16 if self.trees * (highest - self._lowest) < 1 << 16 else np.uint32)
+        self.ones = np.ones(self.trees, np.uintp)
+        per_word = 8 // self.lane.itemsize
+        self.bias = np.full(-(-(rank + self.has_variance) // per_word) * per_word, -self._lowest * self.trees, np.int32)
+
+    @functools.cached_property
+    def probes(self) -> ProbeTable:
+        return ProbeTable(self._stage.probes, self._points)
+
+    @functools.cached_property
+    def first(self) -> np.ndarray:
+        return heap_order(self._stage, self._stage.pairs[..., 0]).astype(np.intp)
+
+    @functools.cached_property
+    def second(self) -> np.ndarray:
+        return heap_order(self._stage, self._stage.pairs[..., 1]).astype(np.intp)
+
+    @functools.cached_property
+    def thresholds(self) -> np.ndarray:
+        return heap_order(self._stage, self._stage.thresholds).astype(np.int16)
+
+    @functools.cached_property
+    def leaves(self) -> np.ndarray:
+        """Without votes they are made positive and packed side by side in words, so that one addition sums several."""
+        rows = leaf_rows(self._stage)
+        if self.zones is not None:
+            return rows
+        lanes = np.zeros((len(rows), len(self.bias)), self.lane)
+        lanes[:, : rows.shape[1]] = rows.view(np.uint8) - np.uint8(self._lowest & 255)
+        return lanes.view(np.uintp)
 
     def find_leaves(self, values: np.ndarray) -> np.ndarray:
         """(T,) rows of `leaves`, from (P,) int16 probe values."""
@@ -124,7 +146,7 @@ class StageTable:
 
     def expand(self, sums: np.ndarray) -> np.ndarray:
         """(..., W) int32, not yet shifted. Floats hold these integers exactly, and multiply faster."""
-        return sums[..., : self.rank].dot(self.exact_basis).astype(np.int64).astype(np.int32)
+        return sums[..., : self.rank].dot(self.basis).astype(np.int64).astype(np.int32)
 
     def sum_ferns(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(R, W) int32: for each output, the coefficients of its cluster."""

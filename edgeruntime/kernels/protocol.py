@@ -63,6 +63,6 @@ class Backend(Protocol):
         """The detector's trees as `scan` takes them, for an atlas with this row stride."""
 
     def scan(
-        self, atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Any
+        self, atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Any, floors: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of the windows that pass every tree, in order, and their Q8 scores. `atlas` is flat uint8."""
+        """The indices of the windows that reach all (T,) int32 `floors`, and their Q8 scores. `atlas` is flat uint8."""

@@ -34,11 +34,12 @@ class Reader:
         self._table, (self._permutation, self._signs) = StageTable(model, stage), mirror_table(model, name)
         # For one face, both ways are tested as one stage that has the trees once for each.
         trees, leaves, _ = stage.leaves.shape
+        index = np.min_scalar_type(self._ways * len(stage.probes))
         doubled = dataclasses.replace(
             stage,
-            pairs=np.concatenate([stage.pairs.astype(np.intp) + way * len(stage.probes) for way in range(self._ways)]),
+            pairs=np.concatenate([stage.pairs.astype(index) + way * len(stage.probes) for way in range(self._ways)]),
             thresholds=np.tile(stage.thresholds, (self._ways, 1)),
-            leaves=np.zeros((self._ways * trees, leaves, 1), np.int8),
+            leaves=np.broadcast_to(np.int8(0), (self._ways * trees, leaves, 1)),
             variances=None,
         )
         self._tests = StageTable(model, doubled)

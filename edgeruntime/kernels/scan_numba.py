@@ -45,8 +45,8 @@ def _fill_strip(
             target[column] = target[width - left - 1]
 
 
-def lay_out(detector: Detector, stride: int) -> tuple[Array, Array]:
-    """(sizes, T, 2**d, 4) nodes, and the floors.
+def lay_out(detector: Detector, stride: int) -> Array:
+    """(sizes, T, 2**d, 4) nodes.
 
     Entry j >= 1 of a tree holds the two pixel offsets and the threshold of the test whose children are 2j and 2j + 1.
     The last column holds the leaves' scores.
@@ -55,12 +55,12 @@ def lay_out(detector: Detector, stride: int) -> tuple[Array, Array]:
     nodes[:, :, 1:, :2] = grid_offsets(stride).take(detector.pairs, axis=1)
     nodes[:, :, 1:, 2] = detector.thresholds
     nodes[..., 3] = detector.scores
-    return nodes, detector.floors.astype(np.int32)
+    return nodes
 
 
-def scan(atlas: Array, origins: Array, sizes: Array, trees: tuple[Array, Array]) -> tuple[Array, Array]:
+def scan(atlas: Array, origins: Array, sizes: Array, trees: Array, floors: Array) -> tuple[Array, Array]:
     windows, scores = np.empty(len(origins), np.int32), np.empty(len(origins), np.int32)
-    count = _scan(atlas, origins, sizes, *trees, windows, scores)
+    count = _scan(atlas, origins, sizes, trees, floors, windows, scores)
     return windows[:count], scores[:count]
 
 

@@ -37,7 +37,6 @@ class Heaps(NamedTuple):
     second: np.ndarray
     thresholds: np.ndarray
     scores: np.ndarray  # (R * 2**d,) by a leaf's node, less their number
-    floors: np.ndarray  # (T, 1)
     depth: int
 
 
@@ -49,36 +48,33 @@ def lay_out(detector: Detector, stride: int) -> Heaps:
         levels = [tests[..., (1 << level) - 1 : (2 << level) - 1].ravel() for level in range(depth)]
         return np.concatenate([0 * levels[0], *levels]).astype(kind)
 
-    scores, floors = (
-        np.tile(detector.scores.ravel().astype(np.int32), len(SIDES)),
-        detector.floors.astype(np.int32)[:, None],
-    )
     return Heaps(
         heap(offsets[..., 0], np.intp),
         heap(offsets[..., 1], np.intp),
         heap(detector.thresholds, np.int16),
-        scores,
-        floors,
+        np.tile(detector.scores.ravel().astype(np.int32), len(SIDES)),
         depth,
     )
 
 
-def scan(atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Heaps) -> tuple[np.ndarray, np.ndarray]:
-    pixels, count, survivors = atlas.astype(np.int16), len(trees.floors), []
+def scan(
+    atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Heaps, floors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    pixels, count, survivors = atlas.astype(np.int16), len(floors), []
     early = min(_EARLY_TREES, count) if len(origins) > _CHUNK else 0
     for first in range(0, len(origins), _CHUNK):
         own = slice(first, first + _CHUNK)
         windows = np.zeros((4, len(origins[own])), np.intp)
         windows[_INDEX], windows[_ORIGIN] = np.arange(first, first + windows.shape[1]), origins[own]
         windows[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * count
-        survivors.append(_sift(pixels, windows, trees, 0, early))
-    windows = _sift(pixels, np.concatenate(survivors, axis=1), trees, early, count)
+        survivors.append(_sift(pixels, windows, trees, floors, 0, early))
+    windows = _sift(pixels, np.concatenate(survivors, axis=1), trees, floors, early, count)
     return windows[_INDEX], windows[_SCORE]
 
 
-def _sift(pixels: np.ndarray, windows: np.ndarray, heaps: Heaps, tree: int, end: int) -> np.ndarray:
+def _sift(pixels: np.ndarray, windows: np.ndarray, heaps: Heaps, floors: np.ndarray, tree: int, end: int) -> np.ndarray:
     """The columns of (4, W) `windows` that pass trees `tree` to `end - 1`."""
-    first, second, thresholds, scores, floors, depth = heaps
+    first, second, thresholds, scores, depth = heaps
     while tree < end and windows.shape[1]:
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.
         count = min(max(_BATCH // windows.shape[1], 1), max(4 * tree, 2), end - tree)
@@ -92,6 +88,6 @@ def _sift(pixels: np.ndarray, windows: np.ndarray, heaps: Heaps, tree: int, end:
         running = scores.take(nodes - len(scores))
         running = (running.cumsum(axis=0) if count > 1 else running) + windows[_SCORE]
         windows[_SCORE] = running[-1]
-        windows = windows.compress((running >= floors[tree : tree + count]).all(axis=0), axis=1)
+        windows = windows.compress((running >= floors[tree : tree + count, None]).all(axis=0), axis=1)
         tree += count
     return windows

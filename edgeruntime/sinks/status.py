@@ -1,7 +1,6 @@
 """How the daemon is doing, for /healthz, /metrics and the preview page."""
 
 import itertools
-import statistics
 import time
 from typing import Any
 
@@ -100,5 +99,5 @@ class Status:
 def _patience(arrivals: tuple[float, ...]) -> float:
     """Seconds to wait for the next frame: a stream that is always slow gets three of its usual intervals."""
     intervals = [later - earlier for earlier, later in itertools.pairwise(arrivals)]
-    usual = statistics.median_low(intervals) if len(intervals) >= _FEWEST_INTERVALS else 0.0
+    usual = sorted(intervals)[(len(intervals) - 1) // 2] if len(intervals) >= _FEWEST_INTERVALS else 0.0
     return max(STALL_SECONDS, 3 * usual)

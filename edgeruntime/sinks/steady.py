@@ -1,7 +1,6 @@
 """Values that change only when the face really has, for a consumer that stores every change."""
 
 import math
-import statistics
 from typing import Any, NamedTuple
 
 from edgeruntime.sinks.one_face import HOLD_SECONDS
@@ -84,7 +83,7 @@ class _SteadyValue:
             self._strays, self._strayed_at = [], time
         self._strays.append(reading)
         if time - self._strayed_at >= SETTLE_SECONDS:
-            self.show(statistics.median_low(self._strays), time)
+            self.show(sorted(self._strays)[(len(self._strays) - 1) // 2], time)
             self._saved = max(self._saved - 1, 0)
 
     def _flip(self, reading: float | None, time: float) -> None:

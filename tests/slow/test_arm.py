@@ -18,7 +18,7 @@ SYSTEMS = {
 RESULTS = """
 import hashlib, pathlib, sys
 import numpy as np
-from edgeruntime import load_model
+from edgeruntime import Tracker, load_model
 gray = np.load("gray.npy")
 for path in (None, *sorted(pathlib.Path().glob("*.fmk"))):
     model = load_model(path, sys.argv[1])
@@ -26,6 +26,12 @@ for path in (None, *sorted(pathlib.Path().glob("*.fmk"))):
     for face in faces + (model.detect(gray[:, ::-1]) if path is None else []):
         values = np.hstack([face.points.ravel(), face.sigma, face.occlusion])
         print(hashlib.sha256(values.tobytes()).hexdigest(), round(face.confidence, 12))
+tracker = Tracker(load_model(None, sys.argv[1]))
+for at in range(6):  # the short cascade, smoothing and the readings, for two faces at once
+    faces = tracker.update(np.roll(np.hstack([gray, gray[:, ::-1]]), 2 * at, axis=1), at / 30)
+for face in faces:
+    values = np.hstack([face.points.ravel(), face.occlusion, list(face.expressions.values())])
+    print(hashlib.sha256(values.tobytes()).hexdigest(), np.round(face.eyes_open, 9))
 """
 
 
@@ -56,7 +62,7 @@ def test_arm_gives_the_same_bits(roots, tmp_path, hopper, system, backend):
     Model(random_model(1, smoothing=True), "numpy").save(tmp_path / "smoothing.fmk")
     Model(random_model(2, zero_outside=True, box_frame=True), "numpy").save(tmp_path / "like-dlib.fmk")
     expected = native(tmp_path, "-c", RESULTS, "numba")
-    assert len(expected.splitlines()) == 7
+    assert len(expected.splitlines()) == 9
     assert emulated(roots, system, tmp_path, "-c", RESULTS, backend) == expected
 
 
