@@ -160,7 +160,7 @@ def crossing(
     width, direction = rng.uniform(80, 120), (-1) ** seed
     heads = head(*rear, width), head(*front, width * rng.uniform(1, 1.3))
     level, speed = rng.uniform(-15, 15), rng.choice([0, 0, -1.5])
-    for index in range(-5, 100):
+    for index in (*range(-5, 0), *[0] * 15, *range(100)):  # the newcomer pauses, so that there is a second to find them
         centres = (
             complex(320 + direction * speed * (index - 45), 240),
             complex(320 + direction * (5 * index - 235), 240 + level),
