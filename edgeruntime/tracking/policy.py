@@ -2,7 +2,7 @@
 
 # Remembering a face
 MEMORY_SECONDS = 2.0  # a face that comes back to its place within this time keeps its id
-RETRY_SECONDS = 1.0  # and for this long it is looked for there in every frame
+RETRY_SECONDS = 1.0  # it is looked for there in every frame, until this long after it was seen or hidden
 HIDDEN_SECONDS = 15.0  # the memory lasts up to this long while another face stands before it
 BEHIND = 1.3  # face widths between the two, for that
 SAME_PERSON = 1.5  # face widths from where a lost one should be

@@ -150,7 +150,8 @@ class Tracker:
     def _regain(self, gray: np.ndarray, tracks: list[Track]) -> None:
         time = self._clock.time
         for track in sorted(tracks, key=lambda track: -track.seen_at):
-            if time - track.seen_at <= policy.RETRY_SECONDS and not self._is_full and track not in self._faces:
+            is_recent = time - max(track.seen_at, track.hidden_at) <= policy.RETRY_SECONDS
+            if is_recent and not self._is_full and track not in self._faces:
                 fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
                 if fit and not self._boxes.hold_face(fit.box):  # part of a face in front can pass for a small one
                     self._accept(gray, self._owner(fit) or track, fit)
