@@ -9,6 +9,8 @@ from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES
 from edgeruntime.model.scales import UNIT
 
+_COVERED, _COVERED_TOO = 0.5, 0.2  # what covers one eye, such as dark glasses, often covers the other
+
 
 class Lids:
     """It runs in every tracked frame, so the outputs' names are looked up once."""
@@ -27,11 +29,13 @@ class Lids:
 
     def eyes_open(self, values: Sequence[int], fit: Fit, height: int, width: int) -> tuple[float, float]:
         """From 0 to 1; NaN for an eye that is covered, or beyond the frame's edge."""
-        shares = []
+        shares, covers = [], []
         for closed, gain, offset, covered, covered_gain, covered_offset in self._lines:
             share = 1 - gain * values[closed] - offset
-            is_covered = covered_gain * values[covered] + covered_offset >= 0.5
-            shares.append(math.nan if is_covered else 0.0 if share < 0 else 1.0 if share > 1 else share)
+            shares.append(0.0 if share < 0 else 1.0 if share > 1 else share)
+            covers.append(covered_gain * values[covered] + covered_offset)
+        if covers[0] >= _COVERED or covers[1] >= _COVERED:
+            shares = [math.nan if cover >= _COVERED_TOO else own for own, cover in zip(shares, covers, strict=True)]
         x0, y0, x1, y1 = fit.box
         if x0 < 0 or y0 < 0 or x1 >= width or y1 >= height:
             for side, middle in enumerate(self._measures.eye_middles(fit.state) or ()):

@@ -313,3 +313,8 @@ def test_the_crop_transform_levels_the_eyes_wherever_the_face_is(model, hopper):
         in_crop = cv2.transform(face.points[None], face.crop_transform(112))[0]
         features = [in_crop[part].mean(axis=0) for part in (slice(36, 42), slice(42, 48), slice(60, 68))]
         np.testing.assert_allclose(features, [(38, 51), (73, 51), (55.5, 92)], atol=2.5)
+
+
+def test_both_eyes_behind_dark_glasses_are_unknown(model, data):
+    face = model.detect(cv2.imread(str(data / "faces/test-hard/outdoor_160.jpg"), cv2.IMREAD_GRAYSCALE))[0]
+    assert (np.isnan(face.eyes_open).tolist(), face.gaze) == ([True, True], None)

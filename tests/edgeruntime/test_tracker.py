@@ -191,3 +191,9 @@ def test_eyes_are_given_from_the_pictures_left_and_the_mouth_opens_upwards_from_
     assert (measures.eyes_open(changed), measures.mouth_open(changed)) == ((0, 1), 0)
     changed[[65, 66, 67], 1] += 30
     assert measures.mouth_open(changed) == 1
+
+
+def test_a_wink_is_on_the_side_where_the_picture_shows_it(model, data):
+    gray = [gray for gray, _ in scenes.clip(data / "clips/wink.mp4")][40]
+    left, right = model.detect(gray)[0].eyes_open
+    assert left < 0.5 < right
