@@ -30,7 +30,8 @@ class Notifier:
 
 
 def stdout_is_discarded() -> bool:
-    return sys.platform != "win32" and os.path.samestat(os.fstat(1), os.stat(os.devnull))
+    has_null = sys.platform != "win32" and os.path.exists(os.devnull)  # a bare chroot has none
+    return has_null and os.path.samestat(os.fstat(1), os.stat(os.devnull))
 
 
 def stdout_is_journal() -> bool:

@@ -40,7 +40,7 @@ def _links(trees: int, leaves: int) -> np.ndarray:
     """Where each test in heap order leads when it fails: to another test or, from the last level, to a leaf's row."""
     children = 2 * np.arange(trees, trees * leaves)
     rows = np.where(children < trees * leaves, children - trees, children - trees * leaves)
-    return rows.astype(np.min_scalar_type(trees * leaves))
+    return rows.astype(np.uint16 if trees * leaves < 1 << 16 else np.int32)  # 32-bit numpy cannot index by uint32
 
 
 class ProbeTable:
