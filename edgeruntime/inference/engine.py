@@ -12,7 +12,7 @@ from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.errors import FernmarkError
 from edgeruntime.inference.face import Face
-from edgeruntime.inference.fit import Fit, Lead
+from edgeruntime.inference.fit import Fit, Lead, LocatedFit
 from edgeruntime.inference.fitted_face import FittedFace
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.lids import Lids
@@ -232,16 +232,7 @@ class Engine:
         return state
 
     def _finished(self, state: np.ndarray) -> Fit:
-        axes = self.data.layout.axes(state)
-        (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
-        box = x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
-        return Fit(
-            state,
-            self._readout,
-            self._fitter.place_of(state),
-            box,
-            self._readout.confidence(state),
-        )
+        return LocatedFit(state, self._readout, self.data)
 
     def _detector_sees(self, gray: np.ndarray, fit: Fit) -> bool:
         """Whether the detector finds a face where a fit lies, once that is turned upright."""

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeruntime.inference.face import lazy
 from edgeruntime.inference.readout import Readout
+from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box, Similarity
+from edgeruntime.model.scales import PIXEL
 
 
 @dataclass(eq=False, slots=True)
@@ -21,6 +24,24 @@ class Fit:
     record: np.ndarray | None = None
     pixels: np.ndarray | None = None  # for the reading cascades
     eyes: tuple[float, float] | None = None  # how open, from 0 to 1; NaN if covered
+
+
+class LocatedFit(Fit):
+    """Its place and box are worked out when they are first read, as most callers of `locate` want only points."""
+
+    def __init__(self, state: np.ndarray, readout: Readout, model: ModelData) -> None:
+        self.state, self.readout, self._model, self.confidence = state, readout, model, readout.confidence(state)
+        self.confirmed, self.record, self.pixels, self.eyes = True, None, None, None
+
+    @lazy
+    def place(self) -> Similarity:
+        return self._model.aligner.place(self.state[self._model.layout.shape])
+
+    @lazy
+    def box(self) -> Box:
+        axes = self._model.layout.axes(self.state)
+        (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
+        return x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
 
 
 class Lead(NamedTuple):
