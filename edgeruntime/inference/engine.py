@@ -52,9 +52,11 @@ class Engine:
         self._placement = tuple(data.placement.tolist())
         self._window_placement = tuple(data.detector.placement.tolist()) if data.detector else (0, 0, UNIT)
         self.face_share = min(self._window_placement[2] / UNIT, 1.0)  # some schemes span much less than the face
-        # A model with a borrowed detector never learned its mistakes, so the lender vets each candidate first.
-        self._lender = Engine(read_model(), backend) if data.detector and "detector" in data.metadata else None
+        self._lender: Engine | None = None
         self.use_backend(backend)
+        # A model with a borrowed detector never learned its mistakes, so the lender vets each candidate first.
+        if data.detector and "detector" in data.metadata:
+            self._lender = Engine(read_model(), self.backend)
 
     def use_backend(self, backend: str | Backend) -> None:
         """Switch kernels. The results are the same to the bit, so this is safe while another thread is tracking."""
