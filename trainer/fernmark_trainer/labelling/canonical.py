@@ -11,7 +11,6 @@ import numpy as np
 
 VERTICES = 468  # of the skin; five points for each iris follow them in a mesh
 IRISES = [468, 473]  # the centres, image-left first
-EYE_CORNERS = [[33, 133], [362, 263]]
 _IRIS_MIRROR = [473, 476, 475, 474, 477, 468, 471, 470, 469, 472]
 
 
