@@ -9,19 +9,9 @@ from edgeruntime.sources import live
 from edgeruntime.sources.base import Capture, Frame, SourceLostError
 from edgeruntime.sources.yuv import yuv_frames
 from tests.support.processes import wait_until, y4m
+from tests.support.sources import drain
 
 FRAMES = list(np.random.default_rng(0).integers(0, 256, (3, 25, 27), np.uint8))
-
-
-def drain(source):
-    frames = []
-    try:
-        while True:
-            frames += filter(None, [source.read()])
-    except StopIteration:
-        return frames
-    finally:
-        source.close()
 
 
 @pytest.mark.parametrize(

@@ -16,17 +16,7 @@ from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import open_source
 from edgeruntime.sources.pictures import read_picture
 from tests.support.processes import free_port, program, wait_until
-
-
-def drain(source):
-    frames = []
-    try:
-        while True:
-            frames += filter(None, [source.read()])
-    except StopIteration:
-        return frames
-    finally:
-        source.close()
+from tests.support.sources import drain
 
 
 @pytest.fixture(scope="module")
