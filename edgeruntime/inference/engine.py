@@ -1,13 +1,11 @@
 """The engine: all that `Model` and `Tracker` ask of a model. They decide what to fit; it does the fitting."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from edgeruntime.detection.finder import Finder
 from edgeruntime.detection.grouping import Boxes, Candidate, group_hits
-from edgeruntime.detection.nearby import plan_near, upright_window
 from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.errors import FernmarkError
@@ -20,7 +18,8 @@ from edgeruntime.inference.measures import Measures
 from edgeruntime.inference.pose import View
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import LEAPS, RETRIES, start_in_box, vary
+from edgeruntime.inference.starts import LEAPS, start_in_box, vary
+from edgeruntime.inference.vetting import UNDOUBTED, Vetter, detector_sees
 from edgeruntime.kernels import record as slots
 from edgeruntime.kernels.backends import load_backend
 from edgeruntime.kernels.protocol import Backend
@@ -29,17 +28,14 @@ from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import read_model
 from edgeruntime.model.geometry import Box, Similarity
-from edgeruntime.model.outputs import FOLLOW, VERIFIER
-from edgeruntime.model.scales import PIXEL, SCORE_BITS, UNIT
+from edgeruntime.model.outputs import FOLLOW
+from edgeruntime.model.scales import PIXEL, UNIT
 
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
-_WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
-_HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 _WORTH_LENDING = 0.1
 _RESCUE_STARTS = 4
 _TICK = 1 / 2048  # seconds; steps rounded to it share their pace
-_UNDOUBTED = 0.5  # a belief that needs no second opinion
-_STILL_AS_SURE = 0.7  # for a followed face, nor does this share of its last confidence
+_STILL_AS_SURE = 0.7  # a followed face that keeps this share of its last confidence needs no second opinion
 
 
 class Engine:
@@ -50,8 +46,8 @@ class Engine:
         self.lids = Lids(data, self.measures)
         self._record, self._shape = Record(data), data.layout.shape
         self._placement = tuple(data.placement.tolist())
-        self._window_placement = tuple(data.detector.placement.tolist()) if data.detector else (0, 0, UNIT)
-        self.face_share = min(self._window_placement[2] / UNIT, 1.0)  # some schemes span much less than the face
+        # Some schemes span much less than the face.
+        self.face_share = min(int(data.detector.placement[2]) / UNIT, 1.0) if data.detector else 1.0
         self._lender: Engine | None = None
         self.use_backend(backend)
         # A model with a borrowed detector never learned its mistakes, so the lender vets each candidate first.
@@ -64,7 +60,7 @@ class Engine:
         self._fitter, self._readout = Fitter(self.data, chosen), Readout(self.data, chosen)
         self._stepper, self.readings = chosen.stepper(self.data), Readings(self.data, chosen)
         self._follow_readout = Readout(self.data.running(FOLLOW), chosen) if FOLLOW in self.data.cascades else None
-        self._verifier = Readings(self.data, chosen, [VERIFIER]) if VERIFIER in self.data.cascades else None
+        self._vetter = Vetter(self.data, chosen, self._fitter, self._readout)
         self._finder = Finder(self.data.detector, chosen) if self.data.detector else None
         if self._lender:
             self._lender.use_backend(chosen)
@@ -113,31 +109,14 @@ class Engine:
             gray, candidate, known, min_size, _WORTH_LENDING, repeated, thorough
         ):
             return None
-        fitter, readout = self._fitter, self._readout
-        margins, evidence = readout.margins, math.log(candidate.score / (1 << SCORE_BITS))
-        margin = margins.search - margins.evidence * evidence + margins.begin * repeated
-        upright = start_in_box(candidate.box, self._window_placement)
-        start, state = upright, self._verified(gray, fitter.fit(gray, upright, 1))
-        # A face that is rolled, or turned and so beside its window, is worth more tries if enough speaks for it.
-        if self.data.calibration and candidate.score * (4 if thorough else 1) >= self.finder.detector.strong_score:
-            for variation in RETRIES:
-                if readout.believes(state, _UNDOUBTED, margin):
-                    break
-                other = self._verified(gray, fitter.fit(gray, vary(upright, variation), 1))
-                if readout.merit(other) > readout.merit(state):
-                    start, state = vary(upright, variation), other
-        if not readout.believes(state, min_confidence * _WORTH_MORE_STARTS, margin):
+        retry = candidate.score * (4 if thorough else 1) >= self.finder.detector.strong_score
+        fit = self._vetter.believed_fit(gray, candidate, known, min_confidence, repeated, retry)
+        if fit is None or known.hold_face(fit.box):
             return None
-        combined = self._verified(gray, fitter.improve(gray, start, state, self.data.starts), _ANY_LOGIT)
-        fit = self._finished(combined)
         x0, y0, x1, y1 = fit.box  # a profile is narrow
-        if max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share or known.hold_face(fit.box):
+        if max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share:
             return None
-        if self.data.calibration is None:
-            return fit if self._detector_sees(gray, fit) else None
-        if known.dwarf(fit.box):  # an ear or a neck can pass for a doubtful face
-            min_confidence = max(min_confidence, _UNDOUBTED)
-        return fit if readout.believes(fit.state, min_confidence, margin) else None
+        return fit if self.data.calibration or detector_sees(self.finder, gray, fit) else None
 
     def follow(
         self, gray: np.ndarray, leads: Sequence[Lead], seconds: float, min_confidence: float
@@ -158,7 +137,7 @@ class Engine:
                 summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
             )
             # A face that was hard for the main cascade too is not handed over again and again.
-            if belief >= max(min_confidence, min(_UNDOUBTED, _STILL_AS_SURE * (lead.last.confidence or 0))):
+            if belief >= max(min_confidence, min(UNDOUBTED, _STILL_AS_SURE * (lead.last.confidence or 0))):
                 fits.append(self._settled(gray, readout, record, summary, pixels, confidence))
             else:
                 fits.append(self._fit_again(gray, lead, min_confidence))
@@ -170,10 +149,10 @@ class Engine:
         state = fitter.fit(gray, start.moved(lead.shift), 1)
         if self.data.calibration is None:
             fit = self._finished(state)
-            fit.confirmed = self._detector_sees(gray, fit)
+            fit.confirmed = detector_sees(self.finder, gray, fit)
             return fit
-        if not readout.believes(self._verified(gray, state), min_confidence, readout.margins.follow):
-            state = self._verified(gray, fitter.improve(gray, start, state, _RESCUE_STARTS))
+        if not readout.believes(self._vetter.verified(gray, state), min_confidence, readout.margins.follow):
+            state = self._vetter.verified(gray, fitter.improve(gray, start, state, _RESCUE_STARTS))
             if not readout.believes(state, min_confidence, readout.margins.follow):
                 return None
         return self._finished(state)
@@ -184,7 +163,9 @@ class Engine:
         if self.data.calibration is None:
             return None
         state = self._fitter.fit(gray, vary(place, LEAPS[attempt // 2 % len(LEAPS)]) if attempt % 2 else place, 1)
-        believed = self._readout.believes(self._verified(gray, state), min_confidence, self._readout.margins.regain)
+        believed = self._readout.believes(
+            self._vetter.verified(gray, state), min_confidence, self._readout.margins.regain
+        )
         return self._finished(state) if believed else None
 
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
@@ -225,19 +206,5 @@ class Engine:
             fit.eyes = self.measures.eyes_open(self.data.layout.axes(state).T / PIXEL, rows and rows[1])
         return fit
 
-    def _verified(self, gray: np.ndarray, state: np.ndarray, least_logit: float = _HOPELESS_LOGIT) -> np.ndarray:
-        """The state, in which the verifier's opinion has replaced the read-out's, unless that is hopeless."""
-        verifier, readout = self._verifier, self._readout
-        if verifier and readout.face_logit(state) > least_logit:
-            values = verifier.values(VERIFIER, verifier.pixels(gray, state), state).tolist()
-            readout.set_face_logit(state, *verifier.named(VERIFIER, values).values())
-        return state
-
     def _finished(self, state: np.ndarray) -> Fit:
         return LocatedFit(state, self._readout, self.data)
-
-    def _detector_sees(self, gray: np.ndarray, fit: Fit) -> bool:
-        """Whether the detector finds a face where a fit lies, once that is turned upright."""
-        finder = self.finder
-        hits = finder.hits(upright_window(gray, fit.place, finder.detector.placement), plan_near())
-        return 2 * int(hits[:, 3].sum()) >= finder.detector.strong_score
