@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose
 from fernmark_trainer import load_dataset
 from fernmark_trainer.labelling import fit_blends
 from fernmark_trainer.labelling.annotations import Annotator
-from fernmark_trainer.labelling.finding import face_size, read_faces
+from fernmark_trainer.labelling.finding import Reading, face_size, read_faces
 from fernmark_trainer.labelling.journal import Entry
-from fernmark_trainer.labelling.points import Jaw, read_blends
+from fernmark_trainer.labelling.points import Jaw, read_blends, read_slides, slid
 from fernmark_trainer.labelling.pose import angles, fit_head, rotation
-from fernmark_trainer.labelling.selection import select
+from fernmark_trainer.labelling.selection import Head, select
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.labelling.turning import Source, plan_turns
 from fernmark_trainer.labelling.warping import draw_turned, turn_mesh
@@ -90,7 +90,8 @@ def test_the_points_lie_where_people_put_them(teacher, data):
     faces = load_dataset(data / "faces/test-lfpw").faces[:20]
     pairs = fit_blends.read_pairs(teacher, faces)
     assert len(pairs) == 20
-    assert fit_blends.nme_interpupil(pairs, read_blends(), teacher.canonical).mean() < 5.5
+    placing = fit_blends.Placing(read_blends(), read_slides())
+    assert fit_blends.nme_interpupil(pairs, placing, teacher.canonical).mean() < 5.2
 
 
 def test_refitting_recovers_the_blends_that_made_the_labels(teacher):
@@ -99,8 +100,22 @@ def test_refitting_recovers_the_blends_that_made_the_labels(teacher):
     for _ in range(60):
         shape = np.vstack([canonical.vertices, np.zeros((10, 3))]) + rng.normal(0, 0.05, (478, 3))
         mesh = 10 * shape @ rotation(*rng.uniform(-30, 30, 3)).T
-        pairs.append((mesh, (read_blends() @ mesh + jaw.shifts(mesh, *fit_head(mesh, canonical)))[:, :2]))
-    assert fit_blends.nme_interpupil(pairs, fit_blends.fit_blends(pairs, canonical), canonical).mean() < 1
+        head = fit_head(mesh, canonical)
+        pairs.append((mesh, slid(read_blends() @ mesh + jaw.shifts(mesh, *head), read_slides(), *head)))
+    assert fit_blends.nme_interpupil(pairs, fit_blends.fit_placing(pairs, canonical), canonical).mean() < 1
+
+
+def test_the_labels_of_turned_faces_follow_peoples_habits(teacher, data):
+    faces = [face for face in load_dataset(data / "faces/train").faces if "afw" in face.origin][:60]
+    annotate, plain = Annotator(teacher.canonical), fit_blends.Placing(read_blends(), 0 * read_slides())
+    pairs = fit_blends.read_pairs(teacher, faces)
+    pairs = [pair for pair in pairs if abs(angles(fit_head(pair[0], teacher.canonical)[0])[0]) > 20]
+    assert len(pairs) >= 10
+    misses = []
+    for mesh, labels in pairs:
+        head = Head(Reading(mesh, np.zeros(51), *[0] * 5), *fit_head(mesh, teacher.canonical))
+        misses.append(np.linalg.norm(keypoints(annotate(head))[:, :2] - labels, axis=1))
+    assert np.mean(misses) < 0.95 * fit_blends.misses_of(pairs, plain, teacher.canonical).mean()
 
 
 def test_a_mirrored_picture_gets_mirrored_labels(teacher, portrait):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fernmark_trainer.labelling.canonical import IRISES, CanonicalFace
-from fernmark_trainer.labelling.points import Jaw, hidden_by_head, read_blends
+from fernmark_trainer.labelling.points import Jaw, hidden_by_head, read_blends, read_slides, slid
 from fernmark_trainer.labelling.pose import angles, fit_rigidly, rotation
 from fernmark_trainer.labelling.selection import Head
 from fernmark_trainer.labelling.teacher import EXPRESSIONS
@@ -18,7 +18,8 @@ _NO_FAR_CHEEK = 65  # degrees of yaw; beyond it the outline is that of the nose 
 
 class Annotator:
     def __init__(self, canonical: CanonicalFace) -> None:
-        self._canonical, self._jaw, self._blends = canonical, Jaw(canonical), read_blends()
+        self._canonical, self._jaw = canonical, Jaw(canonical)
+        self._blends, self._slides = read_blends(), read_slides()
 
     def __call__(self, head: Head) -> dict[str, Any]:
         """Everything but the ids."""
@@ -29,6 +30,7 @@ class Annotator:
         hidden = hidden_by_head(points @ further, mesh @ further, self._canonical.triangles, head.scale)
         if abs(yaw := angles(head.turn)[0]) > _NO_FAR_CHEEK:
             hidden[slice(9, 17) if yaw > 0 else slice(8)] = True
+        points[:, :2] = slid(points, self._slides, head.turn, head.scale)
         states = np.where(hidden, 1, 2).tolist()
         places, box = points[:, :2].round(2).tolist(), bounds(points)
         return {

@@ -1,4 +1,4 @@
-"""Refit blends.txt and point_errors.txt.
+"""Refit blends.txt, slides.txt and point_errors.txt.
 
 Run `python -m fernmark_trainer.labelling.fit_blends TEACHER FIT_ON [REPORT_ON ...]`.
 
@@ -8,6 +8,7 @@ The sets are faces that people labelled with the 68 iBUG points.
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,58 +17,93 @@ from edgeruntime.sources.pictures import read_picture
 from fernmark_trainer.datasets import LabelledFace, load_dataset
 from fernmark_trainer.labelling.canonical import VERTICES, CanonicalFace
 from fernmark_trainer.labelling.finding import read_faces
-from fernmark_trainer.labelling.points import BLENDS_FILE, ERRORS_FILE, Jaw
+from fernmark_trainer.labelling.points import BLENDS_FILE, ERRORS_FILE, SLIDES_FILE, Jaw, leanings, slid
 from fernmark_trainer.labelling.pose import fit_head
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.parallel import in_order
 from fernmark_trainer.schemes import IBUG_68
+from fernmark_trainer.shapes import as_complex
 
 _NEAREST = 12
 _RIDGE = 0.004  # square centimetres; it keeps weights small, and so points near the skin at any turn
+_MIRROR_SIGNS = np.array([-1, 1, 1])  # of `leanings`
 Pair = tuple[np.ndarray, np.ndarray]  # a (478, 3) mesh and the same face's (68, 2) labels
 
 
-def fit_blends(pairs: Sequence[Pair], canonical: CanonicalFace) -> np.ndarray:
-    """(68, 478), mirror-symmetric. Each row sums to 1."""
+class Placing(NamedTuple):
+    """Where the 68 points lie on a mesh."""
+
+    blends: np.ndarray  # (68, 478); each row sums to 1
+    slides: np.ndarray  # as `read_slides` gives them
+
+
+def fit_placing(pairs: Sequence[Pair], canonical: CanonicalFace) -> Placing:
+    """Mirror-symmetric."""
     jaw, twins = Jaw(canonical), list(IBUG_68.mirror)
-    meshes, targets = [], []
+    meshes, targets, leans = [], [], []
     for mesh, labels in pairs:
         turn, scale = fit_head(mesh, canonical)
-        target = labels - jaw.shifts(mesh, turn, scale)[:, :2]
-        meshes += [mesh[:, :2] / scale, mesh[canonical.mirror, :2] / scale]
-        targets += [target / scale, target[twins] / scale]
+        amounts, roll = leanings(turn)
+        upright = as_complex(mesh[:, :2]) / (roll * scale)
+        target = as_complex(labels - jaw.shifts(mesh, turn, scale)[:, :2]) / (roll * scale)
+        meshes += [upright, -upright[canonical.mirror].conj()]
+        targets += [target, -target[twins].conj()]
+        leans += [amounts, amounts * _MIRROR_SIGNS]
     skin, wanted = np.array(meshes)[:, :VERTICES], np.array(targets)
-    blends = np.zeros((68, 478))
+    blends, slides = np.zeros((68, 478)), np.zeros((68, 3), complex)
     for point in range(68):
         offsets = skin - wanted[:, point, None]
-        nearest = np.linalg.norm(offsets, axis=2).mean(axis=0).argsort()[:_NEAREST]
-        design = offsets[:, nearest].transpose(0, 2, 1).reshape(-1, _NEAREST)
-        weights = np.linalg.solve(design.T @ design / len(skin) + _RIDGE * np.eye(_NEAREST), np.ones(_NEAREST))
-        blends[point, nearest] = weights / weights.sum()
-    return (blends + blends[twins][:, canonical.mirror]) / 2
+        nearest = np.abs(offsets).mean(axis=0).argsort()[:_NEAREST]
+        blends[point, nearest], slides[point] = _fit_point(offsets[:, nearest], np.array(leans))
+    return Placing(
+        (blends + blends[twins][:, canonical.mirror]) / 2, (slides - slides[twins].conj() * _MIRROR_SIGNS) / 2
+    )
 
 
-def as_table(blends: np.ndarray) -> str:
+def _fit_point(offsets: np.ndarray, leans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (V,) blend and (3,) slides that leave least of (F, V) complex `offsets`, from a label to its vertices."""
+    design, weights = np.hstack([offsets, leans, 1j * leans]), np.ones(len(offsets))
+    in_blend = np.arange(design.shape[1]) < _NEAREST
+    for _ in range(3):  # error is a distance, not its square, so far labels count for less
+        moments = (design.conj().T * weights @ design).real / weights.sum()
+        solution = np.linalg.solve(moments + np.diag(np.where(in_blend, _RIDGE, 1e-4)), in_blend)
+        solution /= solution[in_blend].sum()
+        misses = np.abs(design @ solution)
+        weights = 1 / (misses + misses.mean() / 2 + 1e-9)
+    across, down = np.split(solution[~in_blend], 2)
+    return solution[in_blend], across + 1j * down
+
+
+def blend_table(blends: np.ndarray) -> str:
     rows = [f"{point} {vertex} {blends[point, vertex]:.4f}\n" for point, vertex in np.argwhere(abs(blends) > 1e-4)]
     return "".join(["# iBUG point, mesh vertex, weight. Written by fit_blends.py.\n", *rows])
 
 
-def nme_interpupil(pairs: Sequence[Pair], blends: np.ndarray, canonical: CanonicalFace) -> np.ndarray:
+def slide_table(slides: np.ndarray) -> str:
+    rows = [" ".join(f"{value:.3f}" for value in row) + "\n" for row in slides.view(float)]
+    title = "# Each point's slide, x and y in centimetres: with yaw, its size, and pitch. Written by fit_blends.py.\n"
+    return "".join([title, *rows])
+
+
+def misses_of(pairs: Sequence[Pair], placing: Placing, canonical: CanonicalFace) -> np.ndarray:
+    """(F, 68) pixels from each point to its label."""
+    jaw, misses = Jaw(canonical), []
+    for mesh, labels in pairs:
+        head = fit_head(mesh, canonical)
+        points = slid(placing.blends @ mesh + jaw.shifts(mesh, *head), placing.slides, *head)
+        misses.append(np.linalg.norm(points - labels, axis=1))
+    return np.array(misses)
+
+
+def nme_interpupil(pairs: Sequence[Pair], placing: Placing, canonical: CanonicalFace) -> np.ndarray:
     """Each face's error, in percent of the distance between the centres of its eyes."""
-    jaw, errors = Jaw(canonical), []
-    for mesh, labels in pairs:
-        points = blends @ mesh + jaw.shifts(mesh, *fit_head(mesh, canonical))
-        between = np.linalg.norm(labels[36:42].mean(axis=0) - labels[42:48].mean(axis=0))
-        errors.append(100 * np.linalg.norm(points[:, :2] - labels, axis=1).mean() / between)
-    return np.array(errors)
+    between = [np.linalg.norm(labels[36:42].mean(axis=0) - labels[42:48].mean(axis=0)) for _, labels in pairs]
+    return 100 * misses_of(pairs, placing, canonical).mean(axis=1) / between
 
 
-def error_table(pairs: Sequence[Pair], blends: np.ndarray, canonical: CanonicalFace) -> str:
-    jaw, errors = Jaw(canonical), []
-    for mesh, labels in pairs:
-        points = blends @ mesh + jaw.shifts(mesh, *fit_head(mesh, canonical))
-        errors.append(np.linalg.norm(points[:, :2] - labels, axis=1) / np.ptp(labels[:, 0]))
-    means = np.mean(errors, axis=0)
+def error_table(pairs: Sequence[Pair], placing: Placing, canonical: CanonicalFace) -> str:
+    widths = np.array([np.ptp(labels[:, 0]) for _, labels in pairs])
+    means = (misses_of(pairs, placing, canonical) / widths[:, None]).mean(axis=0)
     rows = [f"{error:.4f}\n" for error in (means + means[list(IBUG_68.mirror)]) / 2]
     return "".join(
         ["# Each point's mean distance from people's labels, in face widths. Written by fit_blends.py.\n", *rows]
@@ -91,12 +127,13 @@ def read_pairs(teacher: Teacher, faces: Sequence[LabelledFace]) -> list[Pair]:
 def main(teacher_file: str, fit_on: str, *report_on: str) -> None:
     teacher = Teacher(Path(teacher_file))
     pairs = read_pairs(teacher, load_dataset(fit_on).faces)
-    blends = fit_blends(pairs, teacher.canonical)
-    write_atomically(ERRORS_FILE, error_table(pairs, blends, teacher.canonical).encode())
-    write_atomically(BLENDS_FILE, as_table(blends).encode())
+    placing = fit_placing(pairs, teacher.canonical)
+    write_atomically(ERRORS_FILE, error_table(pairs, placing, teacher.canonical).encode())
+    write_atomically(BLENDS_FILE, blend_table(placing.blends).encode())
+    write_atomically(SLIDES_FILE, slide_table(placing.slides).encode())
     for path in report_on:
         faces = load_dataset(path).faces
-        errors = nme_interpupil(read_pairs(teacher, faces), blends, teacher.canonical)
+        errors = nme_interpupil(read_pairs(teacher, faces), placing, teacher.canonical)
         print(f"{path}: found {len(errors)} of {len(faces)} faces, with an error of {errors.mean():.2f}")
 
 

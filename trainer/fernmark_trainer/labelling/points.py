@@ -6,9 +6,11 @@ import numpy as np
 
 from edgeruntime.files import read_text
 from fernmark_trainer.labelling.canonical import CanonicalFace
+from fernmark_trainer.labelling.pose import angles
 
 BLENDS_FILE = Path(__file__).with_name("blends.txt")
-ERRORS_FILE = BLENDS_FILE.with_name("point_errors.txt")
+SLIDES_FILE, ERRORS_FILE = BLENDS_FILE.with_name("slides.txt"), BLENDS_FILE.with_name("point_errors.txt")
+_FULL_YAW, _FULL_PITCH, _USUAL_PITCH = 40, 25, -5  # degrees; the faces that the slides were fitted on reach no further
 _LEFT_JAW = [127, 93, 132, 58, 172, 136, 149, 148]  # vertices on the mesh's rim, level with points 0 to 7
 _JAW = [*range(8), *range(16, 8, -1)]
 _PATH_STEPS = 24
@@ -25,6 +27,24 @@ def read_blends() -> np.ndarray:
     blends = np.zeros((68, 478))
     blends[point.astype(int), vertex.astype(int)] = weight
     return blends / blends.sum(axis=1, keepdims=True)
+
+
+def read_slides() -> np.ndarray:
+    """(68, 3) complex centimetres, on a face that is not rolled: each point's slide at the full of each `leanings`."""
+    return np.loadtxt(read_text(SLIDES_FILE, 1 << 20).splitlines()).view(complex)
+
+
+def leanings(turn: np.ndarray) -> tuple[np.ndarray, complex]:
+    """(3,) from -1 to 1: a head's yaw, the size of that, and its pitch; and its roll, as a number of length 1."""
+    yaw, pitch, roll = angles(turn)
+    sideways, upwards = np.clip([yaw / _FULL_YAW, (pitch - _USUAL_PITCH) / _FULL_PITCH], -1, 1)
+    return np.array([sideways, abs(sideways), upwards]), complex(np.exp(1j * np.radians(roll)))
+
+
+def slid(points: np.ndarray, slides: np.ndarray, turn: np.ndarray, scale: float) -> np.ndarray:
+    """(68, 2) pixels. People space points along what they see, so as a head turns the points slide over its skin."""
+    amounts, roll = leanings(turn)
+    return points[:, :2] + (slides @ amounts * roll * scale)[:, None].view(float)
 
 
 class Jaw:
