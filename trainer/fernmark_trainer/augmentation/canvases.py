@@ -13,7 +13,7 @@ from edgeruntime.model.scales import CROP_FACE, CROP_SIDE
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation import eyelids, lighting, warps
 from fernmark_trainer.augmentation.looks import restyle
-from fernmark_trainer.augmentation.occluders import Materials, occlude, texture
+from fernmark_trainer.augmentation.occluders import Materials, occlude, put_on_mask, texture
 from fernmark_trainer.augmentation.painting import resampled
 from fernmark_trainer.augmentation.sources import Source, mirrored, read_source
 from fernmark_trainer.parallel import run_all
@@ -28,6 +28,7 @@ class Mix:
     """The shares of the copies that get each change."""
 
     occluded: float = 0.45
+    masks: float = 0.2  # of those
     warped: float = 0.8  # such a copy's pose and other attributes are no longer those of its labels
     eyes_shut: float = 0.07
     squeezed: float = 0  # of those
@@ -107,7 +108,9 @@ class Renderer:
                 self._shut_eyes(canvas, truth, source.hidden, attributes, mix.squeezed, rng)
             restyle(canvas, truth, unit, scheme, rng)
         if rng.random() < mix.occluded:
-            for _ in range(1 + (rng.random() < 0.15)):
+            first = put_on_mask if scheme.mouth and rng.random() < mix.masks else occlude
+            covered |= first(canvas, truth, unit, scheme, self.materials, rng)
+            if rng.random() < 0.13:
                 covered |= occlude(canvas, truth, unit, scheme, self.materials, rng)
         if rng.random() < 0.04:
             covered |= _cut_off(canvas, truth, unit, rng)

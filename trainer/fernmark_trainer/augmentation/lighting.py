@@ -37,12 +37,12 @@ def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def degrade(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Sometimes a small face, whose pixels the probes see as blocks, or one out of focus or in motion."""
     side, kind = len(canvas), rng.random()
-    if kind < 0.16:
-        small = int(side * np.exp(rng.uniform(np.log(0.17), np.log(0.75))))
+    if kind < 0.18:
+        small = int(side * np.exp(rng.uniform(np.log(0.15), np.log(0.7))))
         if rng.random() < 0.4:  # as video compression leaves it
             canvas = cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.2, 0.6) * side / small)
         reduced = cv2.resize(canvas, (small, small), interpolation=cv2.INTER_AREA)
         return cv2.resize(reduced, (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
-    if kind < 0.21:
+    if kind < 0.23:
         return cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.4, 1.8), sigmaY=rng.uniform(0.4, 1.8))
     return canvas

@@ -28,25 +28,38 @@ def occlude(
     cover = np.zeros_like(canvas)
     centre = shape[rng.integers(len(shape))] + unit * complex(*rng.normal(0, 0.08, 2))
     has_eyes = bool(scheme.left_eye and scheme.right_eye)
-    if kind < 0.22 and materials.hands:
+    if kind < 0.27 and materials.hands:
         paint = _real_hand(cover, canvas, centre, unit, materials, rng)
-    elif kind < 0.3:
+    elif kind < 0.37:
         paint = _hand(cover, canvas, centre, unit, materials, rng)
-    elif kind < 0.42 and has_eyes:
+    elif kind < 0.52 and has_eyes:
         paint = wear.dark_glasses(cover, canvas, shape, unit, scheme, texture(side, materials, rng), rng)
-    elif kind < 0.61 and scheme.mouth:
-        paint = wear.mask(cover, shape, unit, scheme, texture(side, materials, rng), rng)
-    elif kind < 0.7 and has_eyes:
+    elif kind < 0.63 and has_eyes:
         paint = wear.fringe(cover, canvas, shape, unit, rng)
-    elif kind < 0.8 and materials.things:
+    elif kind < 0.75 and materials.things:
         thing, turn = materials.things[rng.integers(len(materials.things))], np.exp(2j * np.pi * rng.random())
         paint = _cutout(cover, thing, centre, unit * rng.uniform(0.3, 0.7), turn, rng)
     else:
         _blob(cover, centre, unit, rng)
         paint = _plain(side, rng) if rng.random() < 0.2 else texture(side, materials, rng)
+    return _paste(canvas, cover, paint, shape, rng)
+
+
+def put_on_mask(
+    canvas: np.ndarray, shape: np.ndarray, unit: float, scheme: Scheme, materials: Materials, rng: np.random.Generator
+) -> np.ndarray:
+    """Like `occlude`, for a scheme that has a mouth."""
+    cover = np.zeros_like(canvas)
+    paint = wear.mask(cover, canvas, shape, unit, scheme, texture(len(canvas), materials, rng), rng)
+    return _paste(canvas, cover, paint, shape, rng)
+
+
+def _paste(
+    canvas: np.ndarray, cover: np.ndarray, paint: np.ndarray, shape: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     alpha = cv2.GaussianBlur(cover, (0, 0), 0.2 + 1.2 * rng.random() ** 2).astype(np.float32) / 255
     canvas[:] = cv2.blendLinear(paint, canvas, alpha, 1 - alpha)
-    columns, rows = np.clip(np.rint([shape.real, shape.imag]), 0, side - 1).astype(int)
+    columns, rows = np.clip(np.rint([shape.real, shape.imag]), 0, len(canvas) - 1).astype(int)
     return cover[rows, columns] > 127
 
 

@@ -56,29 +56,59 @@ def dark_glasses(
 
 
 def mask(
-    cover: np.ndarray, shape: np.ndarray, unit: float, scheme: Scheme, pattern: np.ndarray, rng: np.random.Generator
+    cover: np.ndarray,
+    canvas: np.ndarray,
+    shape: np.ndarray,
+    unit: float,
+    scheme: Scheme,
+    pattern: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
-    """From the nose to under the chin: mostly pale, shaded like a dome, with pleats and straps."""
-    side, mouth = len(cover), shape[list(scheme.mouth)].mean()
+    """From the nose to under the chin, or a scarf that goes on down: pale, black or patterned, with straps."""
+    mouth = shape[list(scheme.mouth)].mean()
     eyes = shape[[*scheme.left_eye, *scheme.right_eye]].mean() if scheme.left_eye else mouth - 0.48j * unit
-    top = mouth + (eyes - mouth) * (rng.uniform(0.62, 0.95) if rng.random() < 0.88 else 0.25)
-    cheeks = top.imag + unit * rng.uniform(0.06, 0.18)
+    top = mouth + (eyes - mouth) * (rng.uniform(0.65, 1) if rng.random() < 0.93 else 0.25)
+    cheeks = top.imag + unit * rng.uniform(0.03, 0.18)
     below = np.append(shape[shape.imag > cheeks], mouth + unit * np.array([-0.2 + 0.25j, 0.2 + 0.25j]))
     corners = np.array([below.real.min(), below.real.max()]) + 1j * cheeks
     rim = np.append(below, corners) - mouth
-    rim = mouth + rim.real * rng.uniform(0.72, 1.12) + 1j * rim.imag * np.where(rim.imag > 0, rng.uniform(0.9, 1.4), 1)
-    cv2.fillConvexPoly(cover, cv2.convexHull(to_pixels(np.append(rim, top + unit * np.array([-0.05, 0.05])))), 255)
+    width = rng.uniform(0.62, 0.85) if rng.random() < 0.2 else rng.uniform(0.88, 1.1)
+    rim = mouth + rim.real * width + 1j * rim.imag * np.where(rim.imag > 0, rng.uniform(0.95, 1.45), 1)
+    # It stands off from the lips, which shows on a turned head.
+    front = mouth + (mouth - corners.mean()).real * rng.uniform(0.2, 0.9)
+    outline = [rim, top + unit * np.array([-0.06, 0.06]), front + unit * np.array([-0.18j, 0.12j])]
+    if rng.random() < 0.1:
+        outline.append(corners + 1j * unit * rng.uniform(0.8, 1.3))
+    cv2.fillConvexPoly(cover, cv2.convexHull(to_pixels(np.concatenate(outline))), 255)
     ears = corners + unit * np.array([-0.06 - 0.14j, 0.06 - 0.14j])
     cv2.polylines(cover, list(to_pixels(np.stack([rim[-2:], ears], axis=1))), False, 255, int(rng.integers(1, 4)))
 
-    xs = (np.arange(side, dtype=np.float32) - np.float32(mouth.real)) / np.float32(unit)
-    ys = (np.arange(side, dtype=np.float32)[:, None] - np.float32(top.imag)) / np.float32(unit)
-    pleats = np.sin((ys - 0.35) * (1 + rng.uniform(0, 2.5) * xs**2) * rng.uniform(35, 70) + smooth_noise(side, 5, rng))
-    shade = 1 - rng.uniform(0, 1.2) * (xs - rng.normal(0, 0.15)) ** 2 - rng.uniform(0, 0.45) * ys
-    shade += rng.uniform(0, 0.1) * pleats**3 + rng.uniform(0.01, 0.07) * smooth_noise(side, 12, rng)
     kind = rng.random()
-    cloth = rng.uniform(170, 310) if kind < 0.58 else rng.uniform(8, 150) if kind < 0.84 else pattern
-    return to_bytes(cloth * shade)
+    if kind < 0.58:  # paper is brighter than any skin, whatever the exposure
+        skin = canvas[np.clip(round(top.imag), 0, len(canvas) - 1), len(canvas) // 3 : -len(canvas) // 3]
+        cloth: float | np.ndarray = min(float(np.percentile(skin, 75)) * rng.uniform(1.05, 1.6) + 35, 300)
+    else:
+        cloth = rng.uniform(8, 55) if kind < 0.78 else rng.uniform(55, 190) if kind < 0.88 else pattern
+    paint = to_bytes(cloth * _mask_shading(len(cover), complex(front.real, top.imag), unit, rng))
+    if rng.random() < 0.15:
+        valve = to_pixels(np.array([front + unit * complex(rng.normal(0, 0.15), rng.normal(0, 0.05))]))[0].tolist()
+        for share in (1, 0.75):
+            cv2.circle(paint, valve, round(unit * 0.12 * share), rng.uniform(0, 255), -1)
+    return paint
+
+
+def _mask_shading(side: int, top: complex, unit: float, rng: np.random.Generator) -> np.ndarray:
+    """(side, side) about 1: a dome, with pleats or a seam down the middle."""
+    xs = (np.arange(side, dtype=np.float32) - np.float32(top.real)) / np.float32(unit)
+    ys = (np.arange(side, dtype=np.float32)[:, None] - np.float32(top.imag)) / np.float32(unit)
+    shade = 1 - rng.uniform(0, 1) ** 2 * (xs - rng.normal(0, 0.15)) ** 2 - rng.uniform(0, 0.65) ** 2 * ys
+    if rng.random() < 0.6:
+        phase = (ys - 0.35) * (1 + rng.uniform(0, 2.5) * xs**2) * rng.uniform(35, 70) + smooth_noise(side, 5, rng)
+        pleats = np.sin(phase)
+        shade += rng.uniform(0, 0.1) * pleats * pleats * pleats
+    else:
+        shade += rng.normal(0, 0.1) * np.tanh(xs * 40)
+    return shade + rng.uniform(0.01, 0.06) * smooth_noise(side, 12, rng)
 
 
 def fringe(

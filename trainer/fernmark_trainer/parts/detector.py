@@ -20,7 +20,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         return dataclasses.replace(model, detector=borrowed)
 
     def learned() -> Detector:
-        mix = Mix(occluded=0.35, warped=shop.config.warped / 2)
+        mix = Mix(occluded=0.42, masks=0.4, warped=shop.config.warped / 2)
         training = shop.pool(Stream.DETECTOR_PICTURES, mix)
         held_out = shop.held_out(Stream.DETECTOR_VALIDATION_PICTURES, mix, 30)
         advance = functools.partial(shop.progress.advance, 1 / shop.config.detector_trees)

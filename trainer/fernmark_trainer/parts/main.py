@@ -86,7 +86,7 @@ def readout_stage(
     config, starts = shop.config, min(shop.config.starts, 3)
 
     def learn() -> Stage:
-        canvases = shop.pool(Stream.READOUT_PICTURES, Mix(occluded=0.45, warped=config.warped / 2), share)
+        canvases = shop.pool(Stream.READOUT_PICTURES, Mix(masks=0.28, warped=config.warped / 2), share)
 
         def others() -> Samples:
             part = canvases.part(slice(4 * len(canvases.truth) // 5))

@@ -32,7 +32,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     if not (shop.negatives and config.verifier_trees and model.calibration):
         return with_outputs(model, VERIFIER, None, ())
     real = np.where([face.made_from is None for face in shop.survey.faces], 1, 0.6)
-    mix = Mix(occluded=0.45, warped=config.warped / 2, emphasis=real)
+    mix = Mix(occluded=0.48, masks=0.33, warped=config.warped / 2, emphasis=real)
 
     def learned() -> Stage:
         rng = Stream.VERIFIER_TREES.generator(config.seed)
