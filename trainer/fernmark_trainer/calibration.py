@@ -13,7 +13,7 @@ from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.learning.readout import GOOD_FIT, LOST_FIT
 from fernmark_trainer.metrics import CIRCLE_OF_90
 
-COVERAGE = 0.93  # a little over nine in ten, as hard faces are always covered less well than easy ones
+COVERAGE = 0.94  # well over nine in ten, as hard faces are always covered less well than easy ones
 _UNSHARED = 0.88  # of the labels' error; the rest is noise, which a fit averages away and which is counted already
 _SURE_LOGIT = 9
 # Logits, for a model whose typical face has _SURE_LOGIT. A search meets 12,000 look-alikes to a face, at a score of 1.

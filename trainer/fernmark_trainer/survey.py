@@ -26,6 +26,7 @@ MIN_FACES = 8
 PORTRAIT_SIDE = 96
 _MAX_VALIDATION_FACES = 1000
 _FRONTAL_YAW = 30  # degrees
+_TURNED_WEIGHTS = (25, 45), (1, 1.7)  # by degrees of yaw
 _SAME_PHOTOGRAPH = 0.9  # correlation of two aligned faces' fine detail
 
 
@@ -119,7 +120,7 @@ def survey(dataset: Dataset, validation_share: float, seed: int, mean: np.ndarra
 
 
 def _weights(dataset: Dataset, labels: np.ndarray, mean: np.ndarray, yaws: np.ndarray) -> np.ndarray:
-    """Unusual shapes get more copies. Where the labels have poses, turning alone does not count as unusual."""
+    """Unusual shapes get more copies. So do real turned heads, as most turned ones are made from frontal faces."""
     normalised = shapes.normalise(mean, labels)
     if yaws.any():
         turns = np.sin(np.radians(yaws))[:, None] ** np.arange(4)
@@ -128,7 +129,9 @@ def _weights(dataset: Dataset, labels: np.ndarray, mean: np.ndarray, yaws: np.nd
     else:
         departures = np.abs(normalised - mean).mean(axis=1)
     departures += 1e-9
-    return np.clip(departures / np.median(departures), 0.7, 2.1) * [face.weight for face in dataset.faces]
+    is_real = np.array([face.made_from is None for face in dataset.faces])
+    rarity = np.clip(departures / np.median(departures), 0.7, 2.1) * np.interp(np.abs(yaws) * is_real, *_TURNED_WEIGHTS)
+    return rarity * [face.weight for face in dataset.faces]
 
 
 def _depths(

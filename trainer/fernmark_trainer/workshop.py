@@ -55,13 +55,13 @@ class Workshop:
         log.info("%d training and %d validation faces of %d points", self.faces, held_out, points)
         if self.pictures < self.faces:
             log.warning("the recipe's %d pictures use only that many of the faces: raise `pictures`", self.pictures)
-        self._pool = self.renderer.empty(self.pool_size)
+        self.canvases = self.renderer.empty(self.pool_size)  # the pool
         self.progress = Progress({})
         self.floats: dict[int, Stage] = {}  # what each quantised stage, by its id, was made from
 
     def pool(self, stream: Stream, mix: Mix, share: float = 1, span: slice | None = None, turn: int = 0) -> Canvases:
         """Newly drawn training pictures: the first `share` of the pool, or a `span`. They replace what was there."""
-        canvases = self._pool.part(span or slice(max(round(share * self.pool_size), min(self.pool_size, 300))))
+        canvases = self.canvases.part(span or slice(max(round(share * self.pool_size), min(self.pool_size, 300))))
         seed = stream.key(self.config.seed, turn)
         self.renderer.render(self.survey.training, canvases, seed, mix, self.progress.keep_alive)
         return canvases

@@ -108,7 +108,8 @@ class Renderer:
                 self._shut_eyes(canvas, truth, source.hidden, attributes, mix.squeezed, rng)
             restyle(canvas, truth, unit, scheme, rng)
         if rng.random() < mix.occluded:
-            first = put_on_mask if scheme.mouth and rng.random() < mix.masks else occlude
+            eyes_show = not source.hidden[[*scheme.left_eye, *scheme.right_eye]].all() or not scheme.left_eye
+            first = put_on_mask if scheme.mouth and eyes_show and rng.random() < mix.masks else occlude
             covered |= first(canvas, truth, unit, scheme, self.materials, rng)
             if rng.random() < 0.13:
                 covered |= occlude(canvas, truth, unit, scheme, self.materials, rng)

@@ -1,4 +1,4 @@
-"""Trees that read something off a finished fit: which points are hidden, or numbers for the whole face."""
+"""Trees that read something off a finished fit, such as how open an eye is."""
 
 from collections.abc import Callable
 
@@ -20,33 +20,6 @@ def usable(fits: Samples, most_error: float = 0.2) -> np.ndarray:
     return errors < max(most_error, np.median(errors))
 
 
-def boost(
-    values: np.ndarray,
-    rank: int,
-    wanted: Callable[[np.ndarray], np.ndarray],
-    plan: Callable[[], tuple[np.ndarray, np.ndarray]],
-    forests: int,
-    depth: int,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pairs, thresholds and (trees, leaves, rank) float leaves, on (P, N) probe `values`.
-
-    `wanted` takes the (N, rank) sums so far to the step that the next forest should make. `plan` gives the probes
-    that a tree may use, and the (rank, K) directions that it chooses its tests for.
-    """
-    sums, learned = np.zeros((values.shape[1], rank), np.float32), []
-    for _ in range(forests):
-        steps = np.ascontiguousarray(wanted(sums), np.float32)
-        jobs = [Job(*plan(), int(rng.integers(2**32))) for _ in range(FOREST)]
-        grown = run_all(lambda job, steps=steps: grow_for(job, values, steps, depth, _TREE_SAMPLES), jobs)  # type: ignore[misc]
-        leaves = np.array([own for _, own in grown])
-        means = fit_forest(leaves, 1 << depth, steps).means
-        subtract_leaves(sums, leaves, -means)
-        learned += [(*tree, own.astype(np.float32)) for (tree, _), own in zip(grown, means, strict=True)]
-    pairs, thresholds, all_leaves = map(np.array, zip(*learned, strict=True))
-    return pairs, thresholds, all_leaves
-
-
 def regress(
     values: np.ndarray,
     targets: np.ndarray,
@@ -55,12 +28,22 @@ def regress(
     depth: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`boost` for (N, rank) `targets` of about unit spread. A NaN is unknown, and a far outlier counts for less."""
+    """Pairs, thresholds and (trees, leaves, rank) float leaves, from (P, N) probe `values` to (N, rank) `targets`.
 
-    def wanted(sums: np.ndarray) -> np.ndarray:
-        return 0.4 * np.nan_to_num(np.clip(targets - sums, -4, 4))
-
-    return boost(values, targets.shape[1], wanted, plan, forests, depth, rng)
+    Those have about unit spread. A NaN is unknown, and a far outlier counts for less. `plan` gives the probes that a
+    tree may use, and the (rank, K) directions that it chooses its tests for.
+    """
+    sums, learned = np.zeros(targets.shape, np.float32), []
+    for _ in range(forests):
+        steps = np.ascontiguousarray(0.4 * np.nan_to_num(np.clip(targets - sums, -4, 4)), np.float32)
+        jobs = [Job(*plan(), int(rng.integers(2**32))) for _ in range(FOREST)]
+        grown = run_all(lambda job, steps=steps: grow_for(job, values, steps, depth, _TREE_SAMPLES), jobs)  # type: ignore[misc]
+        leaves = np.array([own for _, own in grown])
+        means = fit_forest(leaves, 1 << depth, steps).means
+        subtract_leaves(sums, leaves, -means)
+        learned += [(*tree, own.astype(np.float32)) for (tree, _), own in zip(grown, means, strict=True)]
+    pairs, thresholds, all_leaves = map(np.array, zip(*learned, strict=True))
+    return pairs, thresholds, all_leaves
 
 
 def reading_stage(target: str, probes: Probes, trees: tuple[np.ndarray, ...], basis: np.ndarray) -> Stage:

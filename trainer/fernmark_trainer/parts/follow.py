@@ -20,7 +20,7 @@ from fernmark_trainer.workshop import Workshop, with_stage
 # The share of each main component of shape that carries over, the largest first. Those are the head's turn, which a
 # short cascade could not find anew. What carries over in full would keep an error for ever.
 _CARRIED = np.array([0.93, 0.8, 0.7, 0.65, 0.6, 0.6, 0.5, 0.5])
-_CHANGE = 0.1  # face units: the most that a component's usual change between frames can be, summed over the points
+_CHANGE = 0.15  # face units: the most that a component's usual change between frames can be, summed over the points
 _SHIFT, _SCALE, _ROLL = 0.022, 0.022, 0.03  # standard deviations: face units, logarithm, radians
 
 
@@ -41,9 +41,10 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         samples.advance(*own.stages)
         return samples
 
-    canvases = shop.pool(Stream.FOLLOW_PICTURES, Mix(occluded=0.4, warped=config.warped))
+    mix = Mix(occluded=0.35, warped=config.warped)
     validation = fits(shop.held_out(Stream.VALIDATION_PICTURES, CLEAN, 4), 4, Stream.VALIDATION_STARTS)
     for plan in plans:
+        canvases = shop.pool(Stream.FOLLOW_PICTURES, mix, turn=plan.index)
         training = fits(canvases, config.starts, Stream.FOLLOW_STARTS, turn=plan.index)
         learned = functools.partial(cascade.learn_stage, training, plan, config, shop.faces, Stream.FOLLOW_STAGES)
         own = with_stage(own, shop.stage(f"follow-{plan.index}", learned))

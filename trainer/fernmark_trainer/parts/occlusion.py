@@ -3,7 +3,6 @@
 import dataclasses
 
 import numpy as np
-from scipy.special import expit
 
 from edgeruntime.model.arrays import Cascade, ModelData, Stage
 from edgeruntime.model.outputs import OCCLUSION
@@ -11,56 +10,25 @@ from edgeruntime.model.scales import UNIT
 from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Mix
 from fernmark_trainer.calibration import occlusion_table
+from fernmark_trainer.learning import hiding, reading
 from fernmark_trainer.learning import probes as patterns
-from fernmark_trainer.learning import reading
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components
-from fernmark_trainer.learning.gprt import nearest_probes
+from fernmark_trainer.metrics import without_jaw
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
-_RANK, _DEPTH, _RATE = 24, 5, 0.55
-_STEEPNESS = 8  # from a state, about its half-way point, to a logit
-_LABELLED_SHARE = 0.5  # of the pictures, for the faces whose occlusion has labels
-_UNKNOWN_WEIGHT, _MISSED = 0.7, 0.4
+_RANK = 24
+_STEEPNESS = -2 * hiding.FIRST_LOGIT  # from a state, about its half-way point, to a logit
+_SYNTHETIC_WEIGHT = 0.35  # beside real labels
+_JAW_SHARE = 0.5  # of the trees that another point gets
 
 
 def learn(shop: Workshop, model: ModelData) -> ModelData:
-    config, survey, mean = shop.config, shop.survey, model.mean_points
-    labelled = np.array([face.hidden is not None for face in survey.faces])
-    emphasis = np.where(
-        labelled, max(_LABELLED_SHARE / (1 - _LABELLED_SHARE) * (~labelled).sum() / max(labelled.sum(), 1), 1), 1
-    )
-    mix = Mix(occluded=0.45, warped=config.warped / 2, emphasis=emphasis)
+    labelled = np.array([face.hidden is not None for face in shop.survey.faces])
     both_ways = bool(model.scheme.mirror)
-
-    def learned() -> Stage:
-        fits = shop.fits(
-            model, shop.pool(Stream.OCCLUSION_PICTURES, mix), min(config.starts, 3), Stream.OCCLUSION_STARTS
-        )
-        rng, kept = Stream.OCCLUSION_TREES.generator(config.seed), reading.usable(fits, 0.3)
-        probes = patterns.retinal_probes(mean, 5, 1.0, False, rng)
-        values, places = fits.read(probes, True).compress(kept, axis=1), shapes.probe_places(mean, probes)
-        hidden, known = (flags[fits.pictures[kept]] for flags in (fits.canvases.hidden, fits.canvases.known))
-        axes = main_components(hidden[:BASIS_SAMPLES].astype(np.float32), _RANK).astype(np.float32)
-
-        def wanted(sums: np.ndarray) -> np.ndarray:
-            """A Newton step on the logistic loss. A point without a label is likely visible, unless it looks hidden."""
-            chances = expit(_STEEPNESS * (sums @ axes - 0.5))
-            pulls = np.where(known, hidden - chances, -_UNKNOWN_WEIGHT * chances * (1 - chances))
-            # People and models who label occlusion miss much of it, so "visible" is trusted less than "hidden".
-            pulls *= np.where(known & ~hidden, 1 - _MISSED * chances, 1)
-            return pulls @ axes.T * (_RATE / _STEEPNESS / max(float((chances * (1 - chances)).mean()), 0.03))
-
-        def plan() -> tuple[np.ndarray, np.ndarray]:
-            centre = mean[rng.integers(len(mean))]
-            around = np.exp(-0.5 * (np.abs(mean - centre) / 0.06) ** 2)
-            return nearest_probes(places, centre, int(rng.choice([24, 42, 80]))), axes @ around[:, None]
-
-        trees = reading.boost(values, len(axes), wanted, plan, config.occlusion_forests, _DEPTH, rng)
-        return reading.reading_stage("occlusion", probes, trees, axes / (1 + both_ways))
-
-    own = Cascade((shop.stage("occlusion", learned),), both_ways=both_ways)
-    canvases = shop.held_out(Stream.OCCLUSION_VALIDATION_PICTURES, dataclasses.replace(mix, occluded=0.3))
+    own = Cascade((shop.stage("occlusion", lambda: _stage(shop, model, labelled, both_ways)),), both_ways=both_ways)
+    mix = Mix(occluded=0.3, warped=0, gentle=True, emphasis=np.where(labelled, 1, max(labelled.mean(), 1e-3)))
+    canvases = shop.held_out(Stream.OCCLUSION_VALIDATION_PICTURES, mix)
     fits = shop.fits(model, canvases, 1, Stream.VALIDATION_STARTS)
     states = fits.read_with(own) / UNIT
     judged = (
@@ -71,3 +39,35 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     table = occlusion_table(states[judged], canvases.hidden[judged])
     shop.progress.advance(1, "occlusion learned")
     return dataclasses.replace(model, cascades=model.cascades | {OCCLUSION: dataclasses.replace(own, chances=table)})
+
+
+def _stage(shop: Workshop, model: ModelData, labelled: np.ndarray, both_ways: bool) -> Stage:
+    """Half of the pictures are of the `labelled` faces as they are, and most of the others get something pasted on."""
+    config, mean = shop.config, model.mean_points
+    real_count = shop.pool_size // 2 if labelled[shop.survey.training].any() else 0
+    if real_count:
+        real = Mix(occluded=0, warped=config.warped / 2, gentle=True, emphasis=labelled * 1.0)
+        shop.pool(Stream.OCCLUSION_PICTURES, real, span=slice(real_count), turn=1)
+    pasted = Mix(occluded=0.75 if real_count else 0.5, masks=0.25, warped=config.warped / 2)
+    shop.pool(Stream.OCCLUSION_PICTURES, pasted, span=slice(real_count, None))
+    fits = shop.fits(model, shop.canvases, min(config.starts, 2), Stream.OCCLUSION_STARTS)
+
+    rng, kept = Stream.OCCLUSION_TREES.generator(config.seed), reading.usable(fits, 0.3)
+    probes, pictures = patterns.retinal_probes(mean, 5, 1.0, False, rng), fits.pictures[kept]
+    hidden, known = shop.canvases.hidden[pictures], shop.canvases.known[pictures]
+    axes = main_components(rng.permutation(hidden)[:BASIS_SAMPLES].astype(np.float32), _RANK)
+    booster = hiding.Booster(
+        fits.read(probes, True).compress(kept, axis=1),
+        np.where(known, hidden, hiding.UNKNOWN).T.astype(np.uint8, "C"),
+        np.where((pictures < real_count) | (not real_count), 1, _SYNTHETIC_WEIGHT),
+        mean,
+        shapes.probe_places(mean, probes),
+        axes,
+    )
+    shares = np.where(without_jaw(model.scheme), 1, _JAW_SHARE)
+    trees = []
+    for point in rng.choice(len(mean), config.occlusion_forests * reading.FOREST, p=shares / shares.sum()):
+        trees.append(booster.tree_for(point, rng))
+        shop.progress.keep_alive()
+    basis = axes / (_STEEPNESS * (1 + both_ways))
+    return reading.reading_stage("occlusion", probes, tuple(map(np.array, zip(*trees, strict=True))), basis)

@@ -24,6 +24,7 @@ from fernmark_trainer.workshop import Workshop
 _DEPTH, _RATE, _CANDIDATES, _TREE_SAMPLES = 6, 0.22, 400, 30000
 _TOGETHER = 2  # trees grown on the same weights
 _MOST_ERROR = 0.25  # of a fit that counts as lying on its face
+_MOST_HIDDEN = 0.8  # of the points; beyond it nobody could tell that there is a face
 _NON_FACE_POOLS = 2
 
 
@@ -39,7 +40,8 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         probes = patterns.retinal_probes(model.mean_points, 8, 1.25, False, rng)
         canvases = shop.pool(Stream.VERIFIER_PICTURES, mix)
         fits = shop.fits(model, canvases, min(config.starts, 3), Stream.VERIFIER_STARTS)
-        values = [fits.read(probes, True).compress(reading.usable(fits, _MOST_ERROR), axis=1)]
+        shows = canvases.hidden.mean(axis=1)[fits.pictures] <= _MOST_HIDDEN
+        values = [fits.read(probes, True).compress(reading.usable(fits, _MOST_ERROR) & shows, axis=1)]
         for turn in range(_NON_FACE_POOLS):
             part = canvases.part(slice(3 * len(canvases.truth) // 4))
             draw_non_faces(shop, model, part, False, Stream.VERIFIER_NON_FACES, turn)
