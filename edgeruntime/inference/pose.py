@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeruntime.kernels import head
 from edgeruntime.model.arrays import ModelData, Network
 from edgeruntime.model.scales import UNIT
 
 POSE_FIELDS = ("yaw", "pitch", "roll", "x", "y", "z")
+GAZE_FIELDS = ("yaw", "pitch")
 DEFAULT_FIELD_OF_VIEW = 62.0  # degrees across the frame's longer side, as on the Camera Module 2
 EYE_SPAN_CM = 9.0  # between an average adult's outer eye corners
-_RADIANS = 1j * math.pi / 180
 
 
 class View(NamedTuple):
@@ -27,7 +28,8 @@ class Poser:
     """Fits the 3D mean face under weak perspective. The angles are against the line from the camera to the face."""
 
     def __init__(self, projector: np.ndarray, unit_cm: float, network: "_Angles | None") -> None:
-        self._projector, self._unit_cm, self._network = projector, unit_cm, network
+        self.projector = projector  # (n, 4): from an axis of the points to its row of the projection, and its offset
+        self.unit_cm, self._network = unit_cm, network
 
     @classmethod
     def of(cls, model: ModelData) -> "Poser | None":
@@ -47,64 +49,43 @@ class Poser:
 
     def rigid_angles(self, points: np.ndarray) -> tuple[float, float, float]:
         """The degrees by which the 3D mean face must be turned to lie on (n, 2) points, whatever a network says."""
-        (*across, _), (*down, _) = points.T.dot(self._projector).tolist()
-        return _nearest_rotation(across, down)
+        (a0, a1, a2, _), (d0, d1, d2, _) = points.T.dot(self.projector).tolist()
+        return head.nearest_rotation((a0, a1, a2), (d0, d1, d2))
 
     def __call__(self, points: np.ndarray, view: View) -> dict[str, float]:
-        axes, (height, width, field_of_view) = points.T, view
-        (*across, u), (*down, v) = axes.dot(self._projector).tolist()
-        yaw, pitch, roll = self._network(axes.ravel()) if self._network else _nearest_rotation(across, down)
-        cm_per_pixel = self._unit_cm / max((math.hypot(*across) + math.hypot(*down)) / 2, 1e-3)
-        focal = max(width, height) / 2 / math.tan(math.radians(field_of_view) / 2)
-        x, y = (u - (width - 1) / 2) * cm_per_pixel, (v - (height - 1) / 2) * cm_per_pixel
-        return {"yaw": yaw, "pitch": pitch, "roll": roll, "x": x, "y": y, "z": focal * cm_per_pixel}
+        axes = points.T
+        (a0, a1, a2, u), (d0, d1, d2, v) = axes.dot(self.projector).tolist()
+        across, down = (a0, a1, a2), (d0, d1, d2)
+        yaw, pitch, roll = self._network(axes) if self._network else head.nearest_rotation(across, down)
+        x, y, z = head.position(across, down, u, v, self.unit_cm, view)
+        return {"yaw": yaw, "pitch": pitch, "roll": roll, "x": x, "y": y, "z": z}
 
 
 class _Angles:
     """A model's network. Centring a shape is folded into its first layer, and turning it upright comes after that."""
 
     def __init__(self, network: Network, mean: np.ndarray) -> None:
-        hidden, self._output, centred = network.hidden / UNIT, network.output / UNIT, mean - mean.mean()
-        weights = hidden[: len(mean)] - 1j * hidden[len(mean) : -1]
-        self._biases = hidden[-1] - mean.dot(weights).real
-        columns = np.column_stack([weights - weights.mean(axis=0), centred.conj() / np.vdot(centred, centred)])
-        self._first = np.ascontiguousarray(np.vstack([columns, 1j * columns])).view(float)
-        self._last, self._offsets = self._output[:-1], self._output[-1].tolist()
+        hidden, output, centred = network.hidden / UNIT, network.output / UNIT, mean - mean.mean()
+        of_x, of_y = hidden[: len(mean)], hidden[len(mean) : -1]
+        aligner = centred.conj() / np.vdot(centred, centred)
+        self._first = np.column_stack([of_x - of_x.mean(axis=0), aligner.real, of_y - of_y.mean(axis=0), -aligner.imag])
+        # Not by `dot`: a vector times a matrix of this size wakes OpenBLAS's threads, which then spin for 50 ms.
+        biases = hidden[-1] - (mean.real[:, None] * of_x + mean.imag[:, None] * of_y).sum(axis=0)
+        self._biases, self._offsets = np.append(biases, 0), output[-1].tolist()
+        self._last = np.vstack([output[:-1], np.zeros(3)])  # the aligner rides along as a unit that has no effect
 
-    def __call__(self, shape: np.ndarray) -> tuple[float, float, float]:
-        """Degrees, from (2n,) pixels."""
-        sums = shape.dot(self._first).view(complex)
-        turn = sums.item(-1) or 1
-        units = (sums[:-1] * (1 / turn)).real + self._biases
+    def __call__(self, axes: np.ndarray) -> tuple[float, float, float]:
+        """Degrees, from (2, n) pixels."""
+        sums = axes.dot(self._first).reshape(4, -1)  # x and then y, each by the weights for x and for y
+        xx, xy, yx, yy = sums[:, -1].tolist()
+        turn = complex(xx + yy, yx - xy) or 1 + 0j
+        back = 1 / turn
+        units = np.array((back.real, back.imag, -back.imag, back.real)).dot(sums) + self._biases
         (yaw, pitch, roll), offsets = np.maximum(units, 0.0).dot(self._last).tolist(), self._offsets
-        yaw, pitch, roll = yaw + offsets[0], pitch + offsets[1], roll + offsets[2] + math.degrees(cmath.phase(turn))
-        return min(max(yaw, -90.0), 90.0), min(max(pitch, -90.0), 90.0), (roll + 180) % 360 - 180
-
-
-def _nearest_rotation(across: list[float], down: list[float]) -> tuple[float, float, float]:
-    """In degrees, to a projection's two rows. The diagonals of their unit vectors are already at right angles."""
-    across, down = _unit(across), _unit(down)
-    plus = _unit([a + d for a, d in zip(across, down, strict=True)])
-    minus = _unit([a - d for a, d in zip(across, down, strict=True)])
-    x0, x1, x2 = ((p + m) / math.sqrt(2) for p, m in zip(plus, minus, strict=True))
-    y0, y1, y2 = ((p - m) / math.sqrt(2) for p, m in zip(plus, minus, strict=True))
-    z0, z1, z2 = x1 * y2 - x2 * y1, x2 * y0 - x0 * y2, x0 * y1 - x1 * y0
-    yaw, pitch, roll = math.atan2(z0, math.hypot(z1, z2)), -math.atan2(z1, z2), math.atan2(y0, x0)
-    return math.degrees(yaw), math.degrees(pitch), math.degrees(roll)
-
-
-def _unit(vector: list[float]) -> list[float]:
-    size = math.hypot(*vector) or 1
-    return [value / size for value in vector]
+        return head.in_range(yaw + offsets[0], pitch + offsets[1], roll + offsets[2] + math.degrees(cmath.phase(turn)))
 
 
 def gaze_of(pose: dict[str, float], look_yaw: float, look_pitch: float) -> dict[str, float]:
     """From the eyes' degrees against the head to those of an unrolled head that faces where they look."""
-    eye_yaw, eye_pitch = cmath.exp(_RADIANS * look_yaw), cmath.exp(_RADIANS * look_pitch)
-    upright = complex(eye_yaw.real * eye_pitch.real, eye_pitch.imag) * cmath.exp(_RADIANS * pose["pitch"])  # ahead, up
-    level = complex(upright.real, eye_yaw.imag * eye_pitch.real) * cmath.exp(_RADIANS * pose["yaw"])  # ahead, right
-    across = complex(level.imag, -upright.imag) * cmath.exp(_RADIANS * pose["roll"])  # right, down
-    return {
-        "yaw": math.degrees(math.atan2(across.real, level.real)),
-        "pitch": math.degrees(math.atan2(-across.imag, math.hypot(across.real, level.real))),
-    }
+    yaw, pitch = head.gaze(pose["yaw"], pose["pitch"], pose["roll"], look_yaw, look_pitch)
+    return {"yaw": yaw, "pitch": pitch}
