@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.inference.pose import Poser, View
+from edgeruntime.kernels import fields
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL
@@ -21,6 +22,10 @@ class _Opening(NamedTuple):
     weights: np.ndarray  # (n,) times the points, the vector from the upper edge to the lower
     shut: float  # face units
     wide: float
+
+    @property
+    def range(self) -> float:
+        return max(self.wide - self.shut, 1e-6)
 
 
 class Measures:
@@ -44,11 +49,24 @@ class Measures:
         self._corners = np.array(
             [ring[at] + axis for ring in rings for at in (0, len(ring) // 2) for axis in (0, scheme.points)], np.intp
         )
+        self.has_eye_corners = bool(rings)
         self.poser = Poser.of(model)
         self.has_pose = self.poser is not None
         if self.mouth:  # the gap and the turn in one product with (2n,) pixels, each as two floats
             columns = np.column_stack([self.mouth.weights, self._aligner])
             self._mouth_and_turn = np.ascontiguousarray(np.vstack([columns, 1j * columns])).view(float)
+
+    def gauges(self) -> fields.Gauges:
+        """The same measures as plain numbers, for a compiled kernel."""
+        weights = np.zeros((fields.WEIGHT_ROWS, self._scheme.points))
+        weights[fields.ALIGN_REAL], weights[fields.ALIGN_IMAGINARY] = self._aligner.real, self._aligner.imag
+        weights[fields.CENTRE] = 1 / self._scheme.points
+        if self.mouth:
+            weights[fields.LIP_GAP] = self.mouth.weights
+        if self.poser:
+            weights[fields.PROJECTION : fields.PROJECTION + 4] = self.poser.projector.T
+        mouth = (self.mouth.shut, self.mouth.range) if self.mouth else (0.0, 0.0)
+        return fields.Gauges(weights, self._corners, *mouth, self.poser.unit_cm if self.poser else 0.0)
 
     def size_and_roll(self, points: np.ndarray) -> complex:
         """The face's width in pixels, turned by its roll."""
@@ -74,7 +92,7 @@ class Measures:
 
     def eye_middles(self, state: np.ndarray) -> tuple[complex, complex] | None:
         """Pixels: half way between each eye's corners."""
-        if not len(self._corners):
+        if not self.has_eye_corners:
             return None
         x0, y0, x1, y1, x2, y2, x3, y3 = state.take(self._corners).tolist()
         return complex(x0 + x1, y0 + y1) / (2 * PIXEL), complex(x2 + x3, y2 + y3) / (2 * PIXEL)
@@ -98,22 +116,20 @@ class Measures:
         ring, down = self._scheme.mouth, self._layout.y.start
         upper, lower = ring[len(ring) // 4], ring[3 * len(ring) // 4]
         gap = math.hypot(state.item(upper) - state.item(lower), state.item(down + upper) - state.item(down + lower))
-        return (gap / (math.hypot(place.cos, place.sin) + 1) - self.mouth.shut) / max(
-            self.mouth.wide - self.mouth.shut, 1e-6
-        )
+        return (gap / (math.hypot(place.cos, place.sin) + 1) - self.mouth.shut) / self.mouth.range
 
     def mouth_open(self, points: np.ndarray) -> float | None:
         if self.mouth is None:
             return None
         gap, turn = points.T.ravel().dot(self._mouth_and_turn).view(complex).tolist()
-        share = ((gap / (turn or 1)).imag - self.mouth.shut) / max(self.mouth.wide - self.mouth.shut, 1e-6)
+        share = ((gap / (turn or 1)).imag - self.mouth.shut) / self.mouth.range
         return min(max(share, 0.0), 1.0)
 
     def _openness(self, points: np.ndarray, openings: list[_Opening]) -> list[float]:
         shape = points[:, 0] + 1j * points[:, 1]
         turn = complex(self._aligner.dot(shape)) or 1
         gaps = [(complex(opening.weights.dot(shape)) / turn).imag for opening in openings]
-        shares = [(gap - own.shut) / max(own.wide - own.shut, 1e-6) for gap, own in zip(gaps, openings, strict=True)]
+        shares = [(gap - own.shut) / own.range for gap, own in zip(gaps, openings, strict=True)]
         return [min(max(share, 0.0), 1.0) for share in shares]
 
 

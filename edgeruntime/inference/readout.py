@@ -17,9 +17,9 @@ class Readout:
 
     def __init__(self, model: ModelData, backend: Backend) -> None:
         self._layout, self._backend = model.layout, backend
-        self._tables, self.margins = None, Margins(0, 0, 0, 0, 0)
+        self.tables, self.margins = None, Margins(0, 0, 0, 0, 0)
         if calibration := model.calibration:
-            self._tables, self.margins = build_tables(model, calibration), calibration.margins
+            self.tables, self.margins = build_tables(model, calibration), calibration.margins
             self._logits = (calibration.confidence / UNIT).tolist()
 
     def judge(self, face_score: int, fit_score: int, margin: float) -> tuple[float | None, float]:
@@ -27,7 +27,7 @@ class Readout:
 
         That is the confidence or, if it is less, P(a face) after its logit has been lowered by `margin`, Q12.
         """
-        if self._tables is None:
+        if self.tables is None:
             return None, 1.0
         (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
         logit = face_gain * face_score / UNIT + face_offset
@@ -52,11 +52,15 @@ class Readout:
     def believes(self, state: np.ndarray, least: float, margin: float) -> bool:
         return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), margin)[1] >= least
 
+    def sigma(self, state: np.ndarray) -> np.ndarray | None:
+        """(n,) pixels."""
+        return None if self.tables is None else self._backend.read_sigma(state, self.tables)
+
     def sigma_and_occlusion(self, state: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Each (n,), in a frame of this size."""
-        if self._tables is None:
+        if self.tables is None:
             return None
-        _, _, sigma, occlusion = self._backend.read_out(state, height, width, self._tables)
+        _, _, sigma, occlusion = self._backend.read_out(state, height, width, self.tables)
         return sigma, occlusion
 
 

@@ -1,6 +1,6 @@
 """The numba kernels as a `Backend`. The first import compiles them."""
 
-from edgeruntime.kernels import cascade_numba, reading_numba, readout_numba, scan_numba, step_numba
+from edgeruntime.kernels import cascade_numba, fields_numba, reading_numba, readout_numba, scan_numba, step_numba
 
 
 class NumbaBackend:
@@ -9,8 +9,10 @@ class NumbaBackend:
     sampler = staticmethod(reading_numba.Sampler)
     reader = staticmethod(reading_numba.Reader)
     stepper = staticmethod(step_numba.Stepper)
+    describer = staticmethod(fields_numba.Describer)
     smooth = staticmethod(cascade_numba.smooth)
     read_out = staticmethod(readout_numba.read_out)
+    read_sigma = staticmethod(readout_numba.read_sigma)
     fill_strip = staticmethod(scan_numba.fill_strip)
     lay_out = staticmethod(scan_numba.lay_out)
     scan = staticmethod(scan_numba.scan)

@@ -1,6 +1,8 @@
 """The numpy kernels as a `Backend`."""
 
 from edgeruntime.kernels import cascade_numpy, reading_numpy, readout_numpy, scan_numpy, step_numpy
+from edgeruntime.kernels.fields import Gauges
+from edgeruntime.model.arrays import ModelData
 
 
 class NumpyBackend:
@@ -11,6 +13,11 @@ class NumpyBackend:
     stepper = staticmethod(step_numpy.Stepper)
     smooth = staticmethod(cascade_numpy.smooth)
     read_out = staticmethod(readout_numpy.read_out)
+    read_sigma = staticmethod(readout_numpy.read_sigma)
     fill_strip = staticmethod(scan_numpy.fill_strip)
     lay_out = staticmethod(scan_numpy.lay_out)
     scan = staticmethod(scan_numpy.scan)
+
+    @staticmethod
+    def describer(model: ModelData, gauges: Gauges) -> None:
+        """A face's own fields are numpy's way to its text."""

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from edgeruntime.kernels.atlas import Strip
+from edgeruntime.kernels.fields import Form, Gauges
 from edgeruntime.kernels.record import Pace
 from edgeruntime.kernels.tables import Tables
 from edgeruntime.model.arrays import Detector, ModelData, Probes
@@ -36,6 +37,25 @@ class Stepper(Protocol):
         """The same for a fit that the main cascade has made."""
 
 
+class Describer(Protocol):
+    """Works out a fitted face's numbers, and writes them into a form."""
+
+    def __call__(
+        self,
+        form: Form,
+        state: np.ndarray,
+        shape: np.ndarray,
+        pixels: np.ndarray,
+        place: Similarity,
+        view: tuple[int, int, float],
+        tables: Tables | None,
+    ) -> str | None:
+        """None, for a few faces in a thousand, if the text might not be that of the face's own fields.
+
+        `shape` is the (2n,) int32 one that the face reports, Q16. `view` is the frame's height, width and degrees.
+        """
+
+
 class Backend(Protocol):
     name: str
 
@@ -50,11 +70,16 @@ class Backend(Protocol):
 
     def stepper(self, model: ModelData) -> Stepper: ...
 
+    def describer(self, model: ModelData, gauges: Gauges) -> Describer | None: ...
+
     def smooth(self, crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
         """Blur an (S, S) uint8 crop with each separable Q8 kernel, repeating its edges. Returns (levels * S, S)."""
 
     def read_out(self, state: np.ndarray, height: int, width: int, tables: Tables) -> np.ndarray:
         """(4, n) x, y and sigma in pixels, and occlusion. A point outside the frame is hidden."""
+
+    def read_sigma(self, state: np.ndarray, tables: Tables) -> np.ndarray:
+        """(n,) its sigma alone."""
 
     def fill_strip(self, gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
         """Write a strip into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""

@@ -19,11 +19,18 @@ def _look_up(table: Array, index: int) -> float:
     return table[uintp(min(max(int32(index), 0), len(table) - 1))]
 
 
-@kernel(
-    void(int32[::1], int64, int64, int64[:, ::1], int64[::1], *[float64[::1]] * 2, int64, int64, float64[:, ::1]),
-    _nrt=False,
-)
-def _read_out(
+@inner
+def hidden_chance(chances: Array, value: int, x: int, y: int, height: int, width: int) -> float:
+    """From a point's Q12 occlusion and its Q16 place. One outside the frame is hidden."""
+    inside = 0 <= x + PIXEL // 2 < width * PIXEL and 0 <= y + PIXEL // 2 < height * PIXEL
+    return _look_up(chances, value + UNIT // 2 >> OCCLUSION_SHIFT) if inside else 1.0
+
+
+TABLES = int64[:, ::1], int64[::1], float64[::1], float64[::1], int64, int64
+
+
+@kernel(void(int32[::1], int64, int64, *TABLES, float64[:, ::1]), _nrt=False)
+def fill_rows(
     state: Array,
     height: int,
     width: int,
@@ -45,17 +52,19 @@ def _read_out(
     for point in range(points):
         x, y = state[point], state[points + point]
         log = state[_row_at(LOG_SIGMA, points) + point] * sigma_gain + sigma_offsets[point] + variance
-        inside = 0 <= x + PIXEL // 2 < width * PIXEL and 0 <= y + PIXEL // 2 < height * PIXEL
-        hidden = _look_up(occlusions, state[_row_at(OCCLUSION, points) + point] + UNIT // 2 >> OCCLUSION_SHIFT)
         rows[0, point], rows[1, point] = x / PIXEL, y / PIXEL
         rows[2, point] = _look_up(sigmas, log >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * size
-        rows[3, point] = hidden if inside else 1.0
+        rows[3, point] = hidden_chance(occlusions, state[_row_at(OCCLUSION, points) + point], x, y, height, width)
 
 
-_call = entry_point(_read_out)
+_call = entry_point(fill_rows)
 
 
 def read_out(state: Array, height: int, width: int, tables: Tables) -> Array:
     rows = np.empty((len(ROWS), len(tables.sigma_offsets)))
     _call(state, height, width, *tables, rows)
     return rows
+
+
+def read_sigma(state: Array, tables: Tables) -> Array:
+    return read_out(state, 0, 0, tables)[2]
