@@ -10,6 +10,7 @@ from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.errors import FernmarkError
 from edgeruntime.inference.face import Face
+from edgeruntime.inference.face_forms import FaceForms
 from edgeruntime.inference.fit import Fit, Lead, LocatedFit
 from edgeruntime.inference.fitted_face import FittedFace
 from edgeruntime.inference.fitter import Fitter
@@ -59,6 +60,7 @@ class Engine:
         chosen = load_backend(backend) if isinstance(backend, str) else backend
         self._fitter, self._readout = Fitter(self.data, chosen), Readout(self.data, chosen)
         self._stepper, self.readings = chosen.stepper(self.data), Readings(self.data, chosen)
+        self.forms = FaceForms.of(self.data, self.measures, self.readings, chosen)
         self._follow_readout = Readout(self.data.running(FOLLOW), chosen) if FOLLOW in self.data.cascades else None
         self._vetter = Vetter(self.data, chosen, self._fitter, self._readout)
         self._finder = Finder(self.data.detector, chosen) if self.data.detector else None
