@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_TABLED_PIXELS = 1300  # below this, coordinates are looked up in a table of 1 MB
-_SMALL_TABLE = 66_000  # entries; half that memory, and enough for a frame of 640 pixels
+_TABLED_PIXELS = 4096  # below this, coordinates are looked up in tables
 
 
 @functools.cache
@@ -22,35 +21,31 @@ def _object(names: tuple[str, ...], decimals: int) -> str:
 
 
 @functools.cache
-def _texts(decimals: int, count: int) -> np.ndarray:
-    """Eight bytes for each multiple of a unit in that decimal place: its text and a comma, with zeros as padding."""
-    places = [place for place in range(6) if place != 6 - decimals]
-    texts = np.zeros((count, 8), np.uint8)
-    texts[:, 6 - decimals], texts[:, 7] = ord("."), ord(",")
-    for power, place in enumerate([6, *reversed(places)]):
-        digits = (np.arange(min(-(-count // 10**power), 10), dtype=np.uint8) + ord("0")).repeat(min(10**power, count))
-        texts[:, place] = np.resize(digits, count)
-        if power > decimals:
-            texts[: 10**power, place] = 0  # no leading zeros
-    return texts.view(np.uint64).ravel()
+def _tables(decimals: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eight bytes for each whole number below `limit`, and for each fraction with a comma. Zeros are padding.
+
+    The two lie at opposite ends of their bytes, so that a sum of two entries is a number's text.
+    """
+    fractions = [(b".%0*d," % (decimals, steps)).rjust(8, b"\0") for steps in range(10**decimals)]
+    return np.arange(limit).astype("S8").view(np.uint64), np.array(fractions, "S8").view(np.uint64)
 
 
-def _packed(values: np.ndarray, decimals: int, count: int) -> np.ndarray | None:
-    """Each value's text; None if one is beyond the table."""
+def _packed(values: np.ndarray, decimals: int, limit: int) -> np.ndarray | None:
+    """Each value's text; None if one is negative, or not below `limit`."""
     steps = np.rint(values * 10**decimals).astype(np.intp)
-    largest = int(np.maximum.reduce(steps.view(np.uintp), None))  # negative ones are huge
-    if largest >= count:
+    if int(np.maximum.reduce(steps.view(np.uintp), None)) >= limit * 10**decimals:  # negative ones are huge
         return None
-    return _texts(decimals, _SMALL_TABLE if largest < _SMALL_TABLE < count else count).take(steps)
+    (wholes, fractions), (whole, fraction) = _tables(decimals, limit), np.divmod(steps, 10**decimals)
+    return wholes.take(whole) + fractions.take(fraction)
 
 
 def _text(packed: np.ndarray) -> str:
     return packed.tobytes().translate(None, b"\0").decode()
 
 
-def _numbers(decimals: int, count: int) -> Callable[[np.ndarray], str]:
+def _numbers(decimals: int, limit: int) -> Callable[[np.ndarray], str]:
     def write(values: np.ndarray) -> str:
-        packed = _packed(values, decimals, count)
+        packed = _packed(values, decimals, limit)
         return (
             _list(len(values), f"%.{decimals}f") % tuple(values.tolist())
             if packed is None
@@ -69,7 +64,7 @@ def _between_pairs(count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _pairs(points: np.ndarray) -> str:
-    packed = _packed(points, 2, 100 * _TABLED_PIXELS) if len(points) > 8 else None
+    packed = _packed(points, 2, _TABLED_PIXELS) if len(points) > 8 else None
     if packed is None:
         return _list(len(points), "[%.2f,%.2f]") % tuple(points.ravel().tolist())
     template, commas = _between_pairs(len(points))
@@ -87,8 +82,8 @@ WRITERS: dict[str, Callable[[Any], str]] = {
     "box": "[%.2f,%.2f,%.2f,%.2f]".__mod__,
     "confidence": "%.3f".__mod__,
     "points": _pairs,
-    "sigma": _numbers(2, 10_000),
-    "occlusion": _numbers(3, 1001),
+    "sigma": _numbers(2, _TABLED_PIXELS),
+    "occlusion": _numbers(3, 2),
     "pose": _named(2),
     "eyes_open": lambda shares: f"[{shares[0]:.3f},{shares[1]:.3f}]".replace("nan", "null"),
     "mouth_open": "%.3f".__mod__,
@@ -100,8 +95,15 @@ WRITERS: dict[str, Callable[[Any], str]] = {
 }
 
 
+def texts(face: object, fields: Sequence[str]) -> list[str]:
+    return ["null" if (value := getattr(face, name)) is None else WRITERS[name](value) for name in fields]
+
+
+@functools.lru_cache(128)
+def _outline(fields: tuple[str, ...]) -> str:
+    return "{" + ",".join(f'"{name}":%s' for name in fields) + "}"
+
+
 def write(face: object, fields: Sequence[str]) -> str:
-    parts = [
-        f'"{name}":{"null" if (value := getattr(face, name)) is None else WRITERS[name](value)}' for name in fields
-    ]
-    return "{" + ",".join(parts) + "}"
+    fields = tuple(fields)
+    return _outline(fields) % tuple(texts(face, fields))

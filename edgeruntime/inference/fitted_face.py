@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from edgeruntime.inference import face_json
 from edgeruntime.inference.face import FIELDS, Face, lazy
 from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.measures import Measures
@@ -34,6 +35,20 @@ class FittedFace(Face):
         """A copy, or a pickle, is a plain face with every field filled in."""
         return Face, (self.points,), {name: getattr(self, name) for name in (*FIELDS, "all_points") if name != "box"}
 
+    def to_json(self, fields: Sequence[str] = FIELDS) -> str:
+        """A compiled backend writes the fields that nobody has read or set, as only those cannot have been changed."""
+        forms, fit = self._engine.forms, self._fit
+        if forms is None:
+            return face_json.write(self, fields)
+        assert fit.pixels is not None
+        fields = tuple(fields)
+        if "gaze" in fields and not self._shows_an_iris():
+            vars(self).setdefault("gaze", None)
+        form, others = forms.form_for(fields, tuple(vars(self)))
+        own_texts = tuple(face_json.texts(self, others))  # first, as it refuses a name that is no field
+        text = forms.describe(form, fit.state, self._shape, fit.pixels, fit.place, self._view, fit.readout.tables)
+        return face_json.write(self, fields) if text is None else text % own_texts
+
     @lazy
     def all_points(self) -> np.ndarray:
         return (self._shape * _PIXELS).reshape(2, -1).T
@@ -45,7 +60,8 @@ class FittedFace(Face):
 
     @lazy
     def sigma(self) -> np.ndarray | None:
-        return None if self._rows is None else self._reported(self._rows[0])
+        sigma = self._fit.readout.sigma(self._fit.state)
+        return None if sigma is None else self._reported(sigma)
 
     @lazy
     def occlusion(self) -> np.ndarray | None:
@@ -70,9 +86,7 @@ class FittedFace(Face):
 
     @lazy
     def gaze(self) -> dict[str, float] | None:
-        look = self._of(_LOOK)
-        left, right = self.eyes_open or (1, 1)
-        if look is None or self.pose is None or not (left >= _IRIS_SHOWS or right >= _IRIS_SHOWS):
+        if not self._shows_an_iris() or (look := self._of(_LOOK)) is None or self.pose is None:
             return None
         return gaze_of(self.pose, *look)
 
@@ -88,20 +102,21 @@ class FittedFace(Face):
         return dict(zip(wanted, self._of(wanted) or (), strict=True)) if wanted else None
 
     @lazy
-    def _rows(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return self._fit.readout.sigma_and_occlusion(self._fit.state, self._view.height, self._view.width)
-
-    @lazy
     def _all_occlusion(self) -> np.ndarray | None:
         assert self._fit.pixels is not None
         learned = self._engine.readings.occlusion(self._fit.pixels, self._fit.state)
         if learned is None:
-            return None if self._rows is None else self._rows[1]
+            rows = self._fit.readout.sigma_and_occlusion(self._fit.state, self._view.height, self._view.width)
+            return None if rows is None else rows[1]
         (x0, y0, x1, y1), (height, width, _) = self._fit.box, self._view
         if min(x0, y0) < -0.5 or x1 >= width - 0.5 or y1 >= height - 0.5:
             xs, ys = self._engine.data.layout.axes(self._fit.state) / PIXEL + 0.5
             learned[(xs < 0) | (xs >= width) | (ys < 0) | (ys >= height)] = 1
         return learned
+
+    def _shows_an_iris(self) -> bool:
+        left, right = self.eyes_open or (1, 1)
+        return left >= _IRIS_SHOWS or right >= _IRIS_SHOWS
 
     def _reported(self, values: np.ndarray) -> np.ndarray:
         kept = self._engine.data.reported

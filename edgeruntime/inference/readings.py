@@ -36,7 +36,8 @@ class Readings:
         self._model, sampling = model, Sampling(model, names)
         self._sample = backend.sampler(model, sampling.probes) if sampling.probes else None
         self._readers = {name: (backend.reader(model, name), span) for name, span in sampling.spans.items()}
-        self._networks = {name: _Network(own.network) for name, own in model.cascades.items() if own.network}
+        networks = {name: model.cascades[name].network for name in self._readers}
+        self._networks = {name: _Network(network) for name, network in networks.items() if network}
         # For each output: its name, and the line from its integer to its own units.
         self._lines = {
             name: [
