@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import sys
 import time
 
@@ -19,6 +18,8 @@ class Notifier:
 
     def send(self, message: str) -> None:
         if self._address:
+            import socket  # which would otherwise slow every start
+
             with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
                 channel.setblocking(False)
                 channel.sendto(message.encode(), self._address)

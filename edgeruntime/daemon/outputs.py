@@ -11,7 +11,6 @@ from edgeruntime.daemon.text_outputs import daemons_text_outputs, open_text_outp
 from edgeruntime.errors import FernmarkError
 from edgeruntime.files import read_text
 from edgeruntime.inference.model import engine_of
-from edgeruntime.sinks import addresses, opentrack, osc, record
 from edgeruntime.sinks.base import Background, Sink
 from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Recording
@@ -26,15 +25,20 @@ def check_outputs(settings: Settings) -> None:
     """Raise for what is wrong as typed, without opening anything."""
     if settings.mqtt:
         _mqtt_options(settings, settings.mqtt)
-    for name, port in (("osc", osc.PORT), ("opentrack", opentrack.PORT)):
-        if written := getattr(settings, name):
-            addresses.host_and_port(written, f"--{name}", port)
+    if settings.osc or settings.opentrack:
+        from edgeruntime.sinks import addresses, opentrack, osc
+
+        for name, port in (("osc", osc.PORT), ("opentrack", opentrack.PORT)):
+            if written := getattr(settings, name):
+                addresses.host_and_port(written, f"--{name}", port)
     if settings.http:
         from edgeruntime.sinks.http.sink import checked_address
 
         checked_address(settings.http, _secret(settings.http_token_file, HTTP_TOKEN_VARIABLE))
     if settings.record:
-        record.check_ending(settings.record)
+        from edgeruntime.sinks.record import check_ending
+
+        check_ending(settings.record)
     check_files_differ(settings, prints(daemons_text_outputs(settings)))
 
 
@@ -50,11 +54,15 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
         stack.callback(status.sinks[-1].close)
 
     if settings.osc:
-        add(osc.Osc(settings.osc, model))
+        from edgeruntime.sinks.osc import Osc
+
+        add(Osc(settings.osc, model))
     if settings.opentrack:
+        from edgeruntime.sinks.opentrack import Opentrack
+
         if not engine_of(model).measures.has_pose:
             raise FernmarkError("--opentrack needs head pose, which this model cannot give")
-        add(opentrack.Opentrack(settings.opentrack, settings.opentrack_invert or (), settings.mirror))
+        add(Opentrack(settings.opentrack, settings.opentrack_invert or (), settings.mirror))
     if settings.http:
         from edgeruntime.sinks.http.sink import Http
 
@@ -66,7 +74,9 @@ def open_sinks(settings: Settings, status: Status, stack: contextlib.ExitStack) 
     for output in daemons_text_outputs(settings):  # before the recording, which takes whatever name is free
         add(open_text_output(output, settings, model, live, batch=isinstance(source, Recording)), _TEXT_BACKLOG)
     if settings.record:
-        add(record.Recorder(settings.record, model.scheme, size_cap(settings.record_max_mb, live)), _RECORD_BACKLOG)
+        from edgeruntime.sinks.record import Recorder
+
+        add(Recorder(settings.record, model.scheme, size_cap(settings.record_max_mb, live)), _RECORD_BACKLOG)
 
 
 def _mqtt_options(settings: Settings, url: str) -> "MqttOptions":

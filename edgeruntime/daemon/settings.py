@@ -17,7 +17,6 @@ from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, POSE_FIELDS
 from edgeruntime.kernels.backends import BACKENDS
 from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.sources.opening import names_a_file
-from edgeruntime.toml import normal_key, read_toml, unknown_key
 from edgeruntime.tracking.policy import CLOSED_SECONDS
 
 MQTT_PASSWORD_VARIABLE, HTTP_TOKEN_VARIABLE = "FERNMARK_MQTT_PASSWORD", "FERNMARK_HTTP_TOKEN"
@@ -219,6 +218,8 @@ def from_arguments(arguments: argparse.Namespace) -> Settings:
 
 def read_config(file: Path) -> dict[str, Any]:
     """The settings in a config file. Relative paths count from its folder, as a service runs elsewhere."""
+    from edgeruntime.toml import normal_key, read_toml, unknown_key  # a start without a file is spared the parser
+
     values: dict[str, Any] = {}
     for key, value in read_toml(file).items():
         name = normal_key(key)

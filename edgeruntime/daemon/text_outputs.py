@@ -11,7 +11,6 @@ from edgeruntime.inference.model import Model
 from edgeruntime.sinks.base import Sink
 from edgeruntime.sinks.jsonl import JsonLines
 from edgeruntime.sinks.lines import Format, Lines, LinesFile
-from edgeruntime.sinks.tables import EventTable, FaceTable
 
 LIVE_FILE_MB = 100
 
@@ -62,6 +61,8 @@ def open_text_output(
     if output.setting == "jsonl":
         format, megabytes = JsonLines(settings.fields), settings.jsonl_max_mb
     else:
+        from edgeruntime.sinks.tables import EventTable, FaceTable  # only when asked for, to keep the start quick
+
         format = FaceTable(model, settings.fields, photographs) if output.setting == "csv" else EventTable()
         megabytes = settings.csv_max_mb
     if output.file:

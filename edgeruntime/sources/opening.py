@@ -1,4 +1,4 @@
-"""From what the user typed to a source."""
+"""From what the user typed to a source. A pipe starts sooner and smaller without the imports for all the others."""
 
 import functools
 import io
@@ -13,12 +13,8 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.secrets import without_secrets
-from edgeruntime.sources import picamera, streams
 from edgeruntime.sources.base import Capture, Frames, Recording, Source
-from edgeruntime.sources.demo import demo_frames
-from edgeruntime.sources.files import picture_frames, video_frames
 from edgeruntime.sources.live import LiveSource, replayed
-from edgeruntime.sources.pictures import is_picture
 from edgeruntime.sources.pipe import PipeSource
 from edgeruntime.sources.yuv import yuv_frames
 
@@ -37,6 +33,8 @@ def names_a_pipe(name: str) -> bool:
 
 
 def first_camera() -> str:
+    from edgeruntime.sources import picamera, streams
+
     try:
         for number, camera in enumerate(picamera.list_picameras()):
             if "usb" not in str(camera.get("Id", "")).lower():  # V4L2 serves those better
@@ -53,6 +51,14 @@ def open_source(
     name: str, capture: Capture, portrait: np.ndarray | None = None, replay: bool = False, every_frame: bool = False
 ) -> Source:
     """With `replay`, a recording plays like a camera. With `every_frame`, a pipe drops nothing."""
+    if names_a_pipe(name):
+        return _open_stream(name, capture, every_frame)
+
+    from edgeruntime.sources import picamera, streams
+    from edgeruntime.sources.demo import demo_frames
+    from edgeruntime.sources.files import picture_frames, video_frames
+    from edgeruntime.sources.pictures import is_picture
+
     if match := _PICAMERA.fullmatch(name):
         return LiveSource(functools.partial(picamera.picamera_frames, int(match[1] or 0), capture), may_wedge=True)
     if "://" in name:
@@ -67,8 +73,6 @@ def open_source(
         name = f"/dev/video{name}"
     if name.startswith(("/dev/video", "/dev/v4l/")) or (name != "/dev/stdin" and Path(name).is_char_device()):
         return LiveSource(functools.partial(streams.v4l2_frames, name, capture), may_wedge=True)
-    if names_a_pipe(name):
-        return _open_stream(name, capture, every_frame)
 
     frames: Callable[[], Frames]
     if name.lower() == "demo":
