@@ -26,7 +26,7 @@ from fernmark_trainer.shapes import as_complex
 
 _NEAREST = 12
 _RIDGE = 0.004  # square centimetres; it keeps weights small, and so points near the skin at any turn
-_MIRROR_SIGNS = np.array([-1, 1, 1])  # of `leanings`
+_MIRROR_SIGNS = np.array([1, -1, 1, 1])  # of `leanings`
 Pair = tuple[np.ndarray, np.ndarray]  # a (478, 3) mesh and the same face's (68, 2) labels
 
 
@@ -50,7 +50,7 @@ def fit_placing(pairs: Sequence[Pair], canonical: CanonicalFace) -> Placing:
         targets += [target, -target[twins].conj()]
         leans += [amounts, amounts * _MIRROR_SIGNS]
     skin, wanted = np.array(meshes)[:, :VERTICES], np.array(targets)
-    blends, slides = np.zeros((68, 478)), np.zeros((68, 3), complex)
+    blends, slides = np.zeros((68, 478)), np.zeros((68, len(_MIRROR_SIGNS)), complex)
     for point in range(68):
         offsets = skin - wanted[:, point, None]
         nearest = np.abs(offsets).mean(axis=0).argsort()[:_NEAREST]
@@ -61,17 +61,19 @@ def fit_placing(pairs: Sequence[Pair], canonical: CanonicalFace) -> Placing:
 
 
 def _fit_point(offsets: np.ndarray, leans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The (V,) blend and (3,) slides that leave least of (F, V) complex `offsets`, from a label to its vertices."""
-    design, weights = np.hstack([offsets, leans, 1j * leans]), np.ones(len(offsets))
-    in_blend = np.arange(design.shape[1]) < _NEAREST
+    """The (V,) blend and (4,) slides that leave least of (F, V) complex `offsets`, from a label to its vertices.
+
+    One after the other: fitted together, a blend sinks under the skin, as depth and a slide look alike in a picture.
+    """
+    moments = (offsets.conj().T @ offsets).real / len(offsets)
+    blend = np.linalg.solve(moments + _RIDGE * np.eye(_NEAREST), np.ones(_NEAREST))
+    blend /= blend.sum()
+    wanted, weights = -offsets @ blend, np.ones((len(offsets), 1))
     for _ in range(3):  # error is a distance, not its square, so far labels count for less
-        moments = (design.conj().T * weights @ design).real / weights.sum()
-        solution = np.linalg.solve(moments + np.diag(np.where(in_blend, _RIDGE, 1e-4)), in_blend)
-        solution /= solution[in_blend].sum()
-        misses = np.abs(design @ solution)
-        weights = 1 / (misses + misses.mean() / 2 + 1e-9)
-    across, down = np.split(solution[~in_blend], 2)
-    return solution[in_blend], across + 1j * down
+        slides = np.linalg.lstsq(leans * weights, wanted * weights[:, 0], rcond=None)[0]
+        misses = np.abs(leans @ slides - wanted)[:, None]
+        weights = (misses + misses.mean() / 2 + 1e-9) ** -0.5
+    return blend, slides
 
 
 def blend_table(blends: np.ndarray) -> str:
@@ -81,7 +83,7 @@ def blend_table(blends: np.ndarray) -> str:
 
 def slide_table(slides: np.ndarray) -> str:
     rows = [" ".join(f"{value:.3f}" for value in row) + "\n" for row in slides.view(float)]
-    title = "# Each point's slide, x and y in centimetres: with yaw, its size, and pitch. Written by fit_blends.py.\n"
+    title = "# Each point's slide, x and y in centimetres: always, by yaw, its size, pitch. Written by fit_blends.py.\n"
     return "".join([title, *rows])
 
 

@@ -30,15 +30,15 @@ def read_blends() -> np.ndarray:
 
 
 def read_slides() -> np.ndarray:
-    """(68, 3) complex centimetres, on a face that is not rolled: each point's slide at the full of each `leanings`."""
+    """(68, 4) complex centimetres, on a face that is not rolled: each point's slide at the full of each `leanings`."""
     return np.loadtxt(read_text(SLIDES_FILE, 1 << 20).splitlines()).view(complex)
 
 
 def leanings(turn: np.ndarray) -> tuple[np.ndarray, complex]:
-    """(3,) from -1 to 1: a head's yaw, the size of that, and its pitch; and its roll, as a number of length 1."""
+    """(4,) from -1 to 1: one, a head's yaw, the size of that, and its pitch; and its roll as a unit complex number."""
     yaw, pitch, roll = angles(turn)
     sideways, upwards = np.clip([yaw / _FULL_YAW, (pitch - _USUAL_PITCH) / _FULL_PITCH], -1, 1)
-    return np.array([sideways, abs(sideways), upwards]), complex(np.exp(1j * np.radians(roll)))
+    return np.array([1, sideways, abs(sideways), upwards]), complex(np.exp(1j * np.radians(roll)))
 
 
 def slid(points: np.ndarray, slides: np.ndarray, turn: np.ndarray, scale: float) -> np.ndarray:
