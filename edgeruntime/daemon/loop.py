@@ -17,7 +17,7 @@ from edgeruntime.daemon.outputs import check_outputs, open_sinks
 from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.daemon.settings import Settings
 from edgeruntime.daemon.text_outputs import daemons_text_outputs, prints
-from edgeruntime.inference.model import data_of
+from edgeruntime.inference.model import DEFAULT_MIN_SIZE, data_of
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Capture, Frame, Source
@@ -138,7 +138,8 @@ class Daemon:
                 farewells = self._tracker.events
             self._tracker = Tracker(
                 status.model,
-                *(settings.min_size, settings.max_faces, settings.min_confidence, field_of_view, settings.smooth),
+                settings.min_size or DEFAULT_MIN_SIZE,
+                *(settings.max_faces, settings.min_confidence, field_of_view, settings.smooth),
                 closed_after=settings.closed_after,
                 # A pipe may turn out to be either. Watching for cuts costs a camera little, as it has none.
                 recording=isinstance(status.source, PipeSource) or not status.source.live,

@@ -111,8 +111,11 @@ class Settings:
 
     model: Path | None = _setting(None, path, "FILE", "a .fmk model (default: the packaged one)")
     backend: str = _setting("auto", choice(*BACKENDS), "NAME", "auto, numpy or numba; the results are the same")
-    min_size: float = _setting(
-        DEFAULT_MIN_SIZE, number(float, MIN_FACE_SIZE, MAX_SIDE), "PIXELS", "the smallest face to look for"
+    min_size: float | None = _setting(
+        None,
+        number(float, MIN_FACE_SIZE, MAX_SIDE),
+        "PIXELS",
+        f"the smallest face to look for (default: {DEFAULT_MIN_SIZE}; `detect` takes less in a thumbnail)",
     )
     max_faces: int | None = _setting(None, number(int, 1, 10000), "N", "report at most this many faces")
     min_confidence: float = _setting(DEFAULT_MIN_CONFIDENCE, number(float, 0, 1), "P", "leave out less certain faces")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeruntime.detection.grouping import Boxes
-from edgeruntime.inference.checks import check_search, checked_box, checked_gray
+from edgeruntime.inference.checks import MIN_FACE_SIZE, check_search, checked_box, checked_gray
 from edgeruntime.inference.engine import Engine
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
@@ -18,6 +18,7 @@ from edgeruntime.model.scheme import Scheme
 
 DEFAULT_MIN_SIZE = 48
 DEFAULT_MIN_CONFIDENCE = 0.1
+_THUMBNAIL_SHARE = 0.2  # of a picture's longer side: a face so large is its subject, however few pixels it has
 
 
 class Model:
@@ -55,16 +56,19 @@ class Model:
     def detect(
         self,
         gray: np.ndarray,
-        min_size: float = DEFAULT_MIN_SIZE,
+        min_size: float | None = None,
         max_faces: int | None = None,
         min_confidence: float = DEFAULT_MIN_CONFIDENCE,
         field_of_view: float = DEFAULT_FIELD_OF_VIEW,
     ) -> list[Face]:
         """Find, fit and verify the faces at least `min_size` pixels wide. Returns the largest first.
 
-        `field_of_view` is in degrees across the picture's longer side, and scales `pose["z"]`.
+        By default that is 48, and less in a thumbnail. `field_of_view` is in degrees across the picture's longer side,
+        and scales `pose["z"]`.
         """
         gray = checked_gray(gray)
+        if min_size is None:
+            min_size = min(max(_THUMBNAIL_SHARE * max(gray.shape), MIN_FACE_SIZE), DEFAULT_MIN_SIZE)
         check_search(min_size, max_faces, min_confidence, field_of_view)
         engine, known, fits = self._engine, Boxes(), []
         for candidate in engine.search(gray, min_size):

@@ -161,6 +161,12 @@ def test_every_part_of_the_packaged_model_affects_the_points(model, hopper):
     ).all()
 
 
+def test_a_thumbnail_is_searched_for_smaller_faces(model, hopper):
+    thumbnail = cv2.resize(hopper, None, fx=0.16, fy=0.16, interpolation=cv2.INTER_AREA)
+    assert len(model.detect(thumbnail)) == 1
+    assert model.detect(thumbnail, min_size=48) == model.detect(np.pad(thumbnail, 100, "edge")) == []
+
+
 def test_search_options(model, hopper):
     scene = np.hstack([cv2.copyMakeBorder(hopper[::2, ::2], 0, 300, 0, 0, cv2.BORDER_CONSTANT), hopper])
     widths = [face.box[2] - face.box[0] for face in model.detect(scene)]

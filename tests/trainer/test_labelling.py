@@ -179,6 +179,12 @@ def test_eye_closure_is_named_by_the_pictures_sides_and_expressions_by_the_perso
     assert scores["eye_closed_left"] == scores["eyeBlinkRight"] > scores["eye_closed_right"] + 0.1
 
 
+def test_a_head_that_faces_the_camera_hides_no_point(teacher):
+    mesh = 10 * np.vstack([teacher.canonical.vertices, np.zeros((10, 3))])
+    head = Head(Reading(mesh, np.zeros(51), *[0] * 5), *fit_head(mesh, teacher.canonical))
+    assert (keypoints(Annotator(teacher.canonical)(head))[:, 2] == 2).all()
+
+
 def test_the_far_jaw_moves_out_to_the_silhouette(teacher, portrait):
     [head] = heads(teacher, portrait)
     after = rotation(45, 0, 0)

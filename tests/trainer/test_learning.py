@@ -10,7 +10,7 @@ from edgeruntime.kernels.backend_numpy import NumpyBackend
 from fernmark_trainer import metrics, shapes
 from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.calibration import calibrate
-from fernmark_trainer.learning import clusters, probes
+from fernmark_trainer.learning import clusters, hiding, probes
 from fernmark_trainer.learning.ferns import _select_tests
 from fernmark_trainer.learning.gaussian_process import RATIOS, fit_forest
 from fernmark_trainer.learning.trees import find_leaves, grow_tree
@@ -149,3 +149,18 @@ def test_calibration_puts_a_little_over_nine_points_in_ten_within_the_circle(mod
     assert 0.9 < (np.abs(fitted - truth) < 2.146 * sigmas).mean() < 0.95
     of_a_teacher = calibrate(data, canvases, states, states[:50], np.full(68, 0.03), rng)
     assert np.exp((of_a_teacher.sigma_offsets - calibration.sigma_offsets).mean() / 4096) > 1.6
+
+
+def test_a_tree_for_occlusion_speaks_only_of_nearby_points():
+    """Both points are hidden together, and only the first has probes that show it."""
+    rng, mean = np.random.default_rng(0), np.array([0, 0.9 + 0j])
+    hidden = rng.random(4000) < 0.3
+    values = rng.integers(100, 120, (4, len(hidden))).astype(np.uint8)
+    values[0, hidden] = 10
+    labels = np.array([hidden, hidden], np.uint8)
+    labels[:, ::4] = hiding.UNKNOWN
+    booster = hiding.Booster(values, labels, np.ones(len(hidden)), mean, np.zeros(4, complex), np.eye(2))
+    trees = [booster.tree_for(0, rng) for _ in range(25)]
+    logits = hiding.FIRST_LOGIT + sum(leaves[find_leaves(values, *tests)] for *tests, leaves in trees)
+    assert ((logits[:, 0] > 0) == hidden).mean() > 0.99
+    assert (logits[:, 1] == hiding.FIRST_LOGIT).all()

@@ -174,7 +174,8 @@ def test_points_beyond_a_cut_are_the_hidden_ones(model, seed):
     assert ((canvas != before)[rows, columns] != hidden).sum() <= 2  # a pixel may equal its replacement
 
 
-def test_occluders_label_the_points_that_they_paint_over(model):
+@pytest.mark.parametrize(("paste", "most"), [(occluders.occlude, 0.4), (occluders.put_on_mask, 0.65)])
+def test_occluders_label_the_points_that_they_paint_over(model, paste, most):
     shape, materials = (
         96 + 96j + 108 * shapes.of_model(data_of(model)),
         occluders.Materials([], [np.full((9, 9), 150, np.uint8)]),
@@ -184,9 +185,9 @@ def test_occluders_label_the_points_that_they_paint_over(model):
     painted, hidden = [], []
     for seed in range(60):
         canvas = stripes.copy()
-        hidden.append(occluders.occlude(canvas, shape, 108, IBUG_68, materials, np.random.default_rng(seed)))
+        hidden.append(paste(canvas, shape, 108, IBUG_68, materials, np.random.default_rng(seed)))
         painted.append(np.abs(canvas[rows, columns].astype(int) - canvas[rows + 1, columns]) < 110)
-    assert 0.1 < np.mean(hidden) < 0.4
+    assert 0.1 < np.mean(hidden) < most
     assert np.equal(painted, hidden).mean() > 0.97
 
 
