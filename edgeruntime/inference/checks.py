@@ -9,6 +9,7 @@ import numpy as np
 from edgeruntime.model.scales import MAX_SIDE
 
 MIN_FACE_SIZE = 24
+_BYTES = np.dtype(np.uint8)
 _MAX_COORDINATE = 3 * MAX_SIDE // 2  # leaves room for the points in Q16
 
 
@@ -23,7 +24,7 @@ def checked_gray(gray: Any) -> np.ndarray:
         if gray.ndim != 3 or gray.shape[2] not in (1, 3, 4):
             raise ValueError(f"the picture must have shape (H, W), (H, W, 3) or (H, W, 4), not {gray.shape}")
         gray = gray[:, :, min(gray.shape[2] - 1, 1)]
-    if gray.dtype != np.uint8:
+    if gray.dtype != _BYTES:
         raise TypeError(
             f"the picture must be uint8, not {gray.dtype}: scale it to 0-255, then use .astype(numpy.uint8)"
         )

@@ -34,7 +34,7 @@ from edgeruntime.model.scales import PIXEL, UNIT
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_LENDING = 0.1
 _RESCUE_STARTS = 4
-_TICK = 1 / 2048  # seconds; steps rounded to it share their pace
+_PIXELS = 1 / PIXEL  # from Q16
 _STILL_AS_SURE = 0.7  # a followed face that keeps this share of its last confidence needs no second opinion
 
 
@@ -128,16 +128,17 @@ class Engine:
         stepper, readout = self._stepper, self._follow_readout
         if readout is None or not leads:
             return [self._fit_again(gray, lead, min_confidence) for lead in leads]
-        lasts = [(last.record, shift) for last, shift in leads if last.record is not None]
-        steps = stepper.follow(gray, lasts, pace_for(seconds // _TICK * _TICK))
+        lasts = [(lead.last.record, lead.shift) for lead in leads if lead.last.record is not None]
+        steps = stepper.follow(gray, lasts, pace_for(seconds))
         fits: list[Fit | None] = []
-        for lead, (record, pixels) in zip(leads, steps, strict=True):
-            summary = record[self._record.summary].tolist()
+        for index, (record, pixels) in enumerate(steps):
+            lead, summary = leads[index], record[self._record.summary].tolist()
             confidence, belief = readout.judge(
                 summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
             )
             # A face that was hard for the main cascade too is not handed over again and again.
-            if belief >= max(min_confidence, min(UNDOUBTED, _STILL_AS_SURE * (lead.last.confidence or 0))):
+            is_sure = belief >= UNDOUBTED or belief >= _STILL_AS_SURE * (lead.last.confidence or 0)
+            if is_sure and belief >= min_confidence:
                 fits.append(self._settled(gray, readout, record, summary, pixels, confidence))
             else:
                 fits.append(self._fit_again(gray, lead, min_confidence))
@@ -170,9 +171,7 @@ class Engine:
 
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
         """A fit of the main cascade as a tracked face's, smoothed on from the `last` one."""
-        record, pixels = self._stepper.settle(
-            gray, fit.state, last.record if last else None, pace_for(seconds // _TICK * _TICK)
-        )
+        record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
         return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels, fit.confidence)
 
     def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
@@ -195,10 +194,9 @@ class Engine:
         confidence: float | None,
     ) -> Fit:
         x, y, cos, sin, x0, y0, x1, y1 = summary[: slots.FACE_SCORE]
-        state, place, (height, width) = record[self._record.state], Similarity(x, y, cos, sin), gray.shape
-        fit = Fit(
-            state, readout, place, (x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL), confidence, True, record, pixels
-        )
+        state, (height, width) = record[self._record.state], gray.shape
+        box = x0 * _PIXELS, y0 * _PIXELS, x1 * _PIXELS, y1 * _PIXELS
+        fit = Fit(state, readout, Similarity(x, y, cos, sin), box, confidence, True, record, pixels)
         if self.lids.are_learned:
             fit.eyes = self.lids.eyes_open(summary[slots.EYE_OUTPUTS :], fit, height, width)
         elif self.measures.eyes:

@@ -1,7 +1,6 @@
 """A finished fit, as the engine hands it to the tracker."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -44,7 +43,8 @@ class LocatedFit(Fit):
         return x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
 
 
-class Lead(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Lead:
     """What is known of a face that is being followed."""
 
     last: Fit  # settled

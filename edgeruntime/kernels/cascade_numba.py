@@ -14,6 +14,7 @@ from edgeruntime.kernels.jit import (
     ANY_IMAGE,
     LANES,
     SHORT_RUN,
+    add_product,
     add_rows,
     byte_at,
     entry_point,
@@ -58,6 +59,14 @@ def similarity(landmarks: Array, state: Array) -> tuple[int, int]:
 
 
 @inner
+def _to_pixels(places: Array, across: Array, down: Array, across_share: int, down_share: int) -> None:
+    """Along one axis: from the Q16 places that probes hang on to the pixels nearest to them."""
+    for probe in range(len(places)):
+        place = add_product(places[probe] + PIXEL // 2, across_share, across[probe])
+        places[probe] = add_product(place, down_share, down[probe]) >> PIXEL_BITS
+
+
+@inner
 def read_probes(
     image: Array,
     levels: int,
@@ -89,16 +98,17 @@ def read_probes(
         columns[probe], rows[probe] = xs[anchor], ys[anchor]
     if blended:
         for probe in range(count):
-            partner = uint16(partners[probe])
-            columns[probe] += blends[probe] * (int32(xs[partner] - columns[probe]) >> UNIT_BITS)
-            rows[probe] += blends[probe] * (int32(ys[partner] - rows[probe]) >> UNIT_BITS)
-    for probe in range(count):
-        u, v = across[probe], down[probe]
-        columns[probe] = int32(columns[probe] + cos * u - sin * v + PIXEL // 2) >> PIXEL_BITS
-        rows[probe] = int32(rows[probe] + sin * u + cos * v + PIXEL // 2) >> PIXEL_BITS
+            blend = blends[probe]
+            if blend:
+                partner = uint16(partners[probe])
+                columns[probe] += blend * (int32(xs[partner] - columns[probe]) >> UNIT_BITS)
+                rows[probe] += blend * (int32(ys[partner] - rows[probe]) >> UNIT_BITS)
+    _to_pixels(columns[:count], across, down, cos, -sin)
+    _to_pixels(rows[:count], across, down, sin, cos)
     for probe in range(count):
         column, row = min(max(columns[probe], int32(0)), last_column), min(max(rows[probe], int32(0)), last_row)
-        offsets[probe] = (row + planes[probe] * height) * row_stride + column * column_stride
+        row_offset = add_product(0, add_product(row, planes[probe], height), row_stride)
+        offsets[probe] = add_product(row_offset, column, column_stride)
     for probe in range(count):
         pixels[probe] = byte_at(image, offsets[probe])
     if zero_outside:
@@ -123,7 +133,7 @@ def set_tones(
         state[gain_at] = (contrast << UNIT_BITS) // max(spread // len(pixels), MIN_DEVIATION)
     mean, gain = state[mean_at], state[gain_at]
     for level in range(256):
-        tone = int32((int32((curve[level] - mean) * gain) >> UNIT_BITS) + 128)
+        tone = int32((add_product(0, curve[level] - mean, gain) >> UNIT_BITS) + 128)
         tones[level] = min(max(tone, int32(0)), int32(255))
 
 
@@ -214,8 +224,8 @@ def _add_update(stage: Any, update: Array, points: int, cos: int, sin: int, stat
         ys, downs = state[points:], update[points:]
         for point in range(points):
             u, v = update[point] >> shift, downs[point] >> shift
-            state[point] += cos * u - sin * v
-            ys[point] += sin * u + cos * v
+            state[point] = add_product(add_product(state[point], cos, u), -sin, v)
+            ys[point] = add_product(add_product(ys[point], sin, u), cos, v)
     scalars, steps = state[stage.first_output + moved :], update[moved : stage.outputs]
     for index in range(len(steps)):
         scalars[index] += steps[index] >> shift

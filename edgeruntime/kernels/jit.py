@@ -73,6 +73,16 @@ def byte_at(typing: Any, image: Any, offset: Any) -> Any:
     return types.uint8(image, types.intp), generate
 
 
+@intrinsic
+def add_product(typing: Any, total: Any, first: Any, second: Any) -> Any:
+    """`total + first * second` in int32, which wraps. numba would widen it, and vectors multiply 64 bits slowly."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.add(arguments[0], builder.mul(arguments[1], arguments[2]))
+
+    return types.int32(types.int32, types.int32, types.int32), generate
+
+
 # These two are written as LLVM vector code, which becomes NEON or AVX, because the auto-vectoriser leaves rows this
 # short as scalar loops. Their arrays are flat and contiguous; all but `table` are int32.
 

@@ -12,6 +12,7 @@ from edgeruntime.kernels.record import Pace
 from edgeruntime.model.scales import UNIT, UNIT_BITS
 
 QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS = 0.06, 0.3, 0.7, 3.0
+_TICK = 1 / 2048  # seconds; steps rounded to it share their pace
 ENERGY_BITS = 8  # taken off Q16 pixels before they are squared
 LARGEST_CHANGE = 1 << 17  # after that
 # Noise is a point's squared tremble in face units, Q30.
@@ -21,9 +22,13 @@ _HEAD_GATE, _PART_GATE = 34, 48  # Q4: the trend's energy, over the noise, at wh
 _SLOW_GAIN, _BRISK = 130, 12  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
 
 
-@functools.lru_cache(maxsize=256)
 def pace_for(seconds: float) -> Pace:
     """For this long since the last frame."""
+    return _pace_for(seconds // _TICK * _TICK)
+
+
+@functools.lru_cache(maxsize=256)
+def _pace_for(seconds: float) -> Pace:
     if not seconds > 0:
         return Pace()
     constants = QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS

@@ -49,7 +49,7 @@ class Tracker:
         self._engine, self._smooth = engine_of(model), smooth
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
         self._smallest = policy.SMALLEST_SHARE * min_size * self._engine.face_share * PIXEL
-        self._view = View(0, 0, field_of_view)
+        self._view, self._frame_shape = View(0, 0, field_of_view), (0, 0)
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
         self.events: list[Event] = []  # what happened in the last update
@@ -59,18 +59,19 @@ class Tracker:
         self._sweep: Sweep | None = None
         self._waiting: list[tuple[float, Candidate]] = []  # from the search, with when they were found
         self._faces: dict[Track, Face] = {}  # of this frame
-        self._boxes = Boxes()  # theirs
+        self._filed: Boxes | None = None  # their boxes, once anything has asked
 
     def update(self, gray: np.ndarray, time: float) -> list[Face]:
         """The faces in a uint8 frame, grey or colour, taken at `time` seconds, oldest track first."""
         gray = checked_gray(gray)
         self.events = []
-        if self._clock.advance(time) or gray.shape != self._view[:2]:
+        if self._clock.advance(time) or gray.shape != self._frame_shape:
+            self._frame_shape = gray.shape
             self._view = self._view._replace(height=gray.shape[0], width=gray.shape[1])
             self._sweep = None
             self._forget(self._tracks)
         time = self._clock.time
-        self._faces, self._boxes = {}, Boxes()
+        self._faces, self._filed = {}, None
         present, lost = self._tracks.copy(), []
         if self._has_lost:
             present = [track for track in self._tracks if not track.misses]
@@ -89,7 +90,7 @@ class Tracker:
             )
             if was_cut or not self._clock.step:  # such a timestamp gives nothing to pace by
                 self._search_everywhere(gray)
-            elif len(self._faces) < self._max_faces:
+            elif not self._is_full:
                 self._search_on(gray, self._sweep)
         self._has_lost = len(self._faces) < len(self._tracks)
         if len(self._faces) < 2:
@@ -109,6 +110,12 @@ class Tracker:
     def _is_full(self) -> bool:
         return len(self._faces) >= self._max_faces
 
+    @property
+    def _boxes(self) -> Boxes:
+        if self._filed is None:
+            self._filed = Boxes(track.fit.box for track in self._faces)
+        return self._filed
+
     def _begin_scene(self, gray: np.ndarray, present: list[Track]) -> None:
         """The search comes first, as a fit from an old place would be a poor one. A face that it misses may go on."""
         for track in present:
@@ -123,15 +130,15 @@ class Tracker:
         """When two tracks end on one face, it belongs to the one that expected it there."""
         time = self._clock.time
         fits = self._engine.follow(gray, [track.lead(time) for track in tracks], self._clock.step, self._min_confidence)
-        claims = [(track, fit) for track, fit in zip(tracks, fits, strict=True) if fit]
-        if len(claims) > 1:
-            claims = self._in_order_of_right(gray, claims)
-        for track, fit in claims:
+        claims = []
+        for index, fit in enumerate(fits):
+            if fit is None:
+                tracks[index].misses += 1
+            else:
+                claims.append((tracks[index], fit))
+        for track, fit in claims if len(claims) < 2 else self._in_order_of_right(gray, claims):
             track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
-            if track.unconfirmed < policy.LOST_WITHOUT_DETECTOR:
-                self._accept(gray, track, fit)
-        for track in tracks:
-            if track not in self._faces:
+            if track.unconfirmed >= policy.LOST_WITHOUT_DETECTOR or not self._accept(gray, track, fit):
                 track.misses += 1
 
     def _in_order_of_right(self, gray: np.ndarray, claims: list[tuple[Track, Fit]]) -> list[tuple[Track, Fit]]:
@@ -180,7 +187,7 @@ class Tracker:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
         (x, y, cos, sin), view, time = fit.place, self._view, self._clock.time
         if (
-            len(self._faces) >= self._max_faces
+            self._is_full
             or not (0 <= x < view.width * PIXEL and 0 <= y < view.height * PIXEL)
             or math.hypot(cos, sin) < self._smallest
             or (self._faces and any(overlap(fit.box, own) > policy.MOST_OVERLAP for own in self._boxes.near(fit.box)))
@@ -190,18 +197,22 @@ class Tracker:
         if fit.record is None:
             fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
         track.move_to(fit, time)
-        if track.doings is None:
-            track.id = next(self._ids)
-            track.doings = Doings(track.id, self._closed_after)
-            self._tracks.append(track)
-            self.events.append(event("arrived", track.id, time))
-        track.doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)
-        if time >= track.doings.mouth_due:
-            track.doings.watch_mouth(time, self._engine.mouth_open(fit), self.events)
+        doings = track.doings or self._welcome(track)
+        doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)
+        if time >= doings.mouth_due:
+            doings.watch_mouth(time, self._engine.mouth_open(fit), self.events)
         face = self._faces[track] = self._engine.face(gray, fit, view, track.id, self._smooth)
-        face.eyes_open, face.closed_share = track.doings.eyes_open, track.doings.closed_share
-        self._boxes.add(fit.box)
+        face.eyes_open, face.closed_share = doings.eyes_open, doings.closed_share
+        if self._filed is not None:
+            self._filed.add(fit.box)
         return True
+
+    def _welcome(self, track: Track) -> Doings:
+        track.id = next(self._ids)
+        track.doings = Doings(track.id, self._closed_after)
+        self._tracks.append(track)
+        self.events.append(event("arrived", track.id, self._clock.time))
+        return track.doings
 
     def _search_everywhere(self, gray: np.ndarray) -> None:
         self._sweep, self._waiting = Sweep(gray.shape[0], gray.shape[1], self._min_size), []
