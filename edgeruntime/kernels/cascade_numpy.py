@@ -1,16 +1,16 @@
 """The cascade in numpy: the reference for its numba twin, and what a 32-bit Pi runs.
 
-Calls cost more than arithmetic here, so a stage evaluates all its tests at once and then only follows links.
+Calls cost more than arithmetic here, so a stage evaluates all the tests of its trees' first levels at once.
 Arithmetic is int32 and wraps, as the twin's does; a trained model stays far below that.
 """
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.heap import heap_order, leaf_rows
+from edgeruntime.kernels.heap import heap_order, leaf_rows, on_cache_line
 from edgeruntime.model.arrays import ModelData, Probes, Stage
 from edgeruntime.model.geometry import Similarity, aligner
 from edgeruntime.model.scales import (
@@ -27,20 +27,27 @@ from edgeruntime.model.scales import (
     round_shift,
 )
 from edgeruntime.model.state import TARGETS
+from edgeruntime.model.validation import MAX_VOTES
 
 _TONES = np.arange(256, dtype=np.int16)
 # numpy converts a Python number at every call, which costs as much as the operation.
 _PIXEL_BITS, _UNIT_BITS, _HALF_PIXEL = (np.array(value, np.int32) for value in (PIXEL_BITS, UNIT_BITS, PIXEL // 2))
 _FIT_BITS = ALIGNER_BITS + UNIT_BITS  # from the aligner's product to Q4
+_NOWHERE = Similarity(0, 0, 0, 0)
+_TOP_LEVELS = 4  # of a tree: the outcomes of all their tests fit 16 bits
+_MOST_VISIBLE, _FULL_WEIGHT = np.array(UNIT + MIN_ZONE_VISIBILITY, np.int32), np.array(FULL_WEIGHT, np.int32)
+_ONES = np.ones((MAX_VOTES, 1), np.int32)
 _UNIT_RANGE = np.arange(UNIT + 1, dtype=np.int32)
 
 
 @functools.cache
-def _links(trees: int, leaves: int) -> np.ndarray:
-    """Where each test in heap order leads when it fails: to another test or, from the last level, to a leaf's row."""
-    children = 2 * np.arange(trees, trees * leaves)
-    rows = np.where(children < trees * leaves, children - trees, children - trees * leaves)
-    return rows.astype(np.uint16 if trees * leaves < 1 << 16 else np.int32)  # 32-bit numpy cannot index by uint32
+def _leaves_by_outcome(depth: int) -> np.ndarray:
+    """uint8: where a tree's first levels lead, by the number whose bit i says that its test i has passed."""
+    tests = (1 << depth) - 1
+    outcomes, nodes = np.arange(1 << tests, dtype=np.uint16), np.zeros(1 << tests, np.uint16)
+    for _ in range(depth):
+        nodes = 2 * nodes + 1 + (outcomes >> nodes & 1)
+    return (nodes - tests).astype(np.uint8)
 
 
 class ProbeTable:
@@ -51,10 +58,10 @@ class ProbeTable:
         self.blends = np.array([probes.blends] * 2, np.int32) if probes.blends.any() else None
         across, down = probes.offsets.T.astype(np.int32)
         self.offsets = (np.array([across, down]), np.array([-down, across])) if probes.offsets.any() else None
-        self.levels = probes.levels.astype(np.int32) if probes.levels.any() else None
+        self.levels = probes.levels.astype(np.intp) if probes.levels.any() else None
 
     def place(self, shape: np.ndarray, cos: np.ndarray, sin: np.ndarray) -> np.ndarray:
-        """(..., 2, P) the column and row of each probe, rounded down, for (..., 2n) shapes."""
+        """(..., 2, P) intp: the column and row of each probe, rounded down, for (..., 2n) shapes."""
         positions = shape.take(self.anchors, -1)
         if self.blends is not None:
             spans = shape.take(self.partners, -1)
@@ -66,7 +73,13 @@ class ProbeTable:
             positions += self.offsets[0] * cos
             positions += self.offsets[1] * sin
         positions >>= _PIXEL_BITS
-        return positions
+        return positions.astype(np.intp)
+
+
+class Tests(NamedTuple):
+    first: np.ndarray  # intp: probes
+    second: np.ndarray
+    thresholds: np.ndarray  # int16
 
 
 class StageTable:
@@ -81,39 +94,60 @@ class StageTable:
         self.shift = np.array(stage.shift, np.int32)
 
         self.trees, leaves, rank = stage.leaves.shape
-        self.links = _links(self.trees, leaves) if stage.kind == "trees" else None
-        self.depth, self.descents = stage.depth, range(stage.depth - 1)
+        self.depth, top = stage.depth, min(stage.depth, _TOP_LEVELS)
+        self._top, self._outcome_type = top, np.dtype("<u2" if top > 3 else "u1")
+        self._top_branches, self._first_branches = _leaves_by_outcome(top), np.arange(self.trees, dtype=np.intp) << top
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
         self.groups, self.rank = model.groups(stage), rank
         self.has_variance = stage.variances is not None
-        self.basis = np.ascontiguousarray(stage.basis, float if stage.kind == "trees" else np.int32)
-        self.owners = np.resize(model.clusters * stage.clustered, self.basis.shape[1]).astype(np.intp)
+        self.owners = np.resize(model.clusters * stage.clustered, stage.basis.shape[1]).astype(np.intp)
         self.zones: np.ndarray | None = None
         if stage.zones is not None:
-            self.zones = np.ascontiguousarray(stage.zones.reshape(-1, stage.votes).T, np.intp)
+            self.zones = stage.zones.reshape(-1, stage.votes).astype(np.intp)
         self._lowest, highest = (-128, 127) if self.has_variance else (int(stage.leaves.min()), int(stage.leaves.max()))
         self.lane = np.dtype(np.uint16 if self.trees * (highest - self._lowest) < 1 << 16 else np.uint32)
         self.ones = np.ones(self.trees, np.uintp)
         per_word = 8 // self.lane.itemsize
-        self.bias = np.full(-(-(rank + self.has_variance) // per_word) * per_word, -self._lowest * self.trees, np.int32)
+        self.bias = np.full(-(-(rank + self.has_variance) // per_word) * per_word, -self._lowest * self.trees, float)
+        largest = self.trees * 128 * int(np.abs(stage.basis, dtype=np.int64).sum(axis=0).max())
+        self._can_wrap = largest >= 1 << 31
+
+    @functools.cached_property
+    def basis(self) -> np.ndarray:
+        """For trees it has a row for each of their sums, in floats, which hold these integers and multiply faster."""
+        if self.zones is not None:
+            return np.ascontiguousarray(self._stage.basis.T, np.int32)
+        basis = np.zeros((len(self.bias), self._stage.basis.shape[1]))
+        basis[: self.rank] = self._stage.basis
+        return basis
 
     @functools.cached_property
     def probes(self) -> ProbeTable:
         return ProbeTable(self._stage.probes, self._points)
 
     @functools.cached_property
-    def first(self) -> np.ndarray:
-        return heap_order(self._stage, self._stage.pairs[..., 0]).astype(np.intp)
+    def tests(self) -> Tests:
+        """In heap order."""
+        return self._tests(lambda column: heap_order(self._stage, column))
 
     @functools.cached_property
-    def second(self) -> np.ndarray:
-        return heap_order(self._stage, self._stage.pairs[..., 1]).astype(np.intp)
+    def _top_tests(self) -> Tests:
+        """Tree by tree. Each is padded to whole bytes with tests that compare a probe with itself, and so fail."""
+        count = (1 << self._top) - 1
+        padding = np.zeros((self.trees, 8 * self._outcome_type.itemsize - count), np.uint8)
+        return self._tests(lambda column: np.hstack([column[:, :count], padding]).ravel())
 
     @functools.cached_property
-    def thresholds(self) -> np.ndarray:
-        return heap_order(self._stage, self._stage.thresholds).astype(np.int16)
+    def _lower_tests(self) -> list[Tests]:
+        """For each level below those."""
+        levels = (np.s_[:, (1 << level) - 1 : (2 << level) - 1] for level in range(self._top, self.depth))
+        return [self._tests(lambda column, own=own: column[own].ravel()) for own in levels]
+
+    def _tests(self, ordered: Callable[..., np.ndarray]) -> Tests:
+        first, second = (ordered(self._stage.pairs[..., side]).astype(np.intp) for side in range(2))
+        return Tests(first, second, ordered(self._stage.thresholds).astype(np.int16))
 
     @functools.cached_property
     def leaves(self) -> np.ndarray:
@@ -121,37 +155,41 @@ class StageTable:
         rows = leaf_rows(self._stage)
         if self.zones is not None:
             return rows
-        lanes = np.zeros((len(rows), len(self.bias)), self.lane)
+        lanes = on_cache_line(len(rows) * len(self.bias), self.lane).reshape(len(rows), -1)
         lanes[:, : rows.shape[1]] = rows.view(np.uint8) - np.uint8(self._lowest & 255)
         return lanes.view(np.uintp)
 
     def find_leaves(self, values: np.ndarray) -> np.ndarray:
         """(T,) rows of `leaves`, from (P,) int16 probe values."""
-        differences = values.take(self.first)
-        differences -= values.take(self.second)
-        passed = differences > self.thresholds
-        if self.links is None:
+        first, second, thresholds = self._top_tests if self.zones is None else self.tests
+        differences = values.take(first, None, None, "wrap")  # none wraps, but it is the quickest mode
+        differences -= values.take(second, None, None, "wrap")
+        passed = differences > thresholds
+        if self.zones is not None:
             return self.place_values.dot(passed.reshape(-1, self.trees)) + self.first_leaves
-        following = self.links + passed.view(np.uint8)
-        rows = following[: self.trees]
-        for _ in self.descents:
-            rows = following.take(rows)
+        rows = self._top_branches.take(np.packbits(passed, None, "little").view(self._outcome_type)).astype(np.intp)
+        rows += self._first_branches
+        for first, second, thresholds in self._lower_tests:
+            passed = values.take(first.take(rows)) - values.take(second.take(rows)) > thresholds.take(rows)
+            rows += rows
+            rows += passed
         return rows
 
     def sum_trees(self, rows: np.ndarray) -> np.ndarray:
-        """int32: the R coefficients, then the variance and any padding."""
-        sums = self.ones.dot(self.leaves.take(rows, 0)).view(self.lane).astype(np.int32)
+        """Whole floats: the R coefficients, then the variance and any padding."""
+        sums = self.ones.dot(self.leaves.take(rows, 0)).view(self.lane).astype(float)
         sums -= self.bias
         return sums
 
     def expand(self, sums: np.ndarray) -> np.ndarray:
-        """(..., W) int32, not yet shifted. Floats hold these integers exactly, and multiply faster."""
-        return sums[..., : self.rank].dot(self.basis).astype(np.int64).astype(np.int32)
+        """(..., W) int32, not yet shifted. Only an integer wraps when it is made narrower."""
+        products = sums.dot(self.basis)
+        return (products.astype(np.int64) if self._can_wrap else products).astype(np.int32)
 
     def sum_ferns(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(R, W) int32: for each output, the coefficients of its cluster."""
+        """(W, R) int32: for each output, the coefficients of its cluster."""
         leaves = self.leaves.take(rows, 0).astype(np.int32).reshape(self.groups, -1, self.rank)
-        return np.einsum("gt,gtr->gr", weights.reshape(self.groups, -1), leaves).take(self.owners, 0).T
+        return (weights.reshape(self.groups, 1, -1) @ leaves)[:, 0].take(self.owners, 0)
 
 
 class Runner:
@@ -160,7 +198,7 @@ class Runner:
         self._stages = [StageTable(model, stage) for stage in model.stages]
         self._aligner = aligner(model.mean_shape)
         self._mean_shape = model.mean_shape.astype(np.int32)
-        self._curve = model.curve.astype(np.int32)
+        self._curve = model.curve.astype(np.intp)
         self._zone_members = (model.zones == np.arange(ZONES)[:, None]).astype(np.int32)
         self._zone_sizes = np.maximum(self._zone_members.sum(axis=1), 1).astype(np.int32)
         self._levels = 1 if model.smoothing is None else len(model.smoothing)
@@ -169,16 +207,21 @@ class Runner:
         layout = self._model.layout
         state = np.zeros(layout.size, np.int32)
         layout.axes(state)[:] = _turn(self._mean_shape, start) + np.array([[start.x], [start.y]], np.int64)
-        return self._advance(image, state, start)
+        self.advance(image, state, start)
+        return state
 
     def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
-        return self._advance(image, state.copy(), Similarity(0, 0, 0, 0))
+        state = state.copy()
+        self.advance(image, state)
+        return state
 
-    def _advance(self, image: np.ndarray, state: np.ndarray, start: Similarity) -> np.ndarray:
+    def advance(self, image: np.ndarray, state: np.ndarray, start: Similarity = _NOWHERE) -> None:
+        """Add the stages to a state, or to a record, in place."""
         model, layout = self._model, self._model.layout
-        shape, axes = state[layout.shape], layout.axes(state)
+        shape = state[layout.shape]
+        axes = shape.reshape(2, -1)
         shape += _HALF_PIXEL  # so that rounding down finds the nearest pixel
-        pixels_at = pixel_reader(image, self._levels)
+        picture = Pixels(image, self._levels)
         factors = np.empty(4, np.int32)  # cos, -sin, sin, cos
         rotation, cos, sin = factors.reshape(2, 2), factors[0, ...], factors[2, ...]
         tones, variance = _TONES, 0
@@ -187,21 +230,20 @@ class Runner:
             factors[0] = factors[3] = along >> _FIT_BITS
             factors[1], factors[2] = -(across >> _FIT_BITS), across >> _FIT_BITS
             positions = stage.probes.place(shape, cos, sin)
-            pixels = pixels_at(positions, stage.probes.levels)
+            pixels = picture.at(positions[0], positions[1], stage.probes.levels)
             if model.zero_outside:
-                pixels[(positions.view(np.uint32) >= [[image.shape[1]], [len(image) // self._levels]]).any(axis=0)] = 0
+                pixels[(positions.view(np.uintp) >= [[image.shape[1]], [len(image) // self._levels]]).any(axis=0)] = 0
             if model.contrast and stage.measures_light:
-                mean, gain = state[layout.light_mean], state[layout.light_gain] = self._measure_light(pixels)
-                tones = _TONES.take(((self._curve - mean) * gain >> _UNIT_BITS) + 128, mode="clip")
+                tones = self._measure_light(pixels, state)
             rows = stage.find_leaves(tones.take(pixels))
 
             if stage.zones is None:
                 sums = stage.sum_trees(rows)
-                variance += sums.item(stage.rank) if stage.has_variance else 0
+                variance += int(sums.item(stage.rank)) if stage.has_variance else 0
                 update = stage.expand(sums)
             else:
                 sums = stage.sum_ferns(rows, self._vote(stage.zones, state[layout.occlusion]))
-                update = np.einsum("rw,rw->w", sums, stage.basis)
+                update = np.einsum("wr,wr->w", sums, stage.basis)
             update >>= stage.shift
 
             if stage.moves_points:
@@ -211,21 +253,22 @@ class Runner:
                 state[stage.scalars] += update[layout.shape.stop :] if stage.moves_points else update
         shape -= _HALF_PIXEL
         state[layout.leaf_variance] += variance
-        return state
 
-    def _measure_light(self, pixels: np.ndarray) -> tuple[int, int]:
-        """The mean of these pixels on the tone curve, and the Q12 gain that gives them the model's contrast."""
-        values = self._curve.take(pixels)
-        mean = int(np.add.reduce(values)) // len(values)
-        values -= mean
-        deviation = int(np.add.reduce(np.abs(values))) // len(values)
-        return mean, (self._model.contrast << UNIT_BITS) // max(deviation, MIN_DEVIATION)
+    def _measure_light(self, pixels: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """Note the light of these pixels in the state. Returns the (256,) tones that give them the model's contrast."""
+        layout, counts = self._model.layout, np.bincount(pixels, None, 256)
+        mean = int(counts.dot(self._curve)) // len(pixels)
+        centred = self._curve - mean
+        deviation = int(counts.dot(np.abs(centred))) // len(pixels)
+        gain = (self._model.contrast << UNIT_BITS) // max(deviation, MIN_DEVIATION)
+        state[layout.light_mean], state[layout.light_gain] = mean, gain
+        return _TONES.take(centred * gain + (128 << UNIT_BITS) >> UNIT_BITS, mode="clip")
 
     def _vote(self, zones: np.ndarray, occlusion: np.ndarray) -> np.ndarray:
-        """(T,) Q6: each fern's share of its step, from (votes, steps) zones."""
+        """(steps, votes) Q6: each fern's share of its step, from their zones."""
         hidden = self._zone_members.dot(_UNIT_RANGE.take(occlusion, mode="clip")) // self._zone_sizes
-        visibility = (UNIT + MIN_ZONE_VISIBILITY - hidden).take(zones)
-        return (visibility * FULL_WEIGHT // np.add.reduce(visibility, dtype=np.int32)).T.ravel()
+        visibility = (_MOST_VISIBLE - hidden).take(zones)
+        return visibility * _FULL_WEIGHT // visibility.dot(_ONES[: zones.shape[1]])
 
 
 def _turn(vectors: np.ndarray, place: Similarity) -> np.ndarray:
@@ -234,26 +277,33 @@ def _turn(vectors: np.ndarray, place: Similarity) -> np.ndarray:
     return np.array((cos, -sin, sin, cos), np.int32).reshape(2, 2).dot(vectors)
 
 
-def pixel_reader(image: np.ndarray, levels: int) -> Callable[[np.ndarray, np.ndarray | None], np.ndarray]:
-    """A function from (..., 2, P) places and levels to the nearest pixels. Flat indices are fastest, if they work."""
-    height, width = len(image) // levels, image.shape[1]
-    down, across = image.strides
-    flipped, step = across < 0, abs(across)
-    stored = image[:, ::-1] if flipped else image
-    flat = None
-    if stored.flags.c_contiguous:
-        flat, step = stored.ravel(), 1
-    elif down == width * step:  # one channel of a colour picture
-        flat = np.lib.stride_tricks.as_strided(stored, ((image.size - 1) * step + 1,), (1,), writeable=False)
+class Pixels:
+    """A picture of any layout as flat memory, which is the quickest to index."""
 
-    def read(positions: np.ndarray, own_levels: np.ndarray | None) -> np.ndarray:
-        columns, rows = positions[..., 0, :], positions[..., 1, :]
-        places = np.ravel_multi_index((rows, width - 1 - columns if flipped else columns), (height, width), "clip")
-        if own_levels is not None:
-            places += own_levels * (height * width)
-        return stored[np.divmod(places, width)] if flat is None else flat.take(places * step if step != 1 else places)
+    def __init__(self, image: np.ndarray, levels: int = 1) -> None:
+        (height, width), (down, across) = image.shape, image.strides
+        self._rows, self._columns = _offsets(height // levels, down, height), _offsets(width, across, width)
+        self._level_step = height // levels * down
+        stored = image[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1] if down < 0 or across < 0 else image
+        if stored.flags.c_contiguous:
+            self._memory = stored.ravel()
+        else:
+            span = (height - 1) * abs(down) + (width - 1) * abs(across) + 1
+            self._memory = np.lib.stride_tricks.as_strided(stored, (span,), (1,), writeable=False)
 
-    return read
+    def at(self, columns: np.ndarray, rows: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
+        """Outside the picture, its edges repeat."""
+        places = self._rows.take(rows, mode="clip")
+        places += self._columns.take(columns, mode="clip")
+        if levels is not None:
+            places += levels * self._level_step
+        return self._memory.take(places)
+
+
+@functools.lru_cache(maxsize=8)
+def _offsets(count: int, stride: int, length: int) -> np.ndarray:
+    """intp: the first `count` places along an axis, in bytes from its lowest address."""
+    return np.arange(count, dtype=np.intp) * stride - min((length - 1) * stride, 0)
 
 
 def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeruntime.kernels.cascade_numpy import ProbeTable, StageTable, pixel_reader
+from edgeruntime.kernels.cascade_numpy import Pixels, ProbeTable, StageTable
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.scales import ALIGNER_BITS, MIN_DEVIATION, PIXEL, UNIT_BITS
 
@@ -19,7 +19,7 @@ class CrowdRunner:
         self._stages = [StageTable(model, stage) for stage in model.stages]
 
     def advance(self, gray: Array, states: Array) -> None:
-        """(F, size) states, in place."""
+        """(F, size) states or records, in place."""
         model, layout = self._model, self._model.layout
         shapes, tones = states[:, layout.shape] + _HALF_PIXEL, None
         xs, ys, faces = shapes[:, layout.x], shapes[:, layout.y], np.arange(len(states))[:, None]
@@ -34,7 +34,7 @@ class CrowdRunner:
                 stage, walk(stage, pixels.astype(np.int16) if tones is None else tones.take(pixels + 256 * faces))
             )
             if stage.has_variance:
-                states[:, layout.leaf_variance] += sums[:, stage.rank]
+                states[:, layout.leaf_variance] += sums[:, stage.rank].astype(np.int32)
             update = expanded(stage, sums)
             if stage.moves_points:
                 xs += cos * update[:, layout.x] - sin * update[:, layout.y]
@@ -52,7 +52,7 @@ def turns_of(model: ModelData, shapes: Array) -> Array:
 def pixels_at(gray: Array, probes: ProbeTable, shapes: Array, cos: Array, sin: Array) -> Array:
     """(F, P) uint8. The shapes have half a pixel added."""
     positions = probes.place(shapes, cos[..., None], sin[..., None])
-    return pixel_reader(gray, 1)(positions, None)
+    return Pixels(gray).at(positions[:, 0], positions[:, 1])
 
 
 def light_of(values: Array, contrast: int) -> tuple[Array, Array]:
@@ -74,12 +74,13 @@ def scaled(values: Array, gains: Array) -> Array:
 def walk(stage: StageTable, values: Array) -> Array:
     """(T, F) rows of the stage's leaves, from (F, P) int16 values."""
     faces, columns = np.arange(len(values)), np.ascontiguousarray(values.T)
+    first, second, thresholds = stage.tests
     # The first levels have few tests, and a test's values for all the faces lie side by side.
     early = min(stage.depth, 4)
     count = (stage.trees << early) - stage.trees
-    differences = columns.take(stage.first[:count], 0)
-    differences -= columns.take(stage.second[:count], 0)
-    passed = (differences > stage.thresholds[:count, None]).view(np.uint8)
+    differences = columns.take(first[:count], 0)
+    differences -= columns.take(second[:count], 0)
+    passed = (differences > thresholds[:count, None]).view(np.uint8)
     path = passed[: stage.trees]
     for level in range(1, early):
         own = passed[(stage.trees << level) - stage.trees :][: stage.trees << level]
@@ -91,14 +92,14 @@ def walk(stage: StageTable, values: Array) -> Array:
     nodes = path + (np.arange(stage.trees) << early)[:, None]
     for level in range(early, stage.depth):
         tests, flat, starts = nodes + ((stage.trees << level) - stage.trees), values.ravel(), faces * values.shape[1]
-        later = flat.take(stage.first.take(tests) + starts) - flat.take(stage.second.take(tests) + starts)
-        nodes += nodes + (later > stage.thresholds.take(tests))
+        later = flat.take(first.take(tests) + starts) - flat.take(second.take(tests) + starts)
+        nodes += nodes + (later > thresholds.take(tests))
     return nodes
 
 
 def summed(stage: StageTable, rows: Array) -> Array:
-    """(F, R or more) int32, from (T, F) rows."""
-    sums = np.add.reduce(stage.leaves.take(rows, 0), 0).view(stage.lane).astype(np.int32)
+    """(F, R or more) whole floats, from (T, F) rows."""
+    sums = np.add.reduce(stage.leaves.take(rows, 0), 0).view(stage.lane).astype(float)
     sums -= stage.bias
     return sums
 

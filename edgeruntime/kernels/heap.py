@@ -21,3 +21,9 @@ def leaf_rows(stage: Stage) -> np.ndarray:
     """(T * 2**d, R) int8: what is summed. A tree's variance rides along as one more column."""
     leaves = stage.weighted_leaves if stage.variances is None else np.dstack([stage.weighted_leaves, stage.variances])
     return leaves.astype(np.int8).reshape(-1, leaves.shape[2])
+
+
+def on_cache_line(count: int, kind: np.dtype) -> np.ndarray:
+    """Zeros from a 64-byte boundary, so that a leaf of 32 or 64 bytes is one cache miss, not two."""
+    memory = np.zeros(count * kind.itemsize + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][: count * kind.itemsize].view(kind)

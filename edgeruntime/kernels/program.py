@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.heap import heap_order, leaf_rows
+from edgeruntime.kernels.heap import heap_order, leaf_rows, on_cache_line
 from edgeruntime.kernels.jit import LANES
 from edgeruntime.model.arrays import ModelData, Probes
 from edgeruntime.model.geometry import aligner
@@ -81,7 +81,7 @@ def build_program(model: ModelData) -> Program:
         landmark_table(model),
         model.curve.astype(np.int32),
         np.concatenate(probes, axis=1),
-        *(_on_cache_line(parts) for parts in (tests, leaves, zones, bases)),
+        *(_joined(parts) for parts in (tests, leaves, zones, bases)),
     )
 
 
@@ -90,8 +90,5 @@ def _padded(array: np.ndarray, axis: int) -> np.ndarray:
     return np.pad(array, [(0, missing * (other == axis)) for other in range(array.ndim)]) if missing else array
 
 
-def _on_cache_line(parts: list[np.ndarray]) -> np.ndarray:
-    """Concatenate from a 64-byte boundary, so that a leaf of 32 or 64 bytes is one cache miss, not two."""
-    size = sum(part.nbytes for part in parts)
-    memory = np.empty(size + 64, np.uint8)
-    return np.concatenate(parts, out=memory[-memory.ctypes.data % 64 :][:size].view(parts[0].dtype))
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts, out=on_cache_line(sum(map(len, parts)), parts[0].dtype))

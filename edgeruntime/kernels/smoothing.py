@@ -1,14 +1,15 @@
 """Smoothing a face's points: heavily while they only tremble, and hardly at all once they move.
 
 Noise cancels in the gap between a quick and a slow running mean, the *trend*, while motion adds up there. Each group
-of points weighs its trend against its own noise, which it measures from how its steps change. The scalar rules here
-serve both backends; numba compiles them as they are.
+of points weighs its trend against its own noise, which it measures from how its steps change. A lid can fall and rise
+too quickly to leave a trend, so an eye also lets go when its learned closedness jumps.
 """
 
 import functools
 import math
+from typing import Any
 
-from edgeruntime.kernels.record import Pace
+from edgeruntime.kernels.record import GAIN, GROUPS, HEAD, LEFT_EYE, LID, LID_NOISE, NOISE, PLACE, Pace
 from edgeruntime.model.scales import UNIT, UNIT_BITS
 
 QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS = 0.06, 0.3, 0.7, 3.0
@@ -17,9 +18,14 @@ ENERGY_BITS = 8  # taken off Q16 pixels before they are squared
 LARGEST_CHANGE = 1 << 17  # after that
 # Noise is a point's squared tremble in face units, Q30.
 _NOISE_BITS = 30
-FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = (round(units**2 * (1 << _NOISE_BITS)) for units in (0.005, 0.002, 0.03))
+_FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = (round(units**2 * (1 << _NOISE_BITS)) for units in (0.005, 0.002, 0.03))
+_TO_NOISE_BITS = _NOISE_BITS - 2 * (UNIT_BITS - ENERGY_BITS)  # from an energy over a face's squared size, Q8
+_MOST_ENERGY = 1 << 62 - _TO_NOISE_BITS
 _HEAD_GATE, _PART_GATE = 34, 48  # Q4: the trend's energy, over the noise, at which smoothing begins to let go
 _SLOW_GAIN, _BRISK = 130, 12  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
+# Closedness jumps when it changes by so many of its usual changes, and by at least this much, Q12.
+_LID_GATE, _LEAST_LID_JUMP, _FIRST_LID_NOISE = 4, 3 * UNIT // 10, UNIT // 10
+FIRST_MEMORY = (_FIRST_NOISE,) * GROUPS + (UNIT,) * GROUPS + (0, 0, _FIRST_LID_NOISE, _FIRST_LID_NOISE)
 
 
 def pace_for(seconds: float) -> Pace:
@@ -35,25 +41,37 @@ def _pace_for(seconds: float) -> Pace:
     return Pace(*[max(round(-UNIT * math.expm1(-seconds / constant)), 1) for constant in constants])
 
 
-def per_point(energy: int, count: int, cos: int, sin: int) -> int:
-    """From a group's summed squares to a point's mean in face units, Q30. `cos` and `sin` are the face's, Q4."""
-    mean = min(energy // max(count, 1), 1 << 38)
-    return min((mean << _NOISE_BITS - 2 * (UNIT_BITS - ENERGY_BITS)) // (cos * cos + sin * sin + 1), 1 << _NOISE_BITS)
+def update_groups(memory: Any, trends: Any, jerks: Any, summary: Any, table: Any, share: int, resting: int) -> None:
+    """Bring one face's group `memory` up to this frame. It takes lists, and numba compiles it as it is for arrays.
 
+    `trends` and `jerks` are each group's summed squares of its trend and of its change of step. `table` is the
+    `group_table`. `share` and `resting` are the pace of the noise and the least gain, Q12.
+    """
+    cos, sin = summary[PLACE + 2] >> UNIT_BITS, summary[PLACE + 3] >> UNIT_BITS
+    squared_size, head_opened = cos * cos + sin * sin + 1, 0
+    for group in range(GROUPS):
+        points, lid_at, lid_offset, lid_scale = table[group]
+        noise, gain, scale = memory[NOISE + group], memory[GAIN + group], points * squared_size
+        trend = min((min(trends[group], _MOST_ENERGY) << _TO_NOISE_BITS) // scale, 1 << _NOISE_BITS)
+        jerk = (min(jerks[group], _MOST_ENERGY) << _TO_NOISE_BITS) // scale
 
-def next_noise(noise: int, jerk: int, share: int) -> int:
-    """`jerk` is the energy of the change of step, which for noise alone is six times its own. Motion is capped."""
-    noise += (min(jerk // 6, 3 * noise) - noise) * share >> UNIT_BITS
-    return min(max(noise, _LEAST_NOISE), _MOST_NOISE)
+        # `opened` is Q12: 0 for a trend well within its gate, about half for one beyond it, and 1 for one far beyond.
+        ratio = min((trend << 12) // (noise * (_HEAD_GATE if group == HEAD else _PART_GATE)), 1 << 15)  # Q8
+        steep = ratio * ratio * ratio
+        opened = (steep << UNIT_BITS) // (steep + (1 << 24)) * (ratio + _BRISK * _SLOW_GAIN) // (ratio + _BRISK * 256)
+        if group == HEAD:
+            head_opened = opened
+        if lid_scale:
+            eye, closed = group - LEFT_EYE, min(max((summary[lid_at] + lid_offset) * lid_scale, 0), UNIT)
+            change, usual = abs(closed - memory[LID + eye]), memory[LID_NOISE + eye]
+            memory[LID + eye] = closed
+            if change > _LEAST_LID_JUMP and change > _LID_GATE * usual:
+                opened = UNIT
+            else:  # a jump is no noise, or fluttering would raise its own gate
+                memory[LID_NOISE + eye] = usual + ((change - usual) * share >> UNIT_BITS)
 
-
-def opening(trend: int, noise: int, is_head: bool) -> int:
-    """Q12: 0 for a trend well within its gate, about half for one beyond it, and 1 for one far beyond."""
-    ratio = min((trend << 12) // (noise * (_HEAD_GATE if is_head else _PART_GATE)), 1 << 15)  # Q8
-    steep = ratio * ratio * ratio
-    return (steep << UNIT_BITS) // (steep + (1 << 24)) * (ratio + _BRISK * _SLOW_GAIN) // (ratio + _BRISK * 256)
-
-
-def next_gain(gain: int, opened: int, resting: int) -> int:
-    """Q12. After motion it falls as 1, 1/2, 1/3 do, so the result is the mean of the frames since."""
-    return max((gain << UNIT_BITS) // (UNIT + gain), opened, resting)
+        # After motion the gain falls as 1, 1/2, 1/3 do, so the result is the mean of the frames since.
+        memory[GAIN + group] = max((gain << UNIT_BITS) // (UNIT + gain), opened, head_opened, resting)
+        # For noise alone, the jerk is six times its energy. Motion is capped.
+        noise += (min(jerk // 6, 3 * noise) - noise) * share >> UNIT_BITS
+        memory[NOISE + group] = min(max(noise, _LEAST_NOISE), _MOST_NOISE)

@@ -5,15 +5,17 @@ import threading
 from collections.abc import Sequence
 
 import numpy as np
-from numba import int16, int32, int64, uint8, void
+from numba import int16, int32, int64, uint8, uintp, void
+from numba.types import UniTuple
 
 from edgeruntime.kernels import program as layout
 from edgeruntime.kernels import record as slots
 from edgeruntime.kernels import smoothing
+from edgeruntime.kernels.bundle import INDEX, Bundle, opener
 from edgeruntime.kernels.cascade_numba import PROGRAM, addressable, advance
 from edgeruntime.kernels.jit import ANY_IMAGE, entry_point, inner, kernel
 from edgeruntime.kernels.reading_numba import read, sample
-from edgeruntime.kernels.record import GROUPS, Pace, Record, point_groups
+from edgeruntime.kernels.record import GROUPS, Pace, Record, group_table, point_groups
 from edgeruntime.kernels.sampling import Sampling, mirror_table
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.outputs import EYES, FOLLOW
@@ -21,9 +23,9 @@ from edgeruntime.model.scales import ALIGNER_BITS, UNIT, UNIT_BITS, round_shift
 from edgeruntime.model.state import FACE_SCORE, FIT_SCORE, scalar_at
 
 Array = np.ndarray
+_WORD, _BYTE = np.dtype(np.int32), np.dtype(np.uint8)  # which numpy would otherwise look up at each call
 _round_shift, _scalar_at = inner(round_shift), inner(scalar_at)
-_per_point, _next_noise = inner(smoothing.per_point), inner(smoothing.next_noise)
-_opening, _next_gain = inner(smoothing.opening), inner(smoothing.next_gain)
+_update_groups = inner(smoothing.update_groups)
 # Where the parts of a record begin, how many stages follow a face, and which pixels are the eyes'.
 _PLAN = SUMMARY, ROWS, GROUP_MEMORY, FOLLOW_STAGES, EYES_FROM, EYES_TO = range(6)
 
@@ -84,48 +86,55 @@ def _energy(change: int) -> int:
 
 
 @inner
-def _smooth(last: Array, record: Array, plan: Array, groups: Array, pace: tuple[int, ...], work: Array) -> None:
+def _rows(rows: Array, width: int) -> tuple[Array, Array, Array, Array]:
+    """The smoother's, each with what follows it."""
+    return (
+        rows[slots.SMOOTHED * width :],
+        rows[slots.QUICK * width :],
+        rows[slots.SLOW * width :],
+        rows[slots.STEP * width :],
+    )
+
+
+@inner
+def _smooth(
+    last: Array, record: Array, plan: Array, groups: Array, table: Array, pace: tuple[int, ...], work: Array
+) -> None:
     quick_share, slow_share, noise_share, resting = pace
-    width, rows, before, memory = len(groups), record[plan[ROWS] :], last[plan[ROWS] :], record[plan[GROUP_MEMORY] :]
+    width, memory = len(groups), record[plan[GROUP_MEMORY] :]
+    smoothed, quick, slow, steps = _rows(record[plan[ROWS] :], width)
     if not quick_share:
         for index in range(width):
-            rows[slots.SMOOTHED * width + index] = rows[slots.QUICK * width + index] = record[index]
-            rows[slots.SLOW * width + index], rows[slots.STEP * width + index] = record[index], 0
-        memory[slots.NOISE : slots.NOISE + GROUPS], memory[slots.GAIN :] = smoothing.FIRST_NOISE, UNIT
+            smoothed[index] = quick[index] = slow[index] = record[index]
+            steps[index] = 0
+        for index, value in enumerate(smoothing.FIRST_MEMORY):
+            memory[index] = value
         return
-    trends, jerks, counts = work[0, :GROUPS], work[1, :GROUPS], work[1, GROUPS : 2 * GROUPS]
-    trends[:], jerks[:], counts[:] = 0, 0, 0
+    last_smoothed, last_quick, last_slow, last_steps = _rows(last[plan[ROWS] :], width)
+    trends, jerks = work[0, :GROUPS], work[1, :GROUPS]
+    trends[:], jerks[:] = 0, 0
     for index in range(width):
-        now, quick, slow = int64(record[index]), before[slots.QUICK * width + index], before[slots.SLOW * width + index]
-        quick_now = quick + ((now - quick) * quick_share >> UNIT_BITS)
-        slow_now, step = slow + ((now - slow) * slow_share >> UNIT_BITS), now - last[index]
-        rows[slots.QUICK * width + index], rows[slots.SLOW * width + index] = quick_now, slow_now
-        rows[slots.STEP * width + index] = step
-        trends[groups[index]] += _energy(quick_now - slow_now)
-        jerks[groups[index]] += _energy(step - before[slots.STEP * width + index])
-        counts[groups[index]] += 1
-    place, head = record[plan[SUMMARY] + slots.PLACE :], 0
-    cos, sin, remembered = int64(place[2] >> UNIT_BITS), int64(place[3] >> UNIT_BITS), last[plan[GROUP_MEMORY] :]
-    for group in range(GROUPS):
-        noise, gain, count = (
-            int64(remembered[slots.NOISE + group]),
-            int64(remembered[slots.GAIN + group]),
-            counts[group] // 2,
-        )
-        opened = _opening(_per_point(trends[group], count, cos, sin), noise, group == 0)
-        head = head if group else opened
-        memory[slots.GAIN + group] = _next_gain(gain, max(opened, head), resting)
-        memory[slots.NOISE + group] = _next_noise(noise, _per_point(jerks[group], count, cos, sin), noise_share)
+        now, group = int64(record[index]), uintp(groups[index])
+        quick_q12 = last_quick[index] * (UNIT - quick_share) + now * quick_share
+        slow_q12, step = last_slow[index] * (UNIT - slow_share) + now * slow_share, now - last[index]
+        quick[index], slow[index], steps[index] = quick_q12 >> UNIT_BITS, slow_q12 >> UNIT_BITS, step
+        trends[group] += _energy(quick_q12 - slow_q12 >> UNIT_BITS)
+        jerks[group] += _energy(step - last_steps[index])
+    for index, value in enumerate(last[plan[GROUP_MEMORY] :]):
+        memory[index] = value
+    _update_groups(memory, trends, jerks, record[plan[SUMMARY] :], table, noise_share, resting)
     for index in range(width):
-        smoothed, gain = before[slots.SMOOTHED * width + index], memory[slots.GAIN + groups[index]]
-        rows[slots.SMOOTHED * width + index] = smoothed + ((int64(record[index]) - smoothed) * gain >> UNIT_BITS)
+        gain = memory[uintp(slots.GAIN + groups[index])]
+        smoothed[index] = last_smoothed[index] + ((int64(record[index]) - last_smoothed[index]) * gain >> UNIT_BITS)
 
 
-_TABLES = int64[::1], int64[:, ::1], int32[::1], int16[:, ::1], int32[:, ::1]
 _SCRATCH = int32[:, ::1], uint8[::1], int64[:, ::1]
+_TABLES = int64[::1], int16[:, ::1], int32[::1], int64[:, ::1], int16[:, ::1], int32[:, ::1]
+_BUNDLED = *_SCRATCH, *_TABLES, *PROGRAM
+_open = opener(_BUNDLED)
 
 
-@kernel(void(ANY_IMAGE, int32[::1], int32[::1], uint8[::1], *[int64] * 7, *_SCRATCH, *_TABLES, *PROGRAM), _nrt=False)
+@kernel(void(ANY_IMAGE, int32[::1], int32[::1], uint8[::1], *[int64] * 3, UniTuple(int64, 4), INDEX), _nrt=False)
 def step(
     image: Array,
     last: Array,
@@ -134,29 +143,13 @@ def step(
     follows: int,
     across: int,
     down: int,
-    quick: int,
-    slow: int,
-    noise: int,
-    resting: int,
-    words: Array,
-    octets: Array,
-    work: Array,
-    plan: Array,
-    carry: Array,
-    groups: Array,
-    sampled: Array,
-    eye_mirror: Array,
-    settings: Array,
-    stages: Array,
-    landmarks: Array,
-    curve: Array,
-    probes: Array,
-    tests: Array,
-    leaves: Array,
-    zones: Array,
-    bases: Array,
+    pace: tuple[int, ...],
+    bundle: Array,
 ) -> None:
     """Fill `record` and `pixels`. Unless it `follows` the face from the `last` record, the state is there already."""
+    arrays = _open(bundle)
+    words, octets, work, plan, carry, groups, table, sampled, eye_mirror = arrays[:9]
+    settings, stages, landmarks, curve, probes, tests, leaves, zones, bases = arrays[9:]
     state, summary = record[: plan[SUMMARY]], record[plan[SUMMARY] : plan[ROWS]]
     if follows:
         _begin(last, last[plan[SUMMARY] + slots.PLACE :], across, down, landmarks, carry, work, state)
@@ -168,15 +161,18 @@ def step(
         eyes, results = pixels[plan[EYES_FROM] : plan[EYES_TO]], summary[slots.EYE_OUTPUTS :]
         stage, contrast = stages[plan[FOLLOW_STAGES]], settings[0].contrast
         read(eyes, eye_mirror, stage, contrast, landmarks, curve, tests, leaves, bases, words, octets, results)
-    _smooth(last, record, plan, groups, (quick, slow, noise, resting), work)
+    _smooth(last, record, plan, groups, table, pace, work)
 
 
 _step = entry_point(step)
 
 
-class _Scratch(threading.local):
-    def __init__(self, length: int, width: int) -> None:
-        self.arrays = np.empty((5, length), np.int32), np.empty(256 + length, np.uint8), np.empty((2, width), np.int64)
+class _Workspace(threading.local):
+    """The tables, bundled with each thread's own scratch."""
+
+    def __init__(self, length: int, width: int, tables: Sequence[Array]) -> None:
+        scratch = np.empty((5, length), np.int32), np.empty(256 + length, np.uint8), np.empty((2, width), np.int64)
+        self.bundle = Bundle(_BUNDLED, (*scratch, *tables))
 
 
 class Stepper:
@@ -192,28 +188,24 @@ class Stepper:
         plan = own.summary.start, own.rows.start, own.groups.start, len(stages) - bool(eyes), span.start, span.stop
         carry = np.zeros((0, width)) if follow is None or follow.carry is None else follow.carry
         groups, mirror = np.tile(point_groups(model), 2), mirror_table(model, EYES)
-        self._tables = (
-            np.array(plan, np.int64),
-            np.ascontiguousarray(carry, np.int64),
-            groups,
-            sampled,
-            mirror,
-            *program,
-        )
+        tables = np.array(plan, np.int64), carry.astype(np.int16), groups, group_table(model), sampled, mirror
         self._pixels = sampled.shape[1]
-        self._scratch = _Scratch(max(int(program.settings["scratch"][0]), self._pixels), max(width, 2 * GROUPS))
+        length = max(int(program.settings["scratch"][0]), self._pixels)
+        self._workspace = _Workspace(
+            length, max(width, GROUPS), [np.require(own, None, "CW") for own in (*tables, *program)]
+        )
 
     def follow(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[tuple[Array, Array]]:
-        image, results, fixed = addressable(gray), [], (*pace, *self._scratch.arrays, *self._tables)
+        image, results, bundle = addressable(gray), [], self._workspace.bundle
         for last, shift in leads:
-            record, pixels = np.empty(self._record.size, np.int32), np.empty(self._pixels, np.uint8)
-            _step(image, last, record, pixels, 1, int(shift.real), int(shift.imag), *fixed)
+            record, pixels = np.empty(self._record.size, _WORD), np.empty(self._pixels, _BYTE)
+            _step(image, last, record, pixels, 1, int(shift.real), int(shift.imag), pace, bundle.index)
             results.append((record, pixels))
         return results
 
     def settle(self, gray: Array, state: Array, last: Array | None, pace: Pace) -> tuple[Array, Array]:
-        record, pixels = np.empty(self._record.size, np.int32), np.empty(self._pixels, np.uint8)
+        record, pixels = np.empty(self._record.size, _WORD), np.empty(self._pixels, _BYTE)
         record[self._record.state] = state
         last, pace = (record, Pace()) if last is None else (last, pace)
-        _step(addressable(gray), last, record, pixels, 0, 0, 0, *pace, *self._scratch.arrays, *self._tables)
+        _step(addressable(gray), last, record, pixels, 0, 0, 0, pace, self._workspace.bundle.index)
         return record, pixels
