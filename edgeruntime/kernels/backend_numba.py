@@ -1,6 +1,6 @@
 """The numba kernels as a `Backend`. The first import compiles them."""
 
-from edgeruntime.kernels import cascade_numba, reading_numba, readout_numba, scan_numba, step_numba
+from edgeruntime.kernels import cascade_numba, changes_numba, reading_numba, readout_numba, scan_numba, step_numba
 
 
 class NumbaBackend:
@@ -12,5 +12,6 @@ class NumbaBackend:
     smooth = staticmethod(cascade_numba.smooth)
     read_out = staticmethod(readout_numba.read_out)
     fill_strip = staticmethod(scan_numba.fill_strip)
+    changed_windows = staticmethod(changes_numba.changed_windows)
     lay_out = staticmethod(scan_numba.lay_out)
     scan = staticmethod(scan_numba.scan)

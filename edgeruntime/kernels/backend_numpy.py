@@ -1,6 +1,6 @@
 """The numpy kernels as a `Backend`."""
 
-from edgeruntime.kernels import cascade_numpy, reading_numpy, readout_numpy, scan_numpy, step_numpy
+from edgeruntime.kernels import cascade_numpy, changes_numpy, reading_numpy, readout_numpy, scan_numpy, step_numpy
 
 
 class NumpyBackend:
@@ -12,5 +12,6 @@ class NumpyBackend:
     smooth = staticmethod(cascade_numpy.smooth)
     read_out = staticmethod(readout_numpy.read_out)
     fill_strip = staticmethod(scan_numpy.fill_strip)
+    changed_windows = staticmethod(changes_numpy.changed_windows)
     lay_out = staticmethod(scan_numpy.lay_out)
     scan = staticmethod(scan_numpy.scan)

@@ -59,6 +59,9 @@ class Backend(Protocol):
     def fill_strip(self, gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
         """Write a strip into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""
 
+    def changed_windows(self, atlas: np.ndarray, glance: np.ndarray, homes: np.ndarray) -> np.ndarray:
+        """The indices of the `homes` whose cells differ from an earlier `glance`, which becomes this atlas's."""
+
     def lay_out(self, detector: Detector, stride: int) -> Any:
         """The detector's trees as `scan` takes them, for an atlas with this row stride."""
 
