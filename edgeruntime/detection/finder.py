@@ -12,17 +12,16 @@ from edgeruntime.model.arrays import Detector
 from edgeruntime.model.geometry import Box
 from edgeruntime.model.scales import SCORE_BITS
 
-NO_HITS = np.zeros((0, 4), np.int64)
-
 
 class Finder:
     """Runs a detector with one backend. Threads may share one."""
 
     def __init__(self, detector: Detector, backend: Backend) -> None:
         self.detector = detector
-        self._backend = backend
+        self._backend, self.changed_windows = backend, backend.changed_windows
         self._curve = detector.curve.astype(np.uint8)
         self._floors = detector.floors.astype(np.int32)
+        self._no_score = int(self._floors[-1]) - (1 << SCORE_BITS)  # a window that only just passes scores one
         self._quick_floors = self._floors if detector.quick_floors is None else detector.quick_floors.astype(np.int32)
         self._trees = functools.lru_cache(maxsize=3)(functools.partial(backend.lay_out, detector))
 
@@ -45,17 +44,18 @@ class Finder:
 
     def hits(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
         """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes."""
-        return self.hits_in(self.atlas(gray, plan), plan)
+        windows, scores = self.scan(self.atlas(gray, plan), plan)
+        return np.column_stack([plan.squares(windows), scores - self._no_score])
 
-    def hits_in(self, atlas: np.ndarray, plan: Plan, quick: bool = False) -> np.ndarray:
+    def few_hits_in(self, atlas: np.ndarray, plan: Plan, quick: bool) -> list[list[int]]:
+        """The same as lists. A slice has so few that array operations would cost more."""
         windows, scores = self.scan(atlas, plan, quick)
-        if not len(windows):
-            return NO_HITS
-        return np.column_stack([plan.squares(windows), scores - self._floors[-1] + (1 << SCORE_BITS)])
+        pairs = zip(windows.tolist(), scores.tolist(), strict=True)
+        return [[*plan.square(window), score - self._no_score] for window, score in pairs]
 
 
 def _blank(rows: np.ndarray, strip: Strip, box: Box) -> None:
-    x0, y0, x1, y1 = (int(edge) >> strip.octave for edge in box)
+    x0, y0, x1, y1 = [int(edge) >> strip.octave for edge in box]
     inset = (x1 - x0) // 8
     top, bottom, left, right = y0 - strip.top, y1 - inset - strip.top, x0 + inset - strip.left, x1 - inset - strip.left
     if bottom > 0 and right > 0:

@@ -2,13 +2,14 @@
 
 import collections
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from edgeruntime.model.geometry import Box, overlap, same_face
 
-_FEW = 12  # so many boxes are simply all looked at
+_FEW, _FEW_HITS = 12, 40  # so many boxes, or hits, are simply all looked at
 _CELL_BITS = 7  # boxes are filed in square cells of 128 pixels
 
 
@@ -52,26 +53,33 @@ class Boxes:
 
 def group_hits(hits: np.ndarray, min_score: int) -> list[Candidate]:
     """Merge each strongest of (H, 4) hits with those that overlap it by 40%, weighting by score. Best first."""
-    ordered = hits[np.argsort(-hits[:, 3], kind="stable")].tolist()
+    return group_listed_hits(hits.tolist(), min_score)
+
+
+def group_listed_hits(hits: list[list[int]], min_score: int) -> list[Candidate]:
+    """The same from lists, whose scores it sets to zero as it claims them."""
+    ordered = sorted(hits, key=itemgetter(3), reverse=True)
     by_cell = collections.defaultdict(list)  # by their centres: one that overlaps so much has its centre in the other
-    for hit in ordered:
+    for hit in ordered if len(ordered) > _FEW_HITS else ():
         by_cell[hit[0] + hit[2] // 2 >> _CELL_BITS, hit[1] + hit[2] // 2 >> _CELL_BITS].append(hit)
     candidates = []
     for left, top, side, unclaimed in ordered:
         if not unclaimed:
             continue
+        right, bottom = left + side, top + side
+        near = [hit for cell in _cells((left, top, right, bottom)) for hit in by_cell[cell]] if by_cell else ordered
         score = lefts = tops = sides = 0
-        for cell in _cells((left, top, left + side, top + side)):
-            for hit in by_cell.get(cell, ()):
-                x, y, length, weight = hit
-                if not weight:
-                    continue
-                width = min(left + side, x + length) - max(left, x)
-                shared = max(width, 0) * (min(top + side, y + length) - max(top, y))
-                if 5 * shared >= 2 * (side * side + length * length - shared):
-                    score, sides = score + weight, sides + weight * length
-                    lefts, tops = lefts + weight * x, tops + weight * y
-                    hit[3] = 0
+        for hit in near:
+            x, y, length, weight = hit
+            if not weight:
+                continue
+            # Without `min` and `max`, whose calls would take most of the time.
+            width = (right if right < x + length else x + length) - (left if left > x else x)
+            height = (bottom if bottom < y + length else y + length) - (top if top > y else y)
+            if width > 0 and 7 * width * height >= 2 * (side * side + length * length):
+                score, sides = score + weight, sides + weight * length
+                lefts, tops = lefts + weight * x, tops + weight * y
+                hit[3] = 0
         if score >= min_score:
             # A window's edge lies half a pixel before the centre of its first pixel.
             x0, y0, size = lefts / score - 0.5, tops / score - 0.5, sides / score

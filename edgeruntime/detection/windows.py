@@ -29,6 +29,30 @@ class Plan(NamedTuple):
         octave, top, left, _, _, atlas_row = strips[np.searchsorted(strips[:, -1], rows, "right") - 1].T
         return (np.array([columns + left, rows - atlas_row + top, np.take(SIDES, self.sizes[chosen])]) << octave).T
 
+    def square(self, window: int) -> tuple[int, int, int]:
+        """One of `squares`."""
+        row, column = divmod(self.origins.item(window), self.atlas_shape[1])
+        for strip in self.strips:
+            if row < strip.atlas_row + strip.rows:
+                break
+        scale = 1 << strip.octave
+        return (
+            (column + strip.left) * scale,
+            (row - strip.atlas_row + strip.top) * scale,
+            SIDES[self.sizes.item(window)] * scale,
+        )
+
+    def select(self, chosen: np.ndarray | slice) -> "Plan":
+        """With only these of its windows."""
+        return Plan(self.strips, self.atlas_shape, self.origins[chosen], self.sizes[chosen])
+
+    def colours(self) -> np.ndarray:
+        """(W,) 0 or 1: the windows of each size as a chessboard, whose colours swap from one size to the next."""
+        lefts, tops, sides = self.squares(np.arange(len(self.origins))).T
+        scales, steps = sides // np.take(SIDES, self.sizes), np.take(_STEPS_Q2, self.sizes)
+        columns, rows = ((4 * (edges // scales + _OVERHANG) + 3) // steps for edges in (lefts, tops))
+        return (columns + rows + self.sizes) % 2
+
 
 @functools.lru_cache(maxsize=4)
 def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple[Plan, ...]:
@@ -36,7 +60,8 @@ def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple
     octaves, tops, sizes = _window_rows(height, width, min_size)
     if not len(octaves):
         return ()
-    stride = -(-((width >> int(octaves[0])) + 2 * _OVERHANG) // _STRIDE_MULTIPLE) * _STRIDE_MULTIPLE
+    # An odd multiple, or a window's rows would crowd into a few sets of the cache.
+    stride = (-(-((width >> int(octaves[0])) + 2 * _OVERHANG) // _STRIDE_MULTIPLE) | 1) * _STRIDE_MULTIPLE
     lefts = {
         (octave, size): _positions(width >> octave, size) + _OVERHANG
         for octave in set(octaves.tolist())

@@ -85,6 +85,9 @@ class Engine:
         """The same for the next part of a sweep."""
         return sweep.advance(self.finder, gray, rounds, known)
 
+    def note_searched(self, gray: np.ndarray, sweep: Sweep, known: Sequence[Box]) -> None:
+        sweep.note_searched(self.finder, gray, known)
+
     def is_strong(self, candidate: Candidate) -> bool:
         return candidate.score >= self.finder.detector.strong_score
 

@@ -1,14 +1,18 @@
 """The detector's kernels in numba, equal to `scan_numpy` to the bit."""
 
 import numpy as np
-from numba import int32, int64, uint8, uintp, void
+from numba import int16, int32, int64, uint8, uintp, void
 
-from edgeruntime.kernels.atlas import SIDES, Strip, grid_offsets
+from edgeruntime.kernels import scan_numpy
+from edgeruntime.kernels.atlas import SIDES, Strip
 from edgeruntime.kernels.jit import ANY_IMAGE, byte_at, inner, kernel
 from edgeruntime.model.arrays import Detector
 
 Array = np.ndarray
 _CHUNK = 1024  # windows that advance together; their pixels stay in the first-level cache
+_EARLY_TREES = 4  # these reject so many that a window takes them one at a time
+_SIZES = len(SIDES)
+Four = tuple[int, int, int, int]
 
 
 def fill_strip(gray: Array, curve: Array, strip: Strip, atlas: Array) -> None:
@@ -45,59 +49,96 @@ def _fill_strip(
             target[column] = target[width - left - 1]
 
 
-def lay_out(detector: Detector, stride: int) -> Array:
-    """(sizes, T, 2**d, 4) nodes.
-
-    Entry j >= 1 of a tree holds the two pixel offsets and the threshold of the test whose children are 2j and 2j + 1.
-    The last column holds the leaves' scores.
-    """
-    nodes = np.zeros((len(SIDES), *detector.scores.shape, 4), np.int32)
-    nodes[:, :, 1:, :2] = grid_offsets(stride).take(detector.pairs, axis=1)
-    nodes[:, :, 1:, 2] = detector.thresholds
-    nodes[..., 3] = detector.scores
-    return nodes
+def lay_out(detector: Detector, stride: int) -> tuple[Array, Array, int]:
+    """The `scan_numpy.Heaps`, with each node's two offsets and threshold side by side."""
+    first, second, thresholds, scores, depth = scan_numpy.lay_out(detector, stride)
+    return np.column_stack([first, second, thresholds]).astype(np.int32).ravel(), scores.astype(np.int16), depth
 
 
-def scan(atlas: Array, origins: Array, sizes: Array, trees: Array, floors: Array) -> tuple[Array, Array]:
+def scan(
+    atlas: Array, origins: Array, sizes: Array, trees: tuple[Array, Array, int], floors: Array
+) -> tuple[Array, Array]:
     windows, scores = np.empty(len(origins), np.int32), np.empty(len(origins), np.int32)
-    count = _scan(atlas, origins, sizes, trees, floors, windows, scores)
+    count = _scan(atlas, origins, sizes, *trees, floors, windows, scores)
     return windows[:count], scores[:count]
 
 
 @inner
-def _descend(atlas: Array, tree: Array, corners: Array, node: Array) -> None:
-    """Take every window one level down. No branch depends on a pixel, so the windows' loads overlap."""
-    for index in range(len(node)):
-        at, corner = 4 * node[index], corners[index]
-        first, second = atlas[uintp(corner + tree[uintp(at)])], atlas[uintp(corner + tree[uintp(at + 1)])]
-        node[index] = 2 * node[index] + (int64(first) - int64(second) > tree[uintp(at + 2)])
+def _child(atlas: Array, tests: Array, corner: int, node: int) -> int:
+    first, second = atlas[uintp(corner + tests[uintp(3 * node)])], atlas[uintp(corner + tests[uintp(3 * node + 1)])]
+    return 2 * node + (int64(first) - int64(second) > tests[uintp(3 * node + 2)])
 
 
-@kernel(int64(uint8[::1], int32[::1], uint8[::1], int32[:, :, :, ::1], int32[::1], int32[::1], int32[::1]))
-def _scan(atlas: Array, origins: Array, sizes: Array, nodes: Array, floors: Array, windows: Array, out: Array) -> int:
-    _, trees, leaves, _ = nodes.shape
-    table = nodes.reshape(-1)
-    scratch = np.empty((4, _CHUNK), np.int32)
-    alive, corners, scores, node = scratch[0], scratch[1], scratch[2], scratch[3]
-    found = at = 0
-    while at < len(origins):
-        size, count = sizes[at], 0
-        while at < len(origins) and count < _CHUNK and sizes[uintp(at)] == size:
-            alive[uintp(count)], corners[uintp(count)], scores[uintp(count)] = at, origins[uintp(at)], 0
-            at, count = at + 1, count + 1
-        for index in range(trees):
-            tree, floor = table[(size * trees + index) * leaves * 4 :], floors[index]
-            node[:count] = 1
-            while node[0] < leaves:
-                _descend(atlas, tree, corners, node[:count])
+@inner
+def _descend(atlas: Array, tests: Array, depth: int, corners: Four, nodes: Four) -> Four:
+    """From four roots to their leaves. No branch depends on a pixel, so their loads overlap."""
+    for _ in range(depth):
+        nodes = (
+            _child(atlas, tests, corners[0], nodes[0]),
+            _child(atlas, tests, corners[1], nodes[1]),
+            _child(atlas, tests, corners[2], nodes[2]),
+            _child(atlas, tests, corners[3], nodes[3]),
+        )
+    return nodes
+
+
+@inner
+def _four(values: Array, at: int, more: int) -> Four:
+    return (
+        values[uintp(at)] + more,
+        values[uintp(at + 1)] + more,
+        values[uintp(at + 2)] + more,
+        values[uintp(at + 3)] + more,
+    )
+
+
+@kernel(int64(uint8[::1], int32[::1], uint8[::1], int32[::1], int16[::1], int64, *[int32[::1]] * 3))
+def _scan(
+    atlas: Array,
+    origins: Array,
+    sizes: Array,
+    tests: Array,
+    leaves: Array,
+    depth: int,
+    floors: Array,
+    windows: Array,
+    out: Array,
+) -> int:
+    """The first trees take four windows at a time. After them, each window takes four trees at a time."""
+    trees, found = len(floors), 0
+    early = min(_EARLY_TREES + (trees - _EARLY_TREES) % 4, trees)
+    scratch = np.zeros((5, _CHUNK + 3), np.int32)  # what lies beyond the last window is safe to descend from
+    alive, corners, roots, scores, reached = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    for first in range(0, len(origins), _CHUNK):
+        count, tree = min(_CHUNK, len(origins) - first), 0
+        for window in range(count):
+            alive[window], corners[window], scores[window] = first + window, origins[uintp(first + window)], 0
+            roots[window] = trees * (_SIZES + sizes[uintp(first + window)])
+        while count and tree < trees:
             kept = 0
-            for window in range(count):
-                score, slot = scores[window] + tree[uintp(4 * (node[window] - leaves) + 3)], uintp(kept)
-                alive[slot], corners[slot], scores[slot] = alive[window], corners[window], score
-                kept += score >= floor
-            count = kept
-            if count == 0:
-                break
+            if tree < early:
+                for window in range(0, count, 4):
+                    nodes = _descend(atlas, tests, depth, _four(corners, window, 0), _four(roots, window, tree))
+                    for step in range(4):
+                        reached[uintp(window + step)] = nodes[step]
+                for window in range(count):
+                    score, slot = scores[window] + leaves[uintp(reached[window] - len(leaves))], uintp(kept)
+                    alive[slot], corners[slot], roots[slot] = alive[window], corners[window], roots[window]
+                    scores[slot] = score
+                    kept += score >= floors[uintp(tree)]
+            else:
+                for window in range(count):
+                    corner, root, score = int64(corners[window]), roots[window] + tree, int64(scores[window])
+                    nodes = _descend(
+                        atlas, tests, depth, (corner, corner, corner, corner), (root, root + 1, root + 2, root + 3)
+                    )
+                    passes, slot = True, uintp(kept)
+                    for step in range(4):
+                        score += leaves[uintp(nodes[step] - len(leaves))]
+                        passes &= score >= floors[uintp(tree + step)]
+                    alive[slot], corners[slot], roots[slot], scores[slot] = alive[window], corner, roots[window], score
+                    kept += passes
+            count, tree = kept, tree + (1 if tree < early else 4)
         for window in range(count):
             windows[found], out[found] = alive[window], scores[window]
             found += 1

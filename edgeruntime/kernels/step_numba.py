@@ -192,7 +192,7 @@ class Stepper:
         self._pixels = sampled.shape[1]
         length = max(int(program.settings["scratch"][0]), self._pixels)
         self._workspace = _Workspace(
-            length, max(width, GROUPS), [np.require(own, None, "CW") for own in (*tables, *program)]
+            length, max(width, GROUPS), [np.require(own, None, ("C", "W")) for own in (*tables, *program)]
         )
 
     def follow(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[tuple[Array, Array]]:

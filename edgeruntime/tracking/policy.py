@@ -20,7 +20,7 @@ LOOK_WEIGHT, LOOK_SECONDS = 2.0, 0.25  # the same for a wholly other look; and h
 LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
 
 # Searching
-SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.8  # for one round of the frame: empty, and while anyone is tracked
+SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.85  # for one round of the frame: empty, and while anyone is tracked
 PATIENCE_SECONDS = 0.15  # a weak candidate may wait this long for its fit
 CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.35, 0.1  # of a recording's picture that changes, for a full search
 NEW_SCENE_SHARE = 0.7  # and for the old places to be no guide

@@ -223,20 +223,28 @@ class Tracker:
             # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
             step = self._clock.step
             self._verify(gray, found, repeated=not (self._cuts and 0 < step < math.inf), thorough=step > 0)
+            if self._faces and step > 0 and not self._is_full:
+                self._engine.note_searched(gray, self._sweep, [track.fit.box for track in self._faces])
 
     def _search_on(self, gray: np.ndarray, sweep: Sweep) -> None:
         known = [track.fit.box for track in self._faces]
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
         if found or self._waiting:
-            self._verify(gray, self._due(found), repeated=True, thorough=False)
+            self._verify(gray, self._due(found, bool(known)), repeated=True, thorough=False)
 
-    def _due(self, found: list[Candidate]) -> list[Candidate]:
-        """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame."""
+    def _due(self, found: list[Candidate], in_company: bool) -> list[Candidate]:
+        """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame.
+
+        In company not every frame has a slice to search, so even the best waits for the next one.
+        """
         time = self._clock.time
         queue = sorted([*self._waiting, *((time, each) for each in found)], key=lambda entry: -entry[1].score)
+        may_wait = in_company and self._clock.step < policy.PATIENCE_SECONDS / 2
         urgent = [
-            place == 0 or self._engine.is_strong(candidate) or time - since > policy.PATIENCE_SECONDS
+            (place == 0 and not (may_wait and since == time))
+            or self._engine.is_strong(candidate)
+            or time - since > policy.PATIENCE_SECONDS
             for place, (since, candidate) in enumerate(queue)
         ]
         self._waiting = [entry for entry, now in zip(queue, urgent, strict=True) if not now]

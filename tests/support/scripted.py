@@ -48,6 +48,9 @@ class ScriptedEngine:
     def search_on(self, *_):
         return [Candidate(fit_at(centre).box, 1) for centre in self.faces if self.searching]
 
+    def note_searched(self, *_):
+        pass
+
     def is_strong(self, candidate):
         return True
 

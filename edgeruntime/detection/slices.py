@@ -1,0 +1,35 @@
+"""A frame's windows in slices, as a sweep takes them. All streams of one size share these."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeruntime.detection.windows import Plan, plan_search
+from edgeruntime.kernels.atlas import CELL, SIDES
+
+_SLICES = 12
+
+
+class Windows(NamedTuple):
+    plan: Plan
+    homes: np.ndarray  # (W,) intp: for each, the first of the atlas's 3 x 3 cells round its middle
+
+
+class Slice(NamedTuple):
+    whole: Windows
+    halves: tuple[Windows, ...]  # by their colour on a chessboard
+
+
+@functools.lru_cache(maxsize=2)
+def slices_of(height: int, width: int, min_size: int) -> tuple[Slice, ...]:
+    return tuple(_halved(plan) for plan in plan_search(height, width, min_size, _SLICES))
+
+
+def _halved(plan: Plan) -> Slice:
+    colours, stride = plan.colours(), plan.atlas_shape[1]
+    plan, middle = plan.select(np.argsort(colours, kind="stable")), np.count_nonzero(colours == 0)
+    tops, lefts = np.divmod(plan.origins, stride) + np.take(SIDES, plan.sizes) // 2
+    homes = ((tops // CELL - 1) * (stride // CELL) + lefts // CELL - 1).astype(np.intp)
+    halves = (Windows(plan.select(own), homes[own]) for own in (slice(middle), slice(middle, None)))
+    return Slice(Windows(plan, homes), tuple(halves))
