@@ -1,5 +1,6 @@
 """The engine: all that `Model` and `Tracker` ask of a model. They decide what to fit; it does the fitting."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,6 +37,7 @@ _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly nar
 _WORTH_LENDING = 0.1
 _RESCUE_STARTS = 4
 _PIXELS = 1 / PIXEL  # from Q16
+_as_place = functools.partial(tuple.__new__, Similarity)  # `Similarity(*numbers)` without its call into Python
 _STILL_AS_SURE = 0.7  # a followed face that keeps this share of its last confidence needs no second opinion
 
 
@@ -45,7 +47,8 @@ class Engine:
     def __init__(self, data: ModelData, backend: str | Backend = "auto") -> None:
         self.data, self.measures = data, Measures(data)
         self.lids = Lids(data, self.measures)
-        self._record, self._shape = Record(data), data.layout.shape
+        record, self._shape = Record(data), data.layout.shape
+        self._state, self._summary, self._smoothed = record.state, record.summary, record.smoothed
         self._placement = tuple(data.placement.tolist())
         # Some schemes span much less than the face.
         self.face_share = min(int(data.detector.placement[2]) / UNIT, 1.0) if data.detector else 1.0
@@ -130,23 +133,23 @@ class Engine:
 
         The short cascade for tracked faces goes first. What it doubts goes to the main one.
         """
-        stepper, readout = self._stepper, self._follow_readout
+        readout = self._follow_readout
         if readout is None or not leads:
             return [self._fit_again(gray, lead, min_confidence) for lead in leads]
-        lasts = [(lead.last.record, lead.shift) for lead in leads if lead.last.record is not None]
-        steps = stepper.follow(gray, lasts, pace_for(seconds))
         fits: list[Fit | None] = []
-        for index, (record, pixels) in enumerate(steps):
-            lead, summary = leads[index], record[self._record.summary].tolist()
+        lasts = [(lead.last.record, lead.shift) for lead in leads if lead.last.record is not None]
+        for index, (record, pixels) in enumerate(self._stepper.follow(gray, lasts, pace_for(seconds))):
+            summary = record[self._summary].tolist()
             confidence, belief = readout.judge(
                 summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
             )
             # A face that was hard for the main cascade too is not handed over again and again.
-            is_sure = belief >= UNDOUBTED or belief >= _STILL_AS_SURE * (lead.last.confidence or 0)
-            if is_sure and belief >= min_confidence:
+            if belief >= min_confidence and (
+                belief >= UNDOUBTED or belief >= _STILL_AS_SURE * (leads[index].last.confidence or 0)
+            ):
                 fits.append(self._settled(gray, readout, record, summary, pixels, confidence))
             else:
-                fits.append(self._fit_again(gray, lead, min_confidence))
+                fits.append(self._fit_again(gray, leads[index], min_confidence))
         return fits
 
     def _fit_again(self, gray: np.ndarray, lead: Lead, min_confidence: float) -> Fit | None:
@@ -177,12 +180,12 @@ class Engine:
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
         """A fit of the main cascade as a tracked face's, smoothed on from the `last` one."""
         record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
-        return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels, fit.confidence)
+        return self._settled(gray, fit.readout, record, record[self._summary].tolist(), pixels, fit.confidence)
 
     def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
         if fit.pixels is None:
             fit.pixels = self.readings.pixels(gray, fit.state)
-        shape = fit.record[self._record.smoothed] if smooth and fit.record is not None else fit.state[self._shape]
+        shape = fit.record[self._smoothed] if smooth and fit.record is not None else fit.state[self._shape]
         return FittedFace(self, fit, shape, view, id)
 
     def mouth_open(self, fit: Fit) -> float:
@@ -199,9 +202,9 @@ class Engine:
         confidence: float | None,
     ) -> Fit:
         x, y, cos, sin, x0, y0, x1, y1 = summary[: slots.FACE_SCORE]
-        state, (height, width) = record[self._record.state], gray.shape
+        state, (height, width) = record[self._state], gray.shape
         box = x0 * _PIXELS, y0 * _PIXELS, x1 * _PIXELS, y1 * _PIXELS
-        fit = Fit(state, readout, Similarity(x, y, cos, sin), box, confidence, True, record, pixels)
+        fit = Fit(state, readout, _as_place((x, y, cos, sin)), box, confidence, True, record, pixels)
         if self.lids.are_learned:
             fit.eyes = self.lids.eyes_open(summary[slots.EYE_OUTPUTS :], fit, height, width)
         elif self.measures.eyes:

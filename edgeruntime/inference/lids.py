@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.measures import Measures
@@ -17,28 +18,35 @@ class Lids:
 
     def __init__(self, model: ModelData, measures: Measures) -> None:
         own = [output for output in model.outputs if output.cascade == EYES]
-        lines = {
+        lines: dict[str, tuple[Any, ...]] = {
             each.name: (index, each.scale / UNIT, each.offset * each.scale / UNIT) for index, each in enumerate(own)
         }
         self.are_learned = lines.keys() >= set(EYE_CLOSED)
-        self._lines = [
-            (*lines.get(closed, (0, 0, 0)), *lines.get(covered, (0, 0, 0)))
-            for closed, covered in zip(EYE_CLOSED, EYE_COVERED, strict=True)
-        ]
+        # Left and right, each as an index, a gain and an offset.
+        self._closed, self._covered = (
+            [part for name in pair for part in lines.get(name, (0, 0, 0))] for pair in (EYE_CLOSED, EYE_COVERED)
+        )
         self._measures = measures
 
     def eyes_open(self, values: Sequence[int], fit: Fit, height: int, width: int) -> tuple[float, float]:
         """From 0 to 1; NaN for an eye that is covered, or beyond the frame's edge."""
-        shares, covers = [], []
-        for closed, gain, offset, covered, covered_gain, covered_offset in self._lines:
-            share = 1 - gain * values[closed] - offset
-            shares.append(0.0 if share < 0 else 1.0 if share > 1 else share)
-            covers.append(covered_gain * values[covered] + covered_offset)
-        if covers[0] >= _COVERED or covers[1] >= _COVERED:
-            shares = [math.nan if cover >= _COVERED_TOO else own for own, cover in zip(shares, covers, strict=True)]
+        left_at, left_gain, left_offset, right_at, right_gain, right_offset = self._closed
+        left, right = (
+            1.0 - left_gain * values[left_at] - left_offset,
+            1.0 - right_gain * values[right_at] - right_offset,
+        )
+        left = 0.0 if left < 0.0 else 1.0 if left > 1.0 else left
+        right = 0.0 if right < 0.0 else 1.0 if right > 1.0 else right
+        left_at, left_gain, left_offset, right_at, right_gain, right_offset = self._covered
+        on_left, on_right = left_gain * values[left_at] + left_offset, right_gain * values[right_at] + right_offset
+        if on_left >= _COVERED or on_right >= _COVERED:
+            left, right = math.nan if on_left >= _COVERED_TOO else left, math.nan if on_right >= _COVERED_TOO else right
         x0, y0, x1, y1 = fit.box
-        if x0 < 0 or y0 < 0 or x1 >= width or y1 >= height:
-            for side, middle in enumerate(self._measures.eye_middles(fit.state) or ()):
-                if not (0 <= middle.real < width and 0 <= middle.imag < height):
-                    shares[side] = math.nan
-        return shares[0], shares[1]
+        if (x0 < 0.0 or y0 < 0.0 or x1 >= width or y1 >= height) and (middles := self._measures.eye_middles(fit.state)):
+            left = left if _is_inside(middles[0], height, width) else math.nan
+            right = right if _is_inside(middles[1], height, width) else math.nan
+        return left, right
+
+
+def _is_inside(point: complex, height: int, width: int) -> bool:
+    return 0 <= point.real < width and 0 <= point.imag < height

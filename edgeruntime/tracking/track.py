@@ -35,10 +35,10 @@ class Track:
         return self.fit.place.moved(self.course * min(time - self.seen_at, policy.MEMORY_SECONDS))
 
     def move_to(self, fit: Fit, time: float) -> None:
-        before, (x, y, cos, sin), gap = self.fit.place, fit.place, time - self.seen_at
-        step = complex(x - before.x, y - before.y)
-        self.momentum = 0j
-        if not self.misses and gap > 0:
+        gap, self.momentum = time - self.seen_at, 0j
+        if gap > 0.0 and not self.misses:
+            (last_x, last_y, _, _), (x, y, cos, sin) = self.fit.place, fit.place
+            step = complex(x - last_x, y - last_y)
             self.course += (step - self.course * gap) / (gap + policy.COURSE_SECONDS)
             if abs(step) > policy.SMALL_STEP * math.hypot(cos, sin):
                 self.momentum = policy.MOMENTUM * step / gap

@@ -12,7 +12,7 @@ from edgeruntime.inference.face import Face
 from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model, engine_of
 from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
-from edgeruntime.model.geometry import overlap
+from edgeruntime.model.geometry import Box, overlap
 from edgeruntime.model.scales import PIXEL
 from edgeruntime.tracking import policy
 from edgeruntime.tracking.clock import Clock
@@ -50,6 +50,7 @@ class Tracker:
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
         self._smallest = policy.SMALLEST_SHARE * min_size * self._engine.face_share * PIXEL
         self._view, self._frame_shape = View(0, 0, field_of_view), (0, 0)
+        self._limits = 0, 0  # of x and y, Q16
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
         self.events: list[Event] = []  # what happened in the last update
@@ -63,50 +64,49 @@ class Tracker:
 
     def update(self, gray: np.ndarray, time: float) -> list[Face]:
         """The faces in a uint8 frame, grey or colour, taken at `time` seconds, oldest track first."""
-        gray = checked_gray(gray)
-        self.events = []
+        gray, self.events = checked_gray(gray), []
         if self._clock.advance(time) or gray.shape != self._frame_shape:
-            self._frame_shape = gray.shape
-            self._view = self._view._replace(height=gray.shape[0], width=gray.shape[1])
-            self._sweep = None
-            self._forget(self._tracks)
-        time = self._clock.time
+            self._begin_stream(*gray.shape)
         self._faces, self._filed = {}, None
-        present, lost = self._tracks.copy(), []
-        if self._has_lost:
-            present = [track for track in self._tracks if not track.misses]
-            self._forget([track for track in self._tracks if track.misses and not track.is_remembered(time)])
-            lost = [track for track in self._tracks if track.misses]
+        present, lost = self._present_and_lost() if self._has_lost else (self._tracks.copy(), None)
 
-        changed = self._cuts.changed_share(gray) if self._cuts else 0
+        changed = self._cuts.changed_share(gray) if self._cuts else 0.0
         if self._sweep is None or changed > policy.NEW_SCENE_SHARE:
             self._begin_scene(gray, present)
         else:
             self._follow(gray, present)
             if lost:
                 self._regain(gray, lost)
-            was_cut = changed and changed > (
-                policy.CUT_SHARE_AFTER_A_LOSS if any(track.misses for track in present) else policy.CUT_SHARE
-            )
-            if was_cut or not self._clock.step:  # such a timestamp gives nothing to pace by
+            if (changed and _was_cut(changed, present)) or not self._clock.step:  # which gives nothing to pace by
                 self._search_everywhere(gray)
-            elif not self._is_full:
+            elif not self._is_full():
                 self._search_on(gray, self._sweep)
-        self._has_lost = len(self._faces) < len(self._tracks)
-        if len(self._faces) < 2:
-            return list(self._faces.values())
-        return [self._faces[track] for track in self._tracks if track in self._faces]
+        count = len(self._faces)
+        self._has_lost = count < len(self._tracks)
+        return [*self._faces.values()] if count < 2 else self._oldest_first()
 
     def finish(self) -> None:
         """Say that the stream has ended: `events` becomes a `left` for each face. A later frame begins anew."""
         self.events, self._sweep = [], None
         self._forget(self._tracks)
 
+    def _begin_stream(self, height: int, width: int) -> None:
+        self._frame_shape, self._limits = (height, width), (width * PIXEL, height * PIXEL)
+        self._view, self._sweep = self._view._replace(height=height, width=width), None
+        self._forget(self._tracks)
+
+    def _present_and_lost(self) -> tuple[list[Track], list[Track]]:
+        """The tracks that the last frame showed, and the others that are still remembered."""
+        self._forget([track for track in self._tracks if track.misses and not track.is_remembered(self._clock.time)])
+        return [track for track in self._tracks if not track.misses], [track for track in self._tracks if track.misses]
+
+    def _oldest_first(self) -> list[Face]:
+        return [self._faces[track] for track in self._tracks if track in self._faces]
+
     def _forget(self, tracks: list[Track]) -> None:
         self.events += [event("left", track.id, track.seen_at, track.seen_at - track.arrived_at) for track in tracks]
         self._tracks = [track for track in self._tracks if track not in tracks]
 
-    @property
     def _is_full(self) -> bool:
         return len(self._faces) >= self._max_faces
 
@@ -158,7 +158,7 @@ class Tracker:
         time = self._clock.time
         for track in sorted(tracks, key=lambda track: -track.seen_at):
             is_recent = time - max(track.seen_at, track.hidden_at) <= policy.RETRY_SECONDS
-            if is_recent and not self._is_full and track not in self._faces:
+            if is_recent and not self._is_full() and track not in self._faces:
                 fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
                 if fit and not self._boxes.hold_face(fit.box):  # part of a face in front can pass for a small one
                     self._accept(gray, self._owner(fit) or track, fit)
@@ -185,15 +185,12 @@ class Tracker:
 
     def _accept(self, gray: np.ndarray, track: Track, fit: Fit) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
-        (x, y, cos, sin), view, time = fit.place, self._view, self._clock.time
-        if (
-            self._is_full
-            or not (0 <= x < view.width * PIXEL and 0 <= y < view.height * PIXEL)
-            or math.hypot(cos, sin) < self._smallest
-            or (self._faces and any(overlap(fit.box, own) > policy.MOST_OVERLAP for own in self._boxes.near(fit.box)))
-        ):
+        (x, y, cos, sin), (right, bottom), time = fit.place, self._limits, self._clock.time
+        if not (0 <= x < right and 0 <= y < bottom) or math.hypot(cos, sin) < self._smallest:
             return False
-        is_unbroken, gap = bool(track.id) and not track.misses, time - track.seen_at
+        if self._faces and (self._is_full() or self._is_taken(fit.box)):
+            return False
+        is_unbroken, gap = track.id and not track.misses, time - track.seen_at
         if fit.record is None:
             fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
         track.move_to(fit, time)
@@ -201,11 +198,14 @@ class Tracker:
         doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)
         if time >= doings.mouth_due:
             doings.watch_mouth(time, self._engine.mouth_open(fit), self.events)
-        face = self._faces[track] = self._engine.face(gray, fit, view, track.id, self._smooth)
+        face = self._faces[track] = self._engine.face(gray, fit, self._view, track.id, self._smooth)
         face.eyes_open, face.closed_share = doings.eyes_open, doings.closed_share
         if self._filed is not None:
             self._filed.add(fit.box)
         return True
+
+    def _is_taken(self, box: Box) -> bool:
+        return any(overlap(box, other) > policy.MOST_OVERLAP for other in self._boxes.near(box))
 
     def _welcome(self, track: Track) -> Doings:
         track.id = next(self._ids)
@@ -216,14 +216,14 @@ class Tracker:
 
     def _search_everywhere(self, gray: np.ndarray) -> None:
         self._sweep, self._waiting = Sweep(gray.shape[0], gray.shape[1], self._min_size), []
-        if not self._is_full:
+        if not self._is_full():
             found = self._engine.search(gray, self._min_size)
             if self._max_faces < len(found):
                 found.sort(key=lambda each: each.box[0] - each.box[2])  # the nearest people, as `detect` has it
             # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
             step = self._clock.step
             self._verify(gray, found, repeated=not (self._cuts and 0 < step < math.inf), thorough=step > 0)
-            if self._faces and step > 0 and not self._is_full:
+            if self._faces and step > 0 and not self._is_full():
                 self._engine.note_searched(gray, self._sweep, [track.fit.box for track in self._faces])
 
     def _search_on(self, gray: np.ndarray, sweep: Sweep) -> None:
@@ -253,7 +253,7 @@ class Tracker:
     def _verify(self, gray: np.ndarray, candidates: list[Candidate], repeated: bool, thorough: bool) -> None:
         """Give each that is a face to the lost track that it belongs to, or to a new one."""
         for candidate in candidates:
-            if self._is_full:
+            if self._is_full():
                 break
             fit = self._engine.verify(
                 gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated, thorough
@@ -262,3 +262,8 @@ class Tracker:
                 track = self._owner(fit) or Track(0, fit, self._clock.time, self._clock.time)
                 track.unconfirmed = 0
                 self._accept(gray, track, fit)
+
+
+def _was_cut(changed: float, present: list[Track]) -> bool:
+    """By the share of the picture that has changed, and by whether a face has gone with it."""
+    return changed > (policy.CUT_SHARE_AFTER_A_LOSS if any(track.misses for track in present) else policy.CUT_SHARE)
