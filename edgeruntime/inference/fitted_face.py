@@ -56,7 +56,7 @@ class FittedFace(Face):
     @lazy
     def points(self) -> np.ndarray:
         kept = self._engine.data.reported
-        return (self._shape * _PIXELS).reshape(2, -1).T if kept is None else self.all_points[kept]
+        return (self._shape.astype(float) * _PIXELS).reshape(2, -1).T if kept is None else self.all_points[kept]
 
     @lazy
     def sigma(self) -> np.ndarray | None:

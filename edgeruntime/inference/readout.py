@@ -1,6 +1,6 @@
 """Reading a finished fit through its cascade's calibration."""
 
-import math
+from math import exp
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from edgeruntime.kernels.tables import build_tables
 from edgeruntime.model.arrays import Margins, ModelData
 from edgeruntime.model.scales import UNIT
 
-_MAX_LOGIT = 30.0
+_LEAST_LOGIT = -30.0
 
 
 class Readout:
@@ -31,8 +31,12 @@ class Readout:
             return None, 1.0
         (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
         logit = face_gain * face_score / UNIT + face_offset
-        confidence = _logistic(logit) * _logistic(fit_gain * fit_score / UNIT + fit_offset)
-        return confidence, min(confidence, _logistic(logit - margin / UNIT))
+        fit_logit, lowered = fit_gain * fit_score / UNIT + fit_offset, logit - margin / UNIT
+        # Three logistic functions, written out as this runs in every tracked frame.
+        face = 1.0 / (1.0 + exp(-logit if logit > _LEAST_LOGIT else -_LEAST_LOGIT))
+        confidence = face * (1.0 / (1.0 + exp(-fit_logit if fit_logit > _LEAST_LOGIT else -_LEAST_LOGIT)))
+        belief = 1.0 / (1.0 + exp(-lowered if lowered > _LEAST_LOGIT else -_LEAST_LOGIT))
+        return confidence, belief if belief < confidence else confidence
 
     def face_logit(self, state: np.ndarray) -> float:
         gain, offset = self._logits[0]
@@ -62,7 +66,3 @@ class Readout:
             return None
         _, _, sigma, occlusion = self._backend.read_out(state, height, width, self.tables)
         return sigma, occlusion
-
-
-def _logistic(logit: float) -> float:
-    return 1 / (1 + math.exp(-logit if logit > -_MAX_LOGIT else _MAX_LOGIT))
