@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 
 import numpy as np
-from numba import int16, int32, int64, uint8, uintp, void
+from numba import int16, int32, int64, uint8, uint64, uintp, void
 from numba.types import UniTuple
 
 from edgeruntime.kernels import program as layout
@@ -31,6 +31,13 @@ _PLAN = SUMMARY, ROWS, GROUP_MEMORY, FOLLOW_STAGES, EYES_FROM, EYES_TO = range(6
 
 
 @inner
+def _floor_quotient(value: int, divisor: int) -> int:
+    """`value // divisor` for a positive divisor, without numba's branch on the sign, which is guessed wrong here."""
+    sign = value >> 63
+    return int64(uint64(value ^ sign) // uint64(divisor)) ^ sign
+
+
+@inner
 def _begin(
     last: Array, place: Array, across: int, down: int, landmarks: Array, carry: Array, work: Array, state: Array
 ) -> None:
@@ -39,9 +46,9 @@ def _begin(
     x, y, cos, sin = int64(place[0]), int64(place[1]), int64(place[2] >> UNIT_BITS), int64(place[3] >> UNIT_BITS)
     norm = cos * cos + sin * sin + 1
     for point in range(points):
-        u, v = last[point] - x, last[points + point] - y
-        departures[point] = (cos * u + sin * v) // norm - landmarks[layout.MEAN_X, point]
-        departures[points + point] = (cos * v - sin * u) // norm - landmarks[layout.MEAN_Y, point]
+        u, v = last[point] - x, last[uintp(points + point)] - y
+        departures[point] = _floor_quotient(cos * u + sin * v, norm) - landmarks[layout.MEAN_X, point]
+        departures[uintp(points + point)] = _floor_quotient(cos * v - sin * u, norm) - landmarks[layout.MEAN_Y, point]
     carried[:] = 0
     for axis in carry:
         total = 0
