@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.heap import heap_order, leaf_rows, on_cache_line
+from edgeruntime.kernels.heap import leaf_rows, on_cache_line
 from edgeruntime.model.arrays import ModelData, Probes, Stage
 from edgeruntime.model.geometry import Similarity, aligner
 from edgeruntime.model.scales import (
@@ -95,8 +95,8 @@ class StageTable:
 
         self.trees, leaves, rank = stage.leaves.shape
         self.depth, top = stage.depth, min(stage.depth, _TOP_LEVELS)
-        self._top, self._outcome_type = top, np.dtype("<u2" if top > 3 else "u1")
-        self._top_branches, self._first_branches = _leaves_by_outcome(top), np.arange(self.trees, dtype=np.intp) << top
+        self.top, self._outcome_type = top, np.dtype("<u2" if top > 3 else "u1")
+        self._top_branches, self.first_branches = _leaves_by_outcome(top), np.arange(self.trees, dtype=np.intp) << top
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
@@ -128,21 +128,22 @@ class StageTable:
         return ProbeTable(self._stage.probes, self._points)
 
     @functools.cached_property
-    def tests(self) -> Tests:
-        """In heap order."""
-        return self._tests(lambda column: heap_order(self._stage, column))
+    def tests_by_node(self) -> Tests:
+        """Those of the top levels, or all of a fern's: the first of every tree, then the second, and so on."""
+        count = (1 << self.top) - 1 if self.zones is None else self.depth
+        return self._tests(lambda column: column[:, :count].T.ravel())
 
     @functools.cached_property
-    def _top_tests(self) -> Tests:
-        """Tree by tree. Each is padded to whole bytes with tests that compare a probe with itself, and so fail."""
-        count = (1 << self._top) - 1
+    def _tests_by_tree(self) -> Tests:
+        """Those of the top levels, tree by tree. Tests of a probe with itself, which fail, pad each to whole bytes."""
+        count = (1 << self.top) - 1
         padding = np.zeros((self.trees, 8 * self._outcome_type.itemsize - count), np.uint8)
         return self._tests(lambda column: np.hstack([column[:, :count], padding]).ravel())
 
     @functools.cached_property
-    def _lower_tests(self) -> list[Tests]:
+    def lower_tests(self) -> list[Tests]:
         """For each level below those."""
-        levels = (np.s_[:, (1 << level) - 1 : (2 << level) - 1] for level in range(self._top, self.depth))
+        levels = (np.s_[:, (1 << level) - 1 : (2 << level) - 1] for level in range(self.top, self.depth))
         return [self._tests(lambda column, own=own: column[own].ravel()) for own in levels]
 
     def _tests(self, ordered: Callable[..., np.ndarray]) -> Tests:
@@ -161,15 +162,15 @@ class StageTable:
 
     def find_leaves(self, values: np.ndarray) -> np.ndarray:
         """(T,) rows of `leaves`, from (P,) int16 probe values."""
-        first, second, thresholds = self._top_tests if self.zones is None else self.tests
+        first, second, thresholds = self._tests_by_tree if self.zones is None else self.tests_by_node
         differences = values.take(first, None, None, "wrap")  # none wraps, but it is the quickest mode
         differences -= values.take(second, None, None, "wrap")
         passed = differences > thresholds
         if self.zones is not None:
             return self.place_values.dot(passed.reshape(-1, self.trees)) + self.first_leaves
         rows = self._top_branches.take(np.packbits(passed, None, "little").view(self._outcome_type)).astype(np.intp)
-        rows += self._first_branches
-        for first, second, thresholds in self._lower_tests:
+        rows += self.first_branches
+        for first, second, thresholds in self.lower_tests:
             passed = values.take(first.take(rows)) - values.take(second.take(rows)) > thresholds.take(rows)
             rows += rows
             rows += passed

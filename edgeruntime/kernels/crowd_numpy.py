@@ -1,4 +1,4 @@
-"""Stages of trees for several faces at once, in numpy. Here arithmetic costs more than calls, so trees are walked."""
+"""Stages of trees for several faces at once, in numpy. Here arithmetic costs more than calls."""
 
 import numpy as np
 
@@ -73,28 +73,25 @@ def scaled(values: Array, gains: Array) -> Array:
 
 def walk(stage: StageTable, values: Array) -> Array:
     """(T, F) rows of the stage's leaves, from (F, P) int16 values."""
-    faces, columns = np.arange(len(values)), np.ascontiguousarray(values.T)
-    first, second, thresholds = stage.tests
-    # The first levels have few tests, and a test's values for all the faces lie side by side.
-    early = min(stage.depth, 4)
-    count = (stage.trees << early) - stage.trees
-    differences = columns.take(first[:count], 0)
-    differences -= columns.take(second[:count], 0)
-    passed = (differences > thresholds[:count, None]).view(np.uint8)
-    path = passed[: stage.trees]
-    for level in range(1, early):
-        own = passed[(stage.trees << level) - stage.trees :][: stage.trees << level]
-        own = own.reshape(stage.trees, 1 << level, -1).swapaxes(0, 1).copy()
-        bits = own[0]
-        for branch in range(1, 1 << level):
-            bits += (own[branch] - bits) * (path == branch)
-        path = path + path + bits
-    nodes = path + (np.arange(stage.trees) << early)[:, None]
-    for level in range(early, stage.depth):
-        tests, flat, starts = nodes + ((stage.trees << level) - stage.trees), values.ravel(), faces * values.shape[1]
-        later = flat.take(first.take(tests) + starts) - flat.take(second.take(tests) + starts)
-        nodes += nodes + (later > thresholds.take(tests))
-    return nodes
+    first, second, thresholds = stage.tests_by_node
+    columns = np.ascontiguousarray(values.T)  # so that a test's values for all the faces lie side by side
+    differences = columns.take(first, 0)
+    differences -= columns.take(second, 0)
+    passed = (differences > thresholds[:, None]).view(np.uint8).reshape(-1, stage.trees, len(values))
+    # From the lowest of the top levels upwards, each node takes over the path of the child that it leads to.
+    paths = passed[len(passed) // 2 :]
+    for height in range(1, stage.top):
+        left, right, nodes = paths[::2], paths[1::2], len(paths) // 2
+        paths = left + passed[nodes - 1 : 2 * nodes - 1] * (right - left + np.uint8(1 << height))
+    rows, flat, starts = (
+        paths[0] + stage.first_branches[:, None],
+        values.ravel(),
+        np.arange(0, values.size, len(columns)),
+    )
+    for first, second, thresholds in stage.lower_tests:
+        differences = flat.take(first.take(rows) + starts) - flat.take(second.take(rows) + starts)
+        rows += rows + (differences > thresholds.take(rows))
+    return rows
 
 
 def summed(stage: StageTable, rows: Array) -> Array:
