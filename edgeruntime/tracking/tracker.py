@@ -12,7 +12,7 @@ from edgeruntime.inference.face import Face
 from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model, engine_of
 from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
-from edgeruntime.model.geometry import Box, overlap
+from edgeruntime.model.geometry import Box, overlap, same_face
 from edgeruntime.model.scales import PIXEL
 from edgeruntime.tracking import policy
 from edgeruntime.tracking.clock import Clock
@@ -205,7 +205,14 @@ class Tracker:
         return True
 
     def _is_taken(self, box: Box) -> bool:
-        return any(overlap(box, other) > policy.MOST_OVERLAP for other in self._boxes.near(box))
+        """By a face with more right. One that hides a smaller face can drag its track along, on its own cheek."""
+        for other in self._boxes.near(box):
+            shared = overlap(box, other)
+            if shared > policy.MOST_OVERLAP or (
+                shared and box[3] - box[1] < other[3] - other[1] and same_face(box, other)
+            ):
+                return True
+        return False
 
     def _welcome(self, track: Track) -> Doings:
         track.id = next(self._ids)

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from tests.support.scripted import FRAME, Stage
+from edgeruntime.detection.grouping import Candidate
+from tests.support.scripted import FRAME, Stage, fit_at
 
 
 def test_momentum_carries_a_face_that_speeds_up_beyond_the_fits_reach():
@@ -77,3 +78,26 @@ def test_only_a_recording_is_searched_in_full_after_a_cut(recording, searches):
     stage = Stage(recording=recording)
     assert [stage.show(100, frame=FRAME + level) for level in (0, 3, 80, 82)] == [{1: 100}] * 4
     assert stage.engine.full_searches == searches
+
+
+@pytest.mark.parametrize(("width", "ids"), [(70, [1]), (100, [1, 2])])
+def test_a_smaller_face_is_lost_once_it_lies_mostly_in_another(width, ids):
+    stage = Stage(reach=60)
+    stage.show(300)
+    stage.show(300, 400)
+    stage.engine.searching, stage.engine.widths = False, {345: width}
+    assert list(stage.show(300, 365)) == [1, 2]
+    assert list(stage.show(300, 345)) == ids
+
+
+@pytest.mark.parametrize(
+    ("step", "strong", "at_once"), [(1 / 30, False, False), (1 / 30, True, True), (0.5, False, True)]
+)
+def test_in_company_a_weak_candidate_waits_for_the_next_frame_if_that_is_soon(step, strong, at_once):
+    stage = Stage()
+    stage.show(100)
+    stage.engine.finds_strong = strong
+    stage.engine.search_on = lambda *_: [Candidate(fit_at(600 + 240j).box, 1)] if stage.engine.searching else []
+    assert (2 in stage.show(100, 600, step=step)) == at_once
+    stage.engine.searching = False
+    assert stage.show(100, 600, step=step) == {1: 100, 2: 600}

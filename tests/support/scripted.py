@@ -15,9 +15,9 @@ FRAME = np.zeros((480, 1280), np.uint8)
 WIDTH = 100
 
 
-def fit_at(centre):
-    place = Similarity(round(centre.real * PIXEL), round(centre.imag * PIXEL), WIDTH * PIXEL, 0)
-    box = centre.real - WIDTH / 2, centre.imag - WIDTH / 2, centre.real + WIDTH / 2, centre.imag + WIDTH / 2
+def fit_at(centre, width=WIDTH):
+    place = Similarity(round(centre.real * PIXEL), round(centre.imag * PIXEL), width * PIXEL, 0)
+    box = centre.real - width / 2, centre.imag - width / 2, centre.real + width / 2, centre.imag + width / 2
     return Fit(np.zeros(1), None, place, box, 0.9)
 
 
@@ -29,11 +29,12 @@ class ScriptedEngine:
     def __init__(self, reach):
         self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
         self.eyes, self.mouth = (1.0, 1.0), 0.0
+        self.widths, self.finds_strong = {}, True  # the widths of unusual faces, by their x
 
     def _nearest(self, place):
         start = complex(place.x, place.y) / PIXEL
         best = min(self.faces, key=lambda centre: abs(centre - start), default=math.inf)
-        return fit_at(best) if abs(best - start) <= self.reach else None
+        return fit_at(best, self.widths.get(best.real, WIDTH)) if abs(best - start) <= self.reach else None
 
     def follow(self, gray, leads, seconds, min_confidence):
         return [self._nearest(lead.last.place.moved(lead.shift)) for lead in leads]
@@ -52,7 +53,7 @@ class ScriptedEngine:
         pass
 
     def is_strong(self, candidate):
-        return True
+        return self.finds_strong
 
     def verify(self, gray, candidate, known, *_):
         x0, y0, x1, y1 = candidate.box
