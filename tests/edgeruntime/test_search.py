@@ -1,0 +1,71 @@
+"""The sweep and its kernels."""
+
+import numpy as np
+import pytest
+
+from edgeruntime.detection.finder import Finder
+from edgeruntime.detection.slices import slices_of
+from edgeruntime.detection.sweep import Sweep
+from edgeruntime.detection.windows import plan_search
+from edgeruntime.kernels.atlas import SIDES, glance_at
+from edgeruntime.kernels.backends import load_backend
+from tests.support.random_models import random_detector
+
+BACKENDS = ("numpy", "numba")
+
+
+def squares(plan):
+    return plan.squares(np.arange(len(plan.origins)))
+
+
+@pytest.mark.parametrize("size", [(480, 640), (57, 1001), (30, 30)])
+def test_the_halves_of_a_sweep_are_the_colours_of_a_chessboard(size):
+    colours = {
+        tuple(square): colour
+        for own in slices_of(*size, 24)
+        for colour, half in enumerate(own.halves)
+        for square in squares(half.plan).tolist()
+    }
+    assert sorted(map(list, colours)) == sorted(squares(plan_search(*size, 24)[0]).tolist())
+    for side in {side for _, _, side in colours}:
+        lefts, tops = (sorted({square[axis] for square in colours if square[2] == side}) for axis in (0, 1))
+        board = np.array([[colours[left, top, side] for left in lefts] for top in tops])
+        assert np.diff(board, axis=0).all() and np.diff(board, axis=1).all()
+
+
+@pytest.mark.parametrize(("trees", "depth"), [(1, 1), (3, 2), (4, 3), (7, 6), (9, 3), (18, 8)])
+def test_backends_scan_any_detector_alike_as_arrays_and_as_lists(hopper, trees, depth):
+    detector, (plan,) = random_detector(np.random.default_rng(trees), trees, depth), plan_search(201, 150, 24)
+    finders, gray = [Finder(detector, load_backend(name)) for name in BACKENDS], hopper[100:301, 200:350]
+    expected = finders[0].hits(gray, plan).tolist()
+    assert 0 < len(expected) < len(plan.origins)
+    assert [finder.few_hits_in(finder.atlas(gray, plan), plan, False) for finder in finders] == [expected] * 2
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_windows_on_a_new_patch_have_changed_and_those_on_a_line_have_not(backend):
+    (plan, homes), changed_windows = slices_of(480, 640, 48)[3].whole, load_backend(backend).changed_windows
+    atlas = np.full(plan.atlas_shape, 100, np.uint8)
+    glance = glance_at(atlas)
+    atlas[:, 96:144], atlas[:, 240:250] = 120, 0
+    middles = plan.origins % plan.atlas_shape[1] + np.take(SIDES, plan.sizes) // 2
+    assert changed_windows(atlas, glance, homes).tolist() == np.flatnonzero((middles >= 104) & (middles < 136)).tolist()
+    assert not len(changed_windows(atlas, glance, homes))
+
+
+@pytest.mark.parametrize("size", [(480, 640), (57, 1001), (30, 30)])
+def test_backends_see_the_same_changes(size):
+    rng = np.random.default_rng(0)
+    for (plan, homes), _ in slices_of(*size, 24):
+        before, after = rng.integers(0, 20, (2, *plan.atlas_shape), np.uint8)
+        np.testing.assert_equal(
+            *(load_backend(name).changed_windows(after, glance_at(before), homes) for name in BACKENDS)
+        )
+
+
+@pytest.mark.parametrize(("later", "offers"), [([80, 80, 160], 2), ([132, 130, 50], 1)])
+def test_a_refused_eye_stands_for_its_own_place_but_not_for_the_face_round_it(monkeypatch, later, offers):
+    finder, sweep = Finder(random_detector(np.random.default_rng(0)), load_backend("numpy")), Sweep(480, 640, 48)
+    hits, gray = iter([[[130, 130, 50, 9000]], [[*later, 5000]]]), np.zeros((480, 640), np.uint8)
+    monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits))
+    assert len([candidate for _ in range(2) for candidate in sweep.advance(finder, gray, 1 / 12, [])]) == offers
