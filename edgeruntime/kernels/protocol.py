@@ -19,9 +19,6 @@ class Runner(Protocol):
     def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
         """The end state of a fit that begins with the mean shape at `start`."""
 
-    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
-        """A new state: `state` with this cascade's stages added."""
-
 
 class Stepper(Protocol):
     """One frame's work on tracked faces. Each gets a new record, and the pixels for the reading cascades."""
