@@ -352,11 +352,6 @@ class Runner:
         _run_stages(addressable(image), state, True, *start, *self._program)
         return state
 
-    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
-        state = state.copy()
-        _run_stages(addressable(image), state, False, 0, 0, 0, 0, *self._program)
-        return state
-
 
 def addressable(image: np.ndarray) -> np.ndarray:
     """The image or, if an offset into it might not fit int32, a copy."""

@@ -94,9 +94,9 @@ class StageTable:
         self.shift = np.array(stage.shift, np.int32)
 
         self.trees, leaves, rank = stage.leaves.shape
-        self.depth, top = stage.depth, min(stage.depth, _TOP_LEVELS)
-        self.top, self._outcome_type = top, np.dtype("<u2" if top > 3 else "u1")
-        self._top_branches, self.first_branches = _leaves_by_outcome(top), np.arange(self.trees, dtype=np.intp) << top
+        self.depth, self.top = stage.depth, min(stage.depth, _TOP_LEVELS)
+        self._outcome_type, self._top_branches = np.dtype("<u2" if self.top > 3 else "u1"), _leaves_by_outcome(self.top)
+        self.first_branches = np.arange(self.trees, dtype=np.intp) << self.top
         self.place_values = 1 << np.arange(stage.depth, dtype=np.intp)[::-1]
         self.first_leaves = np.arange(self.trees, dtype=np.intp) * leaves
 
@@ -116,7 +116,7 @@ class StageTable:
 
     @functools.cached_property
     def basis(self) -> np.ndarray:
-        """For trees it has a row for each of their sums, in floats, which hold these integers and multiply faster."""
+        """Ferns' is (W, R). Trees' has a row for each sum, in floats, which are exact here and multiply faster."""
         if self.zones is not None:
             return np.ascontiguousarray(self._stage.basis.T, np.int32)
         basis = np.zeros((len(self.bias), self._stage.basis.shape[1]))
@@ -209,11 +209,6 @@ class Runner:
         state = np.zeros(layout.size, np.int32)
         layout.axes(state)[:] = _turn(self._mean_shape, start) + np.array([[start.x], [start.y]], np.int64)
         self.advance(image, state, start)
-        return state
-
-    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
-        state = state.copy()
-        self.advance(image, state)
         return state
 
     def advance(self, image: np.ndarray, state: np.ndarray, start: Similarity = _NOWHERE) -> None:

@@ -12,7 +12,7 @@ _HALF_PIXEL, _UNIT_BITS, _GREY = (np.array(value, np.int32) for value in (PIXEL 
 
 
 class CrowdRunner:
-    """Equal to `cascade_numpy.Runner.resume` on each face."""
+    """Equal to `cascade_numpy.Runner.advance` on each face."""
 
     def __init__(self, model: ModelData) -> None:
         self._model, self._curve = model, model.curve.astype(np.int32)

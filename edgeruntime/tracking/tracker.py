@@ -77,7 +77,8 @@ class Tracker:
             self._follow(gray, present)
             if lost:
                 self._regain(gray, lost)
-            if (changed and _was_cut(changed, present)) or not self._clock.step:  # which gives nothing to pace by
+            # A timestamp that stands still gives nothing to pace a sweep by.
+            if (changed and _was_cut(changed, present)) or not self._clock.step:
                 self._search_everywhere(gray)
             elif not self._is_full():
                 self._search_on(gray, self._sweep)
