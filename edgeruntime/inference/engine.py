@@ -1,5 +1,6 @@
 """The engine: all that `Model` and `Tracker` ask of a model. They decide what to fit; it does the fitting."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,7 +36,8 @@ from edgeruntime.model.scales import PIXEL, UNIT
 _SIZE_TOLERANCE = 0.8  # a face at `min_size` must not be lost to a slightly narrow fit
 _WORTH_LENDING = 0.1
 _RESCUE_STARTS = 4
-_TICK = 1 / 2048  # seconds; steps rounded to it share their pace
+_PIXELS = 1 / PIXEL  # from Q16
+_as_place = functools.partial(tuple.__new__, Similarity)  # `Similarity(*numbers)` without its call into Python
 _STILL_AS_SURE = 0.7  # a followed face that keeps this share of its last confidence needs no second opinion
 
 
@@ -45,7 +47,8 @@ class Engine:
     def __init__(self, data: ModelData, backend: str | Backend = "auto") -> None:
         self.data, self.measures = data, Measures(data)
         self.lids = Lids(data, self.measures)
-        self._record, self._shape = Record(data), data.layout.shape
+        record, self._shape = Record(data), data.layout.shape
+        self._state, self._summary, self._smoothed = record.state, record.summary, record.smoothed
         self._placement = tuple(data.placement.tolist())
         # Some schemes span much less than the face.
         self.face_share = min(int(data.detector.placement[2]) / UNIT, 1.0) if data.detector else 1.0
@@ -87,6 +90,9 @@ class Engine:
         """The same for the next part of a sweep."""
         return sweep.advance(self.finder, gray, rounds, known)
 
+    def note_searched(self, gray: np.ndarray, sweep: Sweep, known: Sequence[Box]) -> None:
+        sweep.note_searched(self.finder, gray, known)
+
     def is_strong(self, candidate: Candidate) -> bool:
         return candidate.score >= self.finder.detector.strong_score
 
@@ -127,22 +133,23 @@ class Engine:
 
         The short cascade for tracked faces goes first. What it doubts goes to the main one.
         """
-        stepper, readout = self._stepper, self._follow_readout
+        readout = self._follow_readout
         if readout is None or not leads:
             return [self._fit_again(gray, lead, min_confidence) for lead in leads]
-        lasts = [(last.record, shift) for last, shift in leads if last.record is not None]
-        steps = stepper.follow(gray, lasts, pace_for(seconds // _TICK * _TICK))
         fits: list[Fit | None] = []
-        for lead, (record, pixels) in zip(leads, steps, strict=True):
-            summary = record[self._record.summary].tolist()
+        lasts = [(lead.last.record, lead.shift) for lead in leads if lead.last.record is not None]
+        for index, (record, pixels) in enumerate(self._stepper.follow(gray, lasts, pace_for(seconds))):
+            summary = record[self._summary].tolist()
             confidence, belief = readout.judge(
                 summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
             )
             # A face that was hard for the main cascade too is not handed over again and again.
-            if belief >= max(min_confidence, min(UNDOUBTED, _STILL_AS_SURE * (lead.last.confidence or 0))):
+            if belief >= min_confidence and (
+                belief >= UNDOUBTED or belief >= _STILL_AS_SURE * (leads[index].last.confidence or 0)
+            ):
                 fits.append(self._settled(gray, readout, record, summary, pixels, confidence))
             else:
-                fits.append(self._fit_again(gray, lead, min_confidence))
+                fits.append(self._fit_again(gray, leads[index], min_confidence))
         return fits
 
     def _fit_again(self, gray: np.ndarray, lead: Lead, min_confidence: float) -> Fit | None:
@@ -172,15 +179,13 @@ class Engine:
 
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
         """A fit of the main cascade as a tracked face's, smoothed on from the `last` one."""
-        record, pixels = self._stepper.settle(
-            gray, fit.state, last.record if last else None, pace_for(seconds // _TICK * _TICK)
-        )
-        return self._settled(gray, fit.readout, record, record[self._record.summary].tolist(), pixels, fit.confidence)
+        record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
+        return self._settled(gray, fit.readout, record, record[self._summary].tolist(), pixels, fit.confidence)
 
     def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
         if fit.pixels is None:
             fit.pixels = self.readings.pixels(gray, fit.state)
-        shape = fit.record[self._record.smoothed] if smooth and fit.record is not None else fit.state[self._shape]
+        shape = fit.record[self._smoothed] if smooth and fit.record is not None else fit.state[self._shape]
         return FittedFace(self, fit, shape, view, id)
 
     def mouth_open(self, fit: Fit) -> float:
@@ -197,10 +202,9 @@ class Engine:
         confidence: float | None,
     ) -> Fit:
         x, y, cos, sin, x0, y0, x1, y1 = summary[: slots.FACE_SCORE]
-        state, place, (height, width) = record[self._record.state], Similarity(x, y, cos, sin), gray.shape
-        fit = Fit(
-            state, readout, place, (x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL), confidence, True, record, pixels
-        )
+        state, (height, width) = record[self._state], gray.shape
+        box = x0 * _PIXELS, y0 * _PIXELS, x1 * _PIXELS, y1 * _PIXELS
+        fit = Fit(state, readout, _as_place((x, y, cos, sin)), box, confidence, True, record, pixels)
         if self.lids.are_learned:
             fit.eyes = self.lids.eyes_open(summary[slots.EYE_OUTPUTS :], fit, height, width)
         elif self.measures.eyes:

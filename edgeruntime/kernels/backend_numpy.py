@@ -1,6 +1,6 @@
 """The numpy kernels as a `Backend`."""
 
-from edgeruntime.kernels import cascade_numpy, reading_numpy, readout_numpy, scan_numpy, step_numpy
+from edgeruntime.kernels import cascade_numpy, changes_numpy, reading_numpy, readout_numpy, scan_numpy, step_numpy
 from edgeruntime.kernels.fields import Gauges
 from edgeruntime.model.arrays import ModelData
 
@@ -15,6 +15,7 @@ class NumpyBackend:
     read_out = staticmethod(readout_numpy.read_out)
     read_sigma = staticmethod(readout_numpy.read_sigma)
     fill_strip = staticmethod(scan_numpy.fill_strip)
+    changed_windows = staticmethod(changes_numpy.changed_windows)
     lay_out = staticmethod(scan_numpy.lay_out)
     scan = staticmethod(scan_numpy.scan)
 

@@ -1,8 +1,8 @@
-"""Stages of trees for several faces at once, in numpy. Here arithmetic costs more than calls, so trees are walked."""
+"""Stages of trees for several faces at once, in numpy. Here arithmetic costs more than calls."""
 
 import numpy as np
 
-from edgeruntime.kernels.cascade_numpy import ProbeTable, StageTable, pixel_reader
+from edgeruntime.kernels.cascade_numpy import Pixels, ProbeTable, StageTable
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.scales import ALIGNER_BITS, MIN_DEVIATION, PIXEL, UNIT_BITS
 
@@ -12,14 +12,14 @@ _HALF_PIXEL, _UNIT_BITS, _GREY = (np.array(value, np.int32) for value in (PIXEL 
 
 
 class CrowdRunner:
-    """Equal to `cascade_numpy.Runner.resume` on each face."""
+    """Equal to `cascade_numpy.Runner.advance` on each face."""
 
     def __init__(self, model: ModelData) -> None:
         self._model, self._curve = model, model.curve.astype(np.int32)
         self._stages = [StageTable(model, stage) for stage in model.stages]
 
     def advance(self, gray: Array, states: Array) -> None:
-        """(F, size) states, in place."""
+        """(F, size) states or records, in place."""
         model, layout = self._model, self._model.layout
         shapes, tones = states[:, layout.shape] + _HALF_PIXEL, None
         xs, ys, faces = shapes[:, layout.x], shapes[:, layout.y], np.arange(len(states))[:, None]
@@ -34,7 +34,7 @@ class CrowdRunner:
                 stage, walk(stage, pixels.astype(np.int16) if tones is None else tones.take(pixels + 256 * faces))
             )
             if stage.has_variance:
-                states[:, layout.leaf_variance] += sums[:, stage.rank]
+                states[:, layout.leaf_variance] += sums[:, stage.rank].astype(np.int32)
             update = expanded(stage, sums)
             if stage.moves_points:
                 xs += cos * update[:, layout.x] - sin * update[:, layout.y]
@@ -52,7 +52,7 @@ def turns_of(model: ModelData, shapes: Array) -> Array:
 def pixels_at(gray: Array, probes: ProbeTable, shapes: Array, cos: Array, sin: Array) -> Array:
     """(F, P) uint8. The shapes have half a pixel added."""
     positions = probes.place(shapes, cos[..., None], sin[..., None])
-    return pixel_reader(gray, 1)(positions, None)
+    return Pixels(gray).at(positions[:, 0], positions[:, 1])
 
 
 def light_of(values: Array, contrast: int) -> tuple[Array, Array]:
@@ -73,32 +73,30 @@ def scaled(values: Array, gains: Array) -> Array:
 
 def walk(stage: StageTable, values: Array) -> Array:
     """(T, F) rows of the stage's leaves, from (F, P) int16 values."""
-    faces, columns = np.arange(len(values)), np.ascontiguousarray(values.T)
-    # The first levels have few tests, and a test's values for all the faces lie side by side.
-    early = min(stage.depth, 4)
-    count = (stage.trees << early) - stage.trees
-    differences = columns.take(stage.first[:count], 0)
-    differences -= columns.take(stage.second[:count], 0)
-    passed = (differences > stage.thresholds[:count, None]).view(np.uint8)
-    path = passed[: stage.trees]
-    for level in range(1, early):
-        own = passed[(stage.trees << level) - stage.trees :][: stage.trees << level]
-        own = own.reshape(stage.trees, 1 << level, -1).swapaxes(0, 1).copy()
-        bits = own[0]
-        for branch in range(1, 1 << level):
-            bits += (own[branch] - bits) * (path == branch)
-        path = path + path + bits
-    nodes = path + (np.arange(stage.trees) << early)[:, None]
-    for level in range(early, stage.depth):
-        tests, flat, starts = nodes + ((stage.trees << level) - stage.trees), values.ravel(), faces * values.shape[1]
-        later = flat.take(stage.first.take(tests) + starts) - flat.take(stage.second.take(tests) + starts)
-        nodes += nodes + (later > stage.thresholds.take(tests))
-    return nodes
+    first, second, thresholds = stage.tests_by_node
+    columns = np.ascontiguousarray(values.T)  # so that a test's values for all the faces lie side by side
+    differences = columns.take(first, 0)
+    differences -= columns.take(second, 0)
+    passed = (differences > thresholds[:, None]).view(np.uint8).reshape(-1, stage.trees, len(values))
+    # From the lowest of the top levels upwards, each node takes over the path of the child that it leads to.
+    paths = passed[len(passed) // 2 :]
+    for height in range(1, stage.top):
+        left, right, nodes = paths[::2], paths[1::2], len(paths) // 2
+        paths = left + passed[nodes - 1 : 2 * nodes - 1] * (right - left + np.uint8(1 << height))
+    rows, flat, starts = (
+        paths[0] + stage.first_branches[:, None],
+        values.ravel(),
+        np.arange(0, values.size, len(columns)),
+    )
+    for first, second, thresholds in stage.lower_tests:
+        differences = flat.take(first.take(rows) + starts) - flat.take(second.take(rows) + starts)
+        rows += rows + (differences > thresholds.take(rows))
+    return rows
 
 
 def summed(stage: StageTable, rows: Array) -> Array:
-    """(F, R or more) int32, from (T, F) rows."""
-    sums = np.add.reduce(stage.leaves.take(rows, 0), 0).view(stage.lane).astype(np.int32)
+    """(F, R or more) whole floats, from (T, F) rows."""
+    sums = np.add.reduce(stage.leaves.take(rows, 0), 0).view(stage.lane).astype(float)
     sums -= stage.bias
     return sums
 

@@ -19,9 +19,6 @@ class Runner(Protocol):
     def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
         """The end state of a fit that begins with the mean shape at `start`."""
 
-    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
-        """A new state: `state` with this cascade's stages added."""
-
 
 class Stepper(Protocol):
     """One frame's work on tracked faces. Each gets a new record, and the pixels for the reading cascades."""
@@ -83,6 +80,9 @@ class Backend(Protocol):
 
     def fill_strip(self, gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
         """Write a strip into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""
+
+    def changed_windows(self, atlas: np.ndarray, glance: np.ndarray, homes: np.ndarray) -> np.ndarray:
+        """The indices of the `homes` whose cells differ from an earlier `glance`, which becomes this atlas's."""
 
     def lay_out(self, detector: Detector, stride: int) -> Any:
         """The detector's trees as `scan` takes them, for an atlas with this row stride."""
