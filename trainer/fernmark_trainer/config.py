@@ -63,7 +63,7 @@ class TrainingConfig:
     readout_forests: int = 30
     follow_stages: int = 3  # of the cascade for tracked faces; 0 for none
     follow_forests: int = 20
-    occlusion_forests: int = 48
+    occlusion_forests: int = 96
     eye_forests: int = 20
     attribute_forests: int = 24
     verifier_trees: int = 640  # learned, like the detector, only where there are negatives; 0 for none

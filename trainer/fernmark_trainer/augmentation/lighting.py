@@ -21,7 +21,8 @@ def relight(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             angle = rng.normal(0, 0.6) + np.pi * rng.integers(2)
             axis = np.linspace(-1, 1, 24, dtype=np.float32)
             along = axis * np.cos(angle) + axis[:, None] * np.sin(angle) + rng.normal(0, 0.15)
-            shade -= rng.uniform(0, 0.8) * (1 + np.tanh(along / rng.uniform(0.08, 0.9)))
+            depth = rng.uniform(0, 0.8) if rng.random() < 0.85 else rng.uniform(0.8, 1.6)  # a lamp in a dark room
+            shade -= depth * (1 + np.tanh(along / rng.uniform(0.05, 0.9 if depth < 0.8 else 0.35)))
         lit *= cv2.resize(np.exp(shade - 0.5 * max(shade.max(), 0), dtype=np.float32), (side, side))
     gain = np.exp(rng.uniform(-1.8, 0)) if rng.random() < 0.08 else np.exp(rng.normal(0.08, 0.15))
     lit *= np.float32(gain)

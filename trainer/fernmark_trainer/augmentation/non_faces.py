@@ -15,7 +15,7 @@ from fernmark_trainer import shapes
 from fernmark_trainer.augmentation import lighting
 from fernmark_trainer.augmentation.canvases import Canvases, Renderer
 from fernmark_trainer.augmentation.negatives import varied_negative
-from fernmark_trainer.augmentation.occluders import occlude, texture
+from fernmark_trainer.augmentation.occluders import occlude, put_on_mask, texture
 from fernmark_trainer.augmentation.painting import resampled
 from fernmark_trainer.augmentation.sources import read_source
 from fernmark_trainer.parallel import run_all
@@ -39,7 +39,7 @@ def render_non_faces(
 
     The labels are the mean shape in the middle, which tells a fit where to start.
     """
-    side, finder = renderer.side, Finder(_lenient(detector), NumbaBackend())
+    side, scheme, finder = renderer.side, renderer.survey.scheme, Finder(_lenient(detector), NumbaBackend())
     canvases.truth[:], canvases.hidden[:] = (1 + 1j) * side / 2 + renderer.unit * renderer.survey.mean, False
 
     def render(first: int) -> None:
@@ -65,8 +65,9 @@ def render_non_faces(
             to_picture = np.array([[step, 0, left + margin], [0, step, top + margin]])
             canvas = cv2.warpAffine(gray, to_picture, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
             # Treated like the faces, or the treatment itself would give them away.
-            if rng.random() < 0.15:
-                occlude(canvas, canvases.truth[slot], renderer.unit, renderer.survey.scheme, renderer.materials, rng)
+            if rng.random() < 0.22:
+                paste = put_on_mask if scheme.mouth and rng.random() < 0.4 else occlude
+                paste(canvas, canvases.truth[slot], renderer.unit, scheme, renderer.materials, rng)
             canvases.pictures[slot] = renderer.with_levels(
                 lighting.relight(canvas, rng) if rng.random() < 0.6 else canvas
             )

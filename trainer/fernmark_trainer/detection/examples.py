@@ -78,7 +78,7 @@ class Miner:
         index = rng.integers(len(self._scales))
         picture = self._canvases.pictures[index, : self._canvases.pictures.shape[2]]
         face = self._centres[index], abs(self._scales[index])
-        found.append(self._accepted(finder, picture, 24, keep // 6 + 1, rng, face))
+        found.append(self._accepted(finder, picture, 24, keep // 3 + 1, rng, face))
         if rng.random() < 0.3:  # a face on its side or upside down, with its room
             toppled = np.ascontiguousarray(np.rot90(picture, int(rng.integers(1, 4))))
             found.append(self._accepted(finder, toppled, 48, keep // 6 + 1, rng))

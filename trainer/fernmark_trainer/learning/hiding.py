@@ -14,11 +14,11 @@ from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
 Array = np.ndarray
 VISIBLE, HIDDEN, UNKNOWN = range(3)
 FIRST_LOGIT = -4.0
-_DEPTH, _RATE, _LARGEST_STEP = 5, 0.5, 2.0
+_DEPTH, _RATE, _LARGEST_STEP = 4, 0.4, 2.0
 _DAMPING = 30  # added to each leaf's summed curvature
-_TREE_SAMPLES, _NEAR_PROBES = 40_000, (24, 42, 80)
+_TREE_SAMPLES, _NEAR_PROBES = 24_000, (24, 42, 80)
 _FAR_PROBES = 8  # which let a tree compare its place with the skin elsewhere
-_AIM, _REACH = 0.06, 0.15  # face units round a tree's point: what its tests are chosen for, and what its leaves change
+_AIM, _REACH = 0.06, 0.13  # face units round a tree's point: what its tests are chosen for, and what its leaves change
 _HIDDEN_WEIGHT = 2  # those who label occlusion miss much of it, so "visible" is trusted less than "hidden"
 _UNKNOWN_WEIGHT = 0.7
 

@@ -46,7 +46,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     values = np.ma.masked_invalid(table.values[:, table.columns(*names)])
     rarity = (np.abs(values - values.mean(axis=0)) / (values.std(axis=0) + 0.02)).filled(0).max(axis=1)
     trusted = np.array([face.made_from is None for face in shop.survey.faces]) * np.where(
-        shop.survey.is_frontal, 1, 0.5
+        shop.survey.is_frontal, 1, 0.25
     )
     mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=np.clip(rarity / 2.5, 0.6, 3) * trusted)
     fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)

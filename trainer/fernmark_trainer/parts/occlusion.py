@@ -19,7 +19,7 @@ from fernmark_trainer.workshop import Workshop
 
 _RANK = 24
 _STEEPNESS = -2 * hiding.FIRST_LOGIT  # from a state, about its half-way point, to a logit
-_SYNTHETIC_WEIGHT = 0.35  # beside real labels
+_SYNTHETIC_WEIGHT = 0.4  # beside real labels
 _JAW_SHARE = 0.5  # of the trees that another point gets
 
 

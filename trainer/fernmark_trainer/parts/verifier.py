@@ -25,7 +25,7 @@ _DEPTH, _RATE, _CANDIDATES, _TREE_SAMPLES = 6, 0.22, 400, 30000
 _TOGETHER = 2  # trees grown on the same weights
 _MOST_ERROR = 0.25  # of a fit that counts as lying on its face
 _MOST_HIDDEN = 0.8  # of the points; beyond it nobody could tell that there is a face
-_NON_FACE_POOLS = 2
+_NON_FACE_POOLS, _NON_FACE_STARTS = 3, 5
 
 
 def learn(shop: Workshop, model: ModelData) -> ModelData:
@@ -45,7 +45,8 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         for turn in range(_NON_FACE_POOLS):
             part = canvases.part(slice(3 * len(canvases.truth) // 4))
             draw_non_faces(shop, model, part, False, Stream.VERIFIER_NON_FACES, turn)
-            values.append(_non_face_fits(shop, model, part, 2, turn).read(probes, True))
+            others = _non_face_fits(shop, model, part, _NON_FACE_STARTS, turn)
+            values.append(others.read(probes, True).compress(_most_like_faces(others), axis=1))
         is_face = np.arange(sum(own.shape[1] for own in values)) < values[0].shape[1]
         return _boost(shop, probes, np.hstack(values), is_face, shapes.probe_places(model.mean_points, probes), rng)
 
@@ -75,6 +76,12 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
 
 def _non_face_fits(shop: Workshop, model: ModelData, canvases: Canvases, starts: int, turn: int) -> Samples:
     return shop.fits(model, canvases, starts, Stream.VERIFIER_NON_FACE_STARTS, turn=turn)
+
+
+def _most_like_faces(fits: Samples) -> np.ndarray:
+    """(N,) bool: the two best fits to each picture, by the read-out. A search too keeps the best of several tries."""
+    scores = fits.states[:, fits.layout.face_score].reshape(_NON_FACE_STARTS, -1)
+    return (np.argsort(np.argsort(-scores, axis=0, kind="stable"), axis=0) < 2).ravel()
 
 
 def _boost(
