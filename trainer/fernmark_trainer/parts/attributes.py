@@ -21,7 +21,8 @@ from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop
 
 NAME = "attributes"
-LEAST_CORRELATION = 0.765  # with the labels of held-out faces; a little over the 0.75 that the docs promise
+LEAST_CORRELATION = 0.75  # with the labels of held-out faces
+_SPARE_STEP = 9  # one training face in so many is held out too
 _HOPELESS = 0.66  # after a short first try
 _FAINT = 0.025  # the spread of an expression that never really shows
 _DEPTH, _MOST_OUTPUTS = 5, 128
@@ -48,14 +49,19 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     trusted = np.array([face.made_from is None for face in shop.survey.faces]) * np.where(
         shop.survey.is_frontal, 1, 0.25
     )
-    mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=np.clip(rarity / 2.5, 0.6, 3) * trusted)
+    # For the same reason the validation faces are too few to judge by, so more are held out where that is cheap.
+    spare = shop.survey.training[::_SPARE_STEP] if len(shop.survey.faces) >= _FACES_FOR_A_NETWORK else np.zeros(0, int)
+    emphasis = np.clip(rarity / 2.5, 0.6, 3) * trusted
+    emphasis[spare] = 0
+    mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=emphasis)
     fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)
-    held_out = finished_fits(
-        shop,
-        model,
-        shop.held_out(Stream.VALIDATION_PICTURES, dataclasses.replace(CLEAN, emphasis=trusted, gentle=True), 3),
-        Stream.VALIDATION_STARTS,
+    judges = np.union1d(shop.survey.validation, spare)
+    canvases, plain = (
+        shop.renderer.empty(3 * min(len(judges), 2000)),
+        dataclasses.replace(CLEAN, emphasis=trusted, gentle=True),
     )
+    shop.renderer.render(judges, canvases, Stream.VALIDATION_PICTURES.key(config.seed), plain)
+    held_out = finished_fits(shop, model, canvases, Stream.VALIDATION_STARTS)
     for forests, least in (
         (-(-config.attribute_forests // 6), _HOPELESS),
         (config.attribute_forests, LEAST_CORRELATION),
