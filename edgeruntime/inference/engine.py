@@ -10,6 +10,7 @@ from edgeruntime.detection.grouping import Boxes, Candidate, group_hits
 from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.errors import FernmarkError
+from edgeruntime.inference.checks import MIN_FACE_SIZE
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.face_forms import FaceForms
 from edgeruntime.inference.fit import Fit, Lead, LocatedFit
@@ -122,7 +123,8 @@ class Engine:
         if fit is None or known.hold_face(fit.box):
             return None
         x0, y0, x1, y1 = fit.box  # a profile is narrow
-        if max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share:
+        # Whoever asks for the smallest size wants all that can be seen.
+        if min_size > MIN_FACE_SIZE and max(x1 - x0, y1 - y0) < _SIZE_TOLERANCE * min_size * self.face_share:
             return None
         return fit if self.data.calibration or detector_sees(self.finder, gray, fit) else None
 

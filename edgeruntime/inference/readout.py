@@ -53,8 +53,11 @@ class Readout:
     def confidence(self, state: np.ndarray) -> float | None:
         return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), 0)[0]
 
+    def belief(self, state: np.ndarray, margin: float) -> float:
+        return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), margin)[1]
+
     def believes(self, state: np.ndarray, least: float, margin: float) -> bool:
-        return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), margin)[1] >= least
+        return self.belief(state, margin) >= least
 
     def sigma(self, state: np.ndarray) -> np.ndarray | None:
         """(n,) pixels."""

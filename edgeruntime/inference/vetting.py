@@ -1,6 +1,7 @@
 """Whether a fit lies on a face: the verifier's opinion, and what is tried before a search's candidate is believed."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,15 +12,16 @@ from edgeruntime.inference.fit import Fit, LocatedFit
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import RETRIES, start_in_box, vary
+from edgeruntime.inference.starts import RETRIES, SHRINKS, STEEP_ROLLS, Variation, start_in_box, vary
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.outputs import VERIFIER
-from edgeruntime.model.scales import SCORE_BITS, UNIT
+from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 
 UNDOUBTED = 0.5  # a belief that needs no second opinion
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
+_TINY_SIDE = 1.4 * WINDOW  # pixels
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 
 
@@ -44,23 +46,30 @@ class Vetter:
         readout, margins = self._readout, self._readout.margins
         evidence = math.log(candidate.score / (1 << SCORE_BITS))
         margin = margins.search - margins.evidence * evidence + margins.begin * repeated
-        start, state = self._best_start(gray, candidate, margin, retry)
+        # A face that is smaller than the smallest window gets only a few weak hits, and all are too large.
+        variations = SHRINKS if candidate.box[2] - candidate.box[0] < _TINY_SIDE else ()
+        if retry:
+            variations += RETRIES if repeated else RETRIES + STEEP_ROLLS
+        start, state = self._best_start(gray, candidate, margin, variations)
         if not readout.believes(state, min_confidence * _WORTH_MORE_STARTS, margin):
             return None
         state = self.verified(gray, self._fitter.improve(gray, start, state, self._data.starts), _ANY_LOGIT)
         fit = LocatedFit(state, readout, self._data)
         if known.dwarf(fit.box):  # an ear or a neck can pass for a doubtful face
             min_confidence = max(min_confidence, UNDOUBTED)
-        return fit if readout.believes(state, min_confidence, margin) else None
+        belief = readout.belief(state, margin)
+        if fit.confidence is not None:
+            fit.confidence = belief  # what barely passed must not be reported as sure
+        return fit if belief >= min_confidence else None
 
     def _best_start(
-        self, gray: np.ndarray, candidate: Candidate, margin: float, retry: bool
+        self, gray: np.ndarray, candidate: Candidate, margin: float, variations: Sequence[Variation]
     ) -> tuple[Similarity, np.ndarray]:
         """With its fit. A face may be rolled, or turned and so beside its window."""
         fitter, readout = self._fitter, self._readout
         upright = start_in_box(candidate.box, self._window_placement)
         start, state = upright, self.verified(gray, fitter.fit(gray, upright, 1))
-        for variation in RETRIES if retry else ():
+        for variation in variations:
             if readout.believes(state, UNDOUBTED, margin):
                 break
             other = self.verified(gray, fitter.fit(gray, vary(upright, variation), 1))
