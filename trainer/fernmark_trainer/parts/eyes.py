@@ -14,9 +14,11 @@ from fernmark_trainer.learning import reading
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.parts.outputs import Scaling, with_outputs
 from fernmark_trainer.streams import Stream
+from fernmark_trainer.survey import Survey
 from fernmark_trainer.workshop import Workshop
 
 _OPEN_GAP, _SHUT_GAP = 0.135, 0.075  # an eye's mean height over its width
+_GLANCE = 20  # degrees against the head
 _SHAKE = 0.008  # face units
 _SHUT_SHARE = 0.17  # of the pictures, for the faces that have an eye shut
 # Each cascade's depth, and how often a tree chooses its tests for each output. Lids are read in every tracked frame.
@@ -32,16 +34,16 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         model = with_outputs(model, name, None, ())
     if not (table.columns(*EYE_CLOSED) and scheme.mirror and len(scheme.left_eye) >= 4):
         return model
-    shut = (table.values[:, table.columns(*EYE_CLOSED)] > 0.6).any(axis=1)
-    emphasis = np.where(shut, np.clip(_SHUT_SHARE / (1 - _SHUT_SHARE) * (~shut).sum() / max(shut.sum(), 1), 1, 10), 1)
-    emphasis *= np.where([face.hidden is None for face in shop.survey.faces], 1, 2)
-    emphasis *= np.where(shop.survey.is_frontal, 1, 0.4)
-    mix = Mix(occluded=0.25, warped=0, eyes_shut=0.3, squeezed=0.45, gentle=True, emphasis=emphasis)
-    fits = shop.fits(model, shop.pool(Stream.EYE_PICTURES, mix), min(shop.config.starts, 3), Stream.EYE_STARTS)
-    _shake(fits, Stream.EYE_SHAKES.generator(shop.config.seed))
-    kept, probes = reading.usable(fits), patterns.eye_probes(model.mean_points, scheme.left_eye)
-    values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
-    for name, (depth, turns) in _CASCADES.items():
+    probes = patterns.eye_probes(model.mean_points, scheme.left_eye)
+    for turn, (name, (depth, turns)) in enumerate(_CASCADES.items()):
+        if name == IRISES and not table.columns(IRIS_X[0], LOOK_YAW):
+            continue
+        mix = _mix_for_lids(shop.survey) if name == EYES else _mix_for_irises(shop.survey)
+        canvases = shop.pool(Stream.EYE_PICTURES, mix, turn=turn)
+        fits = shop.fits(model, canvases, min(shop.config.starts, 3), Stream.EYE_STARTS)
+        _shake(fits, Stream.EYE_SHAKES.generator(shop.config.seed))
+        kept = reading.usable(fits)
+        values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
         if names := [output for output in turns if output in targets]:
             own = np.column_stack([targets[output][kept] for output in names])
             scaling = Scaling.of(names, own, both_ways=True)
@@ -52,6 +54,22 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
             model = with_outputs(model, name, cascade, scaling.outputs(name))
     shop.progress.advance(1, "eyes learned")
     return model
+
+
+def _mix_for_lids(survey: Survey) -> Mix:
+    table = survey.attributes
+    shut = (table.values[:, table.columns(*EYE_CLOSED)] > 0.6).any(axis=1)
+    emphasis = np.where(shut, np.clip(_SHUT_SHARE / (1 - _SHUT_SHARE) * (~shut).sum() / max(shut.sum(), 1), 1, 10), 1)
+    emphasis *= np.where([face.hidden is None for face in survey.faces], 1, 2)
+    emphasis *= np.where(survey.is_frontal, 1, 0.4)
+    return Mix(occluded=0.25, warped=0, eyes_shut=0.3, squeezed=0.45, gentle=True, emphasis=emphasis)
+
+
+def _mix_for_irises(survey: Survey) -> Mix:
+    """Few people who face the camera look far aside, so those get more copies."""
+    looks = np.nan_to_num(survey.attributes.values[:, survey.attributes.columns(LOOK_YAW)]).sum(axis=1)
+    emphasis = np.where(survey.is_frontal, np.minimum(1 + (looks / _GLANCE) ** 4, 3), 0.25)
+    return Mix(occluded=0.05, warped=0, eyes_shut=0, gentle=True, emphasis=emphasis)
 
 
 def _shake(fits: Samples, rng: np.random.Generator) -> None:
@@ -77,7 +95,8 @@ def _stage(
         is_wide = scaling.names[output] == EYE_COVERED[0] or rng.random() < 0.3
         return rng.permutation(len(probes) if is_wide else 2 * len(probes) // 3)[:56], np.eye(len(turns))[:, [output]]
 
-    trees = reading.regress(values, scaling.standard(targets), plan, shop.config.eye_forests, depth, rng)
+    forests = round(shop.config.eye_forests * (1.5 if len(turns) > 2 else 1))  # more outputs need more
+    trees = reading.regress(values, scaling.standard(targets), plan, forests, depth, rng)
     return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
 
