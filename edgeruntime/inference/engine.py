@@ -39,7 +39,8 @@ _WORTH_LENDING = 0.1
 _RESCUE_STARTS = 4
 _PIXELS = 1 / PIXEL  # from Q16
 _as_place = functools.partial(tuple.__new__, Similarity)  # `Similarity(*numbers)` without its call into Python
-_STILL_AS_SURE = 0.7  # a followed face that keeps this share of its last confidence needs no second opinion
+# Shares of a followed face's last confidence. Below one it goes to the main cascade, below the other to the verifier.
+_STILL_AS_SURE, _UNSHAKEN = 0.7, 0.85
 
 
 class Engine:
@@ -145,13 +146,17 @@ class Engine:
             confidence, belief = readout.judge(
                 summary[slots.FACE_SCORE], summary[slots.FIT_SCORE], readout.margins.follow
             )
+            lead = leads[index]
+            before, trusted = lead.last.confidence or 0, lead.last.trusted_frames - 1
             # A face that was hard for the main cascade too is not handed over again and again.
-            if belief >= min_confidence and (
-                belief >= UNDOUBTED or belief >= _STILL_AS_SURE * (leads[index].last.confidence or 0)
-            ):
-                fits.append(self._settled(gray, readout, record, summary, pixels, confidence))
+            if belief < min_confidence or (belief < UNDOUBTED and belief < _STILL_AS_SURE * before):
+                trusted = -1
+            elif trusted < 0 or belief < _UNSHAKEN * before:
+                trusted = self._vetter.audit(gray, record[self._state], min_confidence)
+            if trusted < 0:
+                fits.append(self._fit_again(gray, lead, min_confidence))
             else:
-                fits.append(self._fit_again(gray, leads[index], min_confidence))
+                fits.append(self._settled(gray, readout, record, summary, pixels, confidence, trusted))
         return fits
 
     def _fit_again(self, gray: np.ndarray, lead: Lead, min_confidence: float) -> Fit | None:
@@ -182,7 +187,8 @@ class Engine:
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:
         """A fit of the main cascade as a tracked face's, smoothed on from the `last` one."""
         record, pixels = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
-        return self._settled(gray, fit.readout, record, record[self._summary].tolist(), pixels, fit.confidence)
+        trusted = self._vetter.trust(self._readout.face_logit(fit.state)) if self.data.calibration else 0
+        return self._settled(gray, fit.readout, record, record[self._summary].tolist(), pixels, fit.confidence, trusted)
 
     def face(self, gray: np.ndarray, fit: Fit, view: View, id: int | None = None, smooth: bool = False) -> Face:
         if fit.pixels is None:
@@ -202,11 +208,14 @@ class Engine:
         summary: list[int],
         pixels: np.ndarray,
         confidence: float | None,
+        trusted_frames: float,
     ) -> Fit:
         x, y, cos, sin, x0, y0, x1, y1 = summary[: slots.FACE_SCORE]
         state, (height, width) = record[self._state], gray.shape
         box = x0 * _PIXELS, y0 * _PIXELS, x1 * _PIXELS, y1 * _PIXELS
-        fit = Fit(state, readout, _as_place((x, y, cos, sin)), box, confidence, True, record, pixels)
+        fit = Fit(
+            state, readout, _as_place((x, y, cos, sin)), box, confidence, True, record, pixels, None, trusted_frames
+        )
         if self.lids.are_learned:
             fit.eyes = self.lids.eyes_open(summary[slots.EYE_OUTPUTS :], fit, height, width)
         elif self.measures.eyes:

@@ -23,6 +23,7 @@ class Fit:
     record: np.ndarray | None = None
     pixels: np.ndarray | None = None  # for the reading cascades
     eyes: tuple[float, float] | None = None  # how open, from 0 to 1; NaN if covered
+    trusted_frames: float = 0  # how many more the short cascade may follow it for before the verifier looks again
 
 
 class LocatedFit(Fit):
@@ -31,6 +32,7 @@ class LocatedFit(Fit):
     def __init__(self, state: np.ndarray, readout: Readout, model: ModelData) -> None:
         self.state, self.readout, self._model, self.confidence = state, readout, model, readout.confidence(state)
         self.confirmed, self.record, self.pixels, self.eyes = True, None, None, None
+        self.trusted_frames = 0
 
     @lazy
     def place(self) -> Similarity:

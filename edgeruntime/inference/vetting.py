@@ -21,6 +21,7 @@ from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 
 UNDOUBTED = 0.5  # a belief that needs no second opinion
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
+_TRUSTED_FRAMES, _MOST_TRUSTED_FRAMES = 4, 30  # for each unit of logit beyond the margin, and in all
 _TINY_SIDE = 1.4 * WINDOW  # pixels
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 
@@ -33,11 +34,22 @@ class Vetter:
 
     def verified(self, gray: np.ndarray, state: np.ndarray, least_logit: float = _HOPELESS_LOGIT) -> np.ndarray:
         """The state, in which the verifier's opinion has replaced the read-out's, unless that is hopeless."""
-        verifier, readout = self._verifier, self._readout
-        if verifier and readout.face_logit(state) > least_logit:
-            values = verifier.values(VERIFIER, verifier.pixels(gray, state), state).tolist()
-            readout.set_face_logit(state, *verifier.named(VERIFIER, values).values())
+        if self._verifier and self._readout.face_logit(state) > least_logit:
+            self._readout.set_face_logit(state, _logit(self._verifier, gray, state))
         return state
+
+    def trust(self, logit: float) -> float:
+        """The frames for which a face with this logit may be followed unchecked."""
+        spare = logit - self._readout.margins.follow / UNIT
+        return min(_TRUSTED_FRAMES * max(spare, 0), _MOST_TRUSTED_FRAMES) if self._verifier else math.inf
+
+    def audit(self, gray: np.ndarray, state: np.ndarray, min_confidence: float) -> float:
+        """`trust` in a fit of the short cascade, which can settle on a look-alike and be sure of it. -1 if doubted."""
+        if self._verifier is None:
+            return math.inf
+        logit = _logit(self._verifier, gray, state)
+        odds = math.exp(min(logit - self._readout.margins.follow / UNIT, 30))
+        return self.trust(logit) if odds / (1 + odds) >= min_confidence else -1
 
     def believed_fit(
         self, gray: np.ndarray, candidate: Candidate, known: Boxes, min_confidence: float, repeated: bool, retry: bool
@@ -76,6 +88,12 @@ class Vetter:
             if readout.merit(other) > readout.merit(state):
                 start, state = vary(upright, variation), other
         return start, state
+
+
+def _logit(verifier: Readings, gray: np.ndarray, state: np.ndarray) -> float:
+    values = verifier.values(VERIFIER, verifier.pixels(gray, state), state).tolist()
+    (logit,) = verifier.named(VERIFIER, values).values()
+    return logit
 
 
 def detector_sees(finder: Finder, gray: np.ndarray, fit: Fit) -> bool:
