@@ -36,7 +36,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         return model
     probes = patterns.eye_probes(model.mean_points, scheme.left_eye)
     for turn, (name, (depth, turns)) in enumerate(_CASCADES.items()):
-        if name == IRISES and not table.columns(IRIS_X[0], LOOK_YAW):
+        if not any(map(table.columns, turns)):
             continue
         mix = _mix_for_lids(shop.survey) if name == EYES else _mix_for_irises(shop.survey)
         canvases = shop.pool(Stream.EYE_PICTURES, mix, turn=turn)

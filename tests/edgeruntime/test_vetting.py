@@ -1,0 +1,62 @@
+"""What is tried before a fit is believed, and for how long a followed face goes unchecked."""
+
+import cv2
+import numpy as np
+import pytest
+
+from edgeruntime import Tracker
+from edgeruntime.inference import vetting
+from fernmark_trainer import load_dataset
+
+
+def test_steep_retries_find_more_rolled_faces(model, data, monkeypatch):
+    pictures = []
+    for index, face in enumerate(load_dataset(data / "faces/test-lfpw").faces[:40]):
+        gray, turn = face.read(), cv2.getRotationMatrix2D(tuple(face.points.mean(axis=0)), 58 * (-1) ** index, 1)
+        pictures.append(cv2.warpAffine(gray, turn, gray.shape[::-1]))
+
+    def found():
+        return sum(any(abs(face.pose["roll"]) > 35 for face in model.detect(gray)) for gray in pictures)
+
+    with_them = found()
+    monkeypatch.setattr(vetting, "STEEP_ROLLS", ())
+    assert with_them >= found() + 4
+
+
+def test_the_smallest_size_takes_faces_below_the_smallest_window(model, data, monkeypatch):
+    pictures = []
+    for face in load_dataset(data / "faces/test-lfpw").faces[:60]:
+        factor = 17 / np.ptp(face.points[:, 0])
+        pictures.append(cv2.resize(face.read(), None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA))
+
+    def found(min_size):
+        return sum(bool(model.detect(gray, min_size)) for gray in pictures)
+
+    with_smaller_starts = found(24)
+    assert found(26) < with_smaller_starts / 3
+    monkeypatch.setattr(vetting, "SHRINKS", ())
+    assert with_smaller_starts >= found(24) + 3
+
+
+def test_a_face_that_barely_passes_is_not_reported_as_sure(model, hopper, monkeypatch):
+    sure = model.detect(hopper)[0].confidence
+    for logit in np.arange(8, 0, -0.25):  # the verifier grows less sure, until the face is refused
+        monkeypatch.setattr(vetting, "_logit", lambda *_, logit=logit: logit)
+        if not (faces := model.detect(hopper)):
+            break
+        last = faces[0].confidence
+    assert last < 0.15 < 0.9 < sure
+
+
+@pytest.mark.parametrize(("logit", "most_frames"), [(3, 1), (20, 32)])
+def test_a_followed_face_is_dropped_once_the_verifier_doubts_it(model, hopper, monkeypatch, logit, most_frames):
+    """The picture stays, so the short cascade alone would follow it for ever."""
+    tracker, opinion = Tracker(model, max_faces=1), [20]
+    monkeypatch.setattr(vetting, "_logit", lambda *_: opinion[0])
+    assert tracker.update(hopper, 0)
+    opinion[0] = logit
+    assert all(tracker.update(hopper, frame / 30) for frame in range(1, 40))
+    opinion[0] = -8
+    seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(40, 80)]
+    assert not any(seen[most_frames - 1 :])
+    assert seen[0] == (logit == 20)
