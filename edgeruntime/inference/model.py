@@ -11,6 +11,7 @@ from edgeruntime.inference.engine import Engine
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
 from edgeruntime.inference.starts import MAX_STARTS
+from edgeruntime.inference.vetting import is_part_of_another
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import DEFAULT_MODEL, read_model, write_model
@@ -75,6 +76,7 @@ class Model:
             if fit := engine.verify(gray, candidate, known, min_size, min_confidence):
                 fits.append(fit)
                 known.add(fit.box)
+        fits = [fit for fit in fits if not is_part_of_another(fit, known)]  # the part may have come before its face
         fits.sort(key=lambda fit: fit.box[0] - fit.box[2])
         return [engine.face(gray, fit, View(gray.shape[0], gray.shape[1], field_of_view)) for fit in fits[:max_faces]]
 

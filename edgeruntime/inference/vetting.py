@@ -66,13 +66,10 @@ class Vetter:
         if not readout.believes(state, min_confidence * _WORTH_MORE_STARTS, margin):
             return None
         state = self.verified(gray, self._fitter.improve(gray, start, state, self._data.starts), _ANY_LOGIT)
-        fit = LocatedFit(state, readout, self._data)
-        if known.dwarf(fit.box):  # an ear or a neck can pass for a doubtful face
-            min_confidence = max(min_confidence, UNDOUBTED)
-        belief = readout.belief(state, margin)
+        fit, belief = LocatedFit(state, readout, self._data), readout.belief(state, margin)
         if fit.confidence is not None:
             fit.confidence = belief  # what barely passed must not be reported as sure
-        return fit if belief >= min_confidence else None
+        return fit if belief >= min_confidence and not is_part_of_another(fit, known) else None
 
     def _best_start(
         self, gray: np.ndarray, candidate: Candidate, margin: float, variations: Sequence[Variation]
@@ -94,6 +91,11 @@ def _logit(verifier: Readings, gray: np.ndarray, state: np.ndarray) -> float:
     values = verifier.values(VERIFIER, verifier.pixels(gray, state), state).tolist()
     (logit,) = verifier.named(VERIFIER, values).values()
     return logit
+
+
+def is_part_of_another(fit: Fit, known: Boxes) -> bool:
+    """An ear or a neck can pass for a doubtful face."""
+    return fit.confidence is not None and fit.confidence < UNDOUBTED and known.dwarf(fit.box)
 
 
 def detector_sees(finder: Finder, gray: np.ndarray, fit: Fit) -> bool:

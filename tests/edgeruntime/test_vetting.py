@@ -6,6 +6,7 @@ import pytest
 
 from edgeruntime import Tracker
 from edgeruntime.inference import vetting
+from edgeruntime.inference.engine import Engine
 from fernmark_trainer import load_dataset
 
 
@@ -60,3 +61,18 @@ def test_a_followed_face_is_dropped_once_the_verifier_doubts_it(model, hopper, m
     seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(40, 80)]
     assert not any(seen[most_frames - 1 :])
     assert seen[0] == (logit == 20)
+
+
+@pytest.mark.parametrize(("confidence", "count"), [(0.3, 1), (0.8, 2)])
+def test_a_doubtful_face_on_a_neck_goes_even_if_it_is_found_first(model, hopper, monkeypatch, confidence, count):
+    boxes = iter([(210, 315, 310, 400), (178, 162, 354, 332)])
+
+    def verify(engine, gray, *_):
+        box = next(boxes)
+        fit = engine.locate(gray, box, 1)
+        fit.box, fit.confidence = box, confidence
+        return fit
+
+    monkeypatch.setattr(Engine, "search", lambda *_: [None, None])
+    monkeypatch.setattr(Engine, "verify", verify)
+    assert len(model.detect(hopper)) == count
