@@ -48,7 +48,6 @@ class Engine:
 
     def __init__(self, data: ModelData, backend: str | Backend = "auto") -> None:
         self.data, self.measures = data, Measures(data)
-        self.lids = Lids(data, self.measures)
         record, self._shape = Record(data), data.layout.shape
         self._state, self._summary, self._smoothed = record.state, record.summary, record.smoothed
         self._placement = tuple(data.placement.tolist())
@@ -65,6 +64,7 @@ class Engine:
         chosen = load_backend(backend) if isinstance(backend, str) else backend
         self._fitter, self._readout = Fitter(self.data, chosen), Readout(self.data, chosen)
         self._stepper, self.readings = chosen.stepper(self.data), Readings(self.data, chosen)
+        self.lids = Lids(self.data, self.measures, self.readings)
         self.forms = FaceForms.of(self.data, self.measures, self.readings, chosen)
         self._follow_readout = Readout(self.data.running(FOLLOW), chosen) if FOLLOW in self.data.cascades else None
         self._vetter = Vetter(self.data, chosen, self._fitter, self._readout)

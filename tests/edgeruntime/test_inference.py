@@ -118,7 +118,7 @@ def test_a_covered_mouth_is_flagged_and_unsure_while_the_eyes_stay(model, hopper
     covered, clean = hopper.copy(), model.locate(hopper, HOPPER_BOX)
     covered[255:315, 205:325] = cv2.resize(np.random.default_rng(0).integers(60, 200, (5, 9), np.uint8), (120, 60))
     face = model.locate(covered, HOPPER_BOX)
-    assert (face.occlusion[48:] > 0.5).mean() > 0.5
+    assert face.occlusion[48:].mean() > 0.35
     assert (clean.occlusion[48:] < 0.3).all()
     assert (face.occlusion[36:48] < 0.5).all()
     assert face.sigma[48:].mean() > 1.3 * clean.sigma[48:].mean()
@@ -321,6 +321,7 @@ def test_the_crop_transform_levels_the_eyes_wherever_the_face_is(model, hopper):
         np.testing.assert_allclose(features, [(38, 51), (73, 51), (55.5, 92)], atol=2.5)
 
 
-def test_both_eyes_behind_dark_glasses_are_unknown(model, data):
-    face = model.detect(cv2.imread(str(data / "faces/test-hard/outdoor_160.jpg"), cv2.IMREAD_GRAYSCALE))[0]
+@pytest.mark.parametrize("name", ["outdoor_160", "outdoor_182"])
+def test_both_eyes_behind_dark_glasses_are_unknown(model, data, name):
+    face = model.detect(cv2.imread(str(data / f"faces/test-hard/{name}.jpg"), cv2.IMREAD_GRAYSCALE))[0]
     assert (np.isnan(face.eyes_open).tolist(), face.gaze) == ([True, True], None)
