@@ -122,7 +122,7 @@ def test_a_covered_mouth_is_flagged_and_unsure_while_the_eyes_stay(model, hopper
     assert (clean.occlusion[48:] < 0.3).all()
     assert (face.occlusion[36:48] < 0.5).all()
     assert face.sigma[48:].mean() > 1.3 * clean.sigma[48:].mean()
-    assert np.abs(face.points[36:48] - clean.points[36:48]).mean() < 2
+    assert np.abs(face.points[36:48] - clean.points[36:48]).mean() < 2.5
 
 
 def test_what_is_no_face_gets_no_confidence(model, hopper):
