@@ -12,6 +12,7 @@ from edgeruntime.inference.model import DEFAULT_MIN_SIZE, Model
 
 log = logging.getLogger("fernmark")
 _SURE = 0.75  # a sideways face can give a false one on its chin, but a less certain one
+_UPRIGHT = 45  # degrees of roll
 _SMALLEST_SHARE = 1 / 7  # of the shorter side: whoever sets up a camera is near it, and large faces are cheap to find
 _FIRST_LOOK_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
 _PAUSE_GROWTH = 1.25
@@ -46,7 +47,10 @@ def rotation_advice(model: Model, gray: np.ndarray, rotate: int) -> str | None:
 
 
 def _is_sure(face: Face) -> bool:
-    return face.confidence is None or face.confidence >= _SURE
+    """That it is an upright face. `detect` finds some that lie on their sides, where the tracker would not."""
+    if face.confidence is not None and face.confidence < _SURE:
+        return False
+    return face.pose is None or abs(face.pose["roll"]) < _UPRIGHT
 
 
 class RotationWatch:
