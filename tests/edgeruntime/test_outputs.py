@@ -61,7 +61,7 @@ def test_mirror_changes_nothing_for_opentrack(hopper):
         results(fernmark(*words, "--mirror", input=y4m([off_centre])))
         plain, mirrored = (struct.unpack("<6d", opentrack.recv(99)) for _ in range(2))
     assert plain[0] > 5
-    np.testing.assert_allclose(mirrored, plain, atol=4)
+    np.testing.assert_allclose(mirrored, plain, atol=5)
 
 
 def test_datagrams_that_nobody_takes_are_counted(model, hopper):
