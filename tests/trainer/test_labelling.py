@@ -154,7 +154,7 @@ def test_real_profiles_are_labelled_with_their_far_side_hidden(teacher, data):
     assert -90 < np.median([label["attributes"]["yaw"] for label in found]) < -78
     hidden = np.mean([keypoints(label)[:, 2] == 1 for label in found], axis=0)
     assert hidden[[*range(8), *range(36, 42)]].min() > 0.8
-    assert hidden[[*range(10, 17), 30, *range(42, 48)]].max() == 0
+    assert hidden[[*range(9, 17), 30, *range(43, 48)]].max() == 0  # the inner corner may just be hidden
 
 
 def test_pitch_and_gaze_follow_the_marker_that_people_faced(teacher, data):
