@@ -66,9 +66,18 @@ class Workshop:
         self.renderer.render(self.survey.training, canvases, seed, mix, self.progress.keep_alive)
         return canvases
 
-    def held_out(self, stream: Stream, mix: Mix, copies: int = 100) -> Canvases:
-        canvases = self.renderer.empty(min(_HELD_OUT_PICTURES, copies * len(self.survey.validation)))
-        self.renderer.render(self.survey.validation, canvases, stream.key(self.config.seed), mix)
+    def held_out(
+        self,
+        stream: Stream,
+        mix: Mix,
+        copies: int = 100,
+        faces: np.ndarray | None = None,
+        most: int = _HELD_OUT_PICTURES,
+    ) -> Canvases:
+        """Pictures of the validation faces, or of the `faces` that a part has held out for itself."""
+        faces = self.survey.validation if faces is None else faces
+        canvases = self.renderer.empty(min(most, copies * len(faces)))
+        self.renderer.render(faces, canvases, stream.key(self.config.seed), mix)
         return canvases
 
     def fits(

@@ -55,12 +55,8 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     emphasis[spare] = 0
     mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=emphasis)
     fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)
-    judges = np.union1d(shop.survey.validation, spare)
-    canvases, plain = (
-        shop.renderer.empty(3 * min(len(judges), 2000)),
-        dataclasses.replace(CLEAN, emphasis=trusted, gentle=True),
-    )
-    shop.renderer.render(judges, canvases, Stream.VALIDATION_PICTURES.key(config.seed), plain)
+    judges, plain = np.union1d(shop.survey.validation, spare), dataclasses.replace(CLEAN, emphasis=trusted, gentle=True)
+    canvases = shop.held_out(Stream.VALIDATION_PICTURES, plain, 3, judges, most=6000)
     held_out = finished_fits(shop, model, canvases, Stream.VALIDATION_STARTS)
     for forests, least in (
         (-(-config.attribute_forests // 6), _HOPELESS),
