@@ -55,7 +55,7 @@ class Engine:
         self.face_share = min(int(data.detector.placement[2]) / UNIT, 1.0) if data.detector else 1.0
         self._lender: Engine | None = None
         self.use_backend(backend)
-        # A model with a borrowed detector never learned its mistakes, so the lender vets each candidate first.
+        # A model with a borrowed detector never learned its mistakes, so the lender vets and centres each candidate.
         if data.detector and "detector" in data.metadata:
             self._lender = Engine(read_model(), self.backend)
 
@@ -88,6 +88,12 @@ class Engine:
         plans = plan_search(gray.shape[0], gray.shape[1], int(min_size))
         return group_hits(finder.hits(gray, plans[0]), finder.detector.min_score) if plans else []
 
+    def lent_windows(self, gray: np.ndarray, min_size: float) -> list[Box]:
+        """The windows from which a model that borrows this one's detector would start."""
+        candidates = self.search(gray, min_size)
+        fits = (self.verify(gray, candidate, Boxes(), min_size, _WORTH_LENDING) for candidate in candidates)
+        return [self._vetter.window_round(fit) for fit in fits if fit]
+
     def search_on(self, gray: np.ndarray, sweep: Sweep, rounds: float, known: Sequence[Box]) -> list[Candidate]:
         """The same for the next part of a sweep."""
         return sweep.advance(self.finder, gray, rounds, known)
@@ -115,10 +121,11 @@ class Engine:
         """
         if known.hold_face(candidate.box):
             return None
-        if self._lender and not self._lender.verify(
-            gray, candidate, known, min_size, _WORTH_LENDING, repeated, thorough
-        ):
-            return None
+        if lender := self._lender:
+            vetted = lender.verify(gray, candidate, known, min_size, _WORTH_LENDING, repeated, thorough)
+            if vetted is None:
+                return None
+            candidate = Candidate(lender._vetter.window_round(vetted), candidate.score)
         retry = candidate.score * (4 if thorough else 1) >= self.finder.detector.strong_score
         fit = self._vetter.believed_fit(gray, candidate, known, min_confidence, repeated, retry)
         if fit is None or known.hold_face(fit.box):

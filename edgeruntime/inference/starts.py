@@ -2,7 +2,7 @@
 
 import math
 
-from edgeruntime.model.geometry import Similarity
+from edgeruntime.model.geometry import Box, Similarity
 from edgeruntime.model.scales import PIXEL, UNIT_BITS, round_shift
 
 # Changes to a start, Q8: shift x and y in face units, then scale times the cosine and sine of a roll.
@@ -31,6 +31,14 @@ def start_in_box(box: tuple[float, ...], placement: tuple[int, ...]) -> Similari
     across, down, width = placement
     x, y = ((x0 + x1) >> 1) + (size * across >> UNIT_BITS), ((y0 + y1) >> 1) + (size * down >> UNIT_BITS)
     return Similarity(x, y, size * width >> UNIT_BITS, 0)
+
+
+def square_for(start: Similarity, placement: tuple[int, ...]) -> Box:
+    """The inverse of `start_in_box`, but for the roll."""
+    across, down, width = placement
+    size = (math.isqrt(start.cos**2 + start.sin**2) << UNIT_BITS) // width
+    x0, y0 = start.x - (size * across >> UNIT_BITS) - size // 2, start.y - (size * down >> UNIT_BITS) - size // 2
+    return x0 / PIXEL, y0 / PIXEL, (x0 + size) / PIXEL, (y0 + size) / PIXEL
 
 
 def vary(start: Similarity, variation: Variation) -> Similarity:

@@ -12,10 +12,10 @@ from edgeruntime.inference.fit import Fit, LocatedFit
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import RETRIES, SHRINKS, STEEP_ROLLS, Variation, start_in_box, vary
+from edgeruntime.inference.starts import RETRIES, SHRINKS, STEEP_ROLLS, Variation, square_for, start_in_box, vary
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData
-from edgeruntime.model.geometry import Similarity
+from edgeruntime.model.geometry import Box, Similarity
 from edgeruntime.model.outputs import VERIFIER
 from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 
@@ -70,6 +70,10 @@ class Vetter:
         if fit.confidence is not None:
             fit.confidence = belief  # what barely passed must not be reported as sure
         return fit if belief >= min_confidence and not is_part_of_another(fit, known) else None
+
+    def window_round(self, fit: Fit) -> Box:
+        """Where a flawless detector would have put this face's window."""
+        return square_for(self._fitter.start_for(fit.state), self._window_placement)
 
     def _best_start(
         self, gray: np.ndarray, candidate: Candidate, margin: float, variations: Sequence[Variation]

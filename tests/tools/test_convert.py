@@ -71,7 +71,7 @@ def test_dlibs_68_points_convert_detect_and_lose_a_face_at_a_cut(tmp_path, hoppe
     expected = dlibs_points(dlib.shape_predictor(str(DLIB_MODEL)), hopper, box)
     assert np.linalg.norm(model.locate(hopper, box).points - expected, axis=1).mean() < 3.5  # of 180 px
     assert (
-        np.linalg.norm(model.detect(hopper)[0].points - load_model().detect(hopper)[0].points, axis=1)[27:].mean() < 5
+        np.linalg.norm(model.detect(hopper)[0].points - load_model().detect(hopper)[0].points, axis=1)[27:].mean() < 4
     )
     np.testing.assert_array_equal(
         load_model(tmp_path / "dlib.fmk", "numpy").locate(hopper, box).points, model.locate(hopper, box).points
@@ -154,8 +154,13 @@ def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
     assert [line.split()[0] for line in done.stdout.splitlines()[:3]] == ["error", "before", "after"]
     assert (tmp_path / "m.fmk").stat().st_size < DEFAULT_MODEL.stat().st_size
     eyes = load_model(tmp_path / "m.fmk")
-    for face in (eyes.detect(hopper)[0], eyes.locate(hopper, faces.HOPPER_BOX), Tracker(eyes).update(hopper, 0)[0]):
-        assert np.abs(face.points - model.detect(hopper)[0].points[36:48]).mean() < 2.5
+    for find in (
+        lambda own: own.detect(hopper)[0],
+        lambda own: own.locate(hopper, faces.HOPPER_BOX),
+        lambda own: Tracker(own).update(hopper, 0)[0],
+    ):
+        face = find(eyes)
+        assert np.abs(face.points - find(model).points[36:48]).mean() < 1.2
         assert (face.sigma.shape, face.occlusion.shape, face.pose is None) == ((12,), (12,), False)
     assert json.loads(succeeded(fernmark("inspect", tmp_path / "m.fmk", "--json")).stdout)["reported_points"] == list(
         range(36, 48)

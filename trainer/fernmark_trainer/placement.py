@@ -36,8 +36,7 @@ def box_placement(survey: Survey) -> np.ndarray:
 
 def window_placement(survey: Survey) -> np.ndarray:
     """For the windows of the packaged detector."""
-    engine = engine_of(load_model())
-    return _placement_of_found(survey, lambda gray, size: [found.box for found in engine.search(gray, size)])
+    return _placement_of_found(survey, engine_of(load_model()).lent_windows)
 
 
 def _placement_of_found(survey: Survey, find: Callable[[np.ndarray, float], list[Box]]) -> np.ndarray:

@@ -16,7 +16,7 @@ from fernmark_trainer.datasets.scheme_choice import scheme_for_shape
 
 # The median box of dlib's frontal detector against the packaged detector's window, on the 300-W training faces:
 # the offset of its centre and its size, both in windows.
-HOG_BOX = (-0.04j, 1.093)
+HOG_BOX = (-0.055j, 1.05)
 _MATCHED_FACES = 300
 _FARTHEST_PROBE = 4  # face units
 
@@ -75,7 +75,7 @@ def _typical_box(packaged: Model, dataset: Dataset) -> tuple[complex, float]:
     for face in boxed[:: len(boxed) // _MATCHED_FACES + 1]:
         assert face.box is not None
         x0, y0, x1, y1 = face.box
-        windows = [window.box for window in engine_of(packaged).search(face.read(), max(24, 0.5 * (x1 - x0)))]
+        windows = engine_of(packaged).lent_windows(face.read(), max(24, 0.5 * (x1 - x0)))
         for left, top, right, bottom in [window for window in windows if same_face(window, face.box)][:1]:
             across, down = (x0 + x1 - left - right) / 2, (y0 + y1 - top - bottom) / 2
             found.append(np.array([across, down, np.sqrt((x1 - x0) * (y1 - y0))]) / (right - left))
