@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeruntime.model.arrays import Stage
 from fernmark_trainer import shapes
+from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning.clusters import CLUSTER_COUNTS, cluster_landmarks
 from fernmark_trainer.learning.ferns import learn_fern_stage
@@ -36,14 +37,14 @@ def mean_error(samples: Samples) -> float:
     return float(100 * (np.abs(samples.shapes() - truth).mean(axis=1) / units).mean())
 
 
-def choose_clusters(survey: Survey, training: Samples, validation: Samples, config: TrainingConfig) -> np.ndarray:
+def choose_clusters(survey: Survey, canvases: Canvases, validation: Samples, config: TrainingConfig) -> np.ndarray:
     """(n,) the clustering whose ferns do best on the validation faces, after a short run of shared GPRT stages."""
     short = dataclasses.replace(
         config, gprt_stages=7, forests=12, tree_samples=24000, fern_stages=3, whole_face_stages=0
     )
-    few = training.canvases.part(slice(12000))
-    starts = box_starts(training.model, few, 2, Stream.CLUSTER_STARTS.generator(config.seed))
-    sets = Samples(training.model, few, starts), validation.copy()
+    few = canvases.part(slice(12000))
+    starts = box_starts(validation.model, few, 2, Stream.CLUSTER_STARTS.generator(config.seed))
+    sets = Samples(validation.model, few, starts), validation.copy()
     plans = plan_stages(short)
 
     def run(sets: tuple[Samples, ...], plans: list[StagePlan], recipe: TrainingConfig) -> None:

@@ -19,6 +19,7 @@ class StagePlan:
     with_occlusion: bool
     measures_light: bool
     forests: int
+    lateness: float  # from 0, where fits are far off, to 1, where they are polished
 
 
 def plan_stages(config: TrainingConfig) -> list[StagePlan]:
@@ -29,7 +30,7 @@ def plan_stages(config: TrainingConfig) -> list[StagePlan]:
     for index, scale in enumerate(np.geomspace(config.pattern_first, config.pattern_last, count).tolist()):
         fern = index - config.gprt_stages
         kind = GPRT if fern < 0 else WHOLE_FACE_FERNS if fern < config.whole_face_stages else CLUSTERED_FERNS
-        progress = min(index / max(0.8 * ((config.gprt_stages or count) - 1), 1), 1)
+        progress = min(index / max(0.9 * ((config.gprt_stages or count) - 1), 1), 1)
         # One short of a multiple of 16: with its variance, a leaf then fills whole vectors.
         rank = min(16 * max(int(0.5 + (config.rank + 1) * (0.15 + 0.85 * progress) / 16), 1) - 1, config.rank)
         share = 1 if config.probes_per_point == 43 else 0.35 + 0.65 * progress
@@ -45,6 +46,7 @@ def plan_stages(config: TrainingConfig) -> list[StagePlan]:
                 with_occlusion,
                 index in (0, on_the_face),
                 config.forests,
+                index / max(count - 1, 1),
             )
         )
     return plans
@@ -57,5 +59,6 @@ def plan_follow_stages(config: TrainingConfig) -> list[StagePlan]:
         progress = index / max(count - 1, 1)
         rank = min(16 * round(2 + 2 * progress) - 1, config.rank)
         probes = config.probes_per_point * (0.45 + 0.2 * progress)
-        plans.append(StagePlan(index, GPRT, scale, rank, probes, False, index == 0, config.follow_forests))
+        lateness = 0.4 + 0.5 * progress
+        plans.append(StagePlan(index, GPRT, scale, rank, probes, False, index == 0, config.follow_forests, lateness))
     return plans

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import os
 import re
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,6 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scheme import Scheme
-from edgeruntime.sources.pictures import list_pictures, read_picture
 from fernmark_trainer import shapes
 from fernmark_trainer.attributes import Attributes, collect_attributes
 from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
@@ -152,26 +150,6 @@ def _depths(
     sizes = np.abs(shapes.fit_similarity(mean, labels[level])[0])
     depths = (np.array([dataset.faces[index].depths for index in level]) / sizes[:, None]).mean(axis=0)
     return (depths + depths[list(scheme.mirror)]) / 2
-
-
-def check_negatives(folder: Path | None) -> tuple[list[Path], list[int]]:
-    """The photographs in a folder, and their checksums. Raises DatasetError, naming all that cannot be read."""
-    if folder is None:
-        return [], []
-    paths = list_pictures(Path(folder))
-    if not paths:
-        raise DatasetError(f"{folder}: {'no pictures in this folder' if Path(folder).is_dir() else 'no such folder'}")
-
-    def checksum(path: Path) -> int | str:
-        try:
-            return zlib.crc32(read_picture(path).data)
-        except (FernmarkError, OSError) as error:
-            return str(error)
-
-    results = run_all(checksum, paths)
-    if faults := [result for result in results if isinstance(result, str)]:
-        raise DatasetError(*faults)
-    return paths, [int(result) for result in results]
 
 
 def _aligned(face: LabelledFace, shape: np.ndarray, mean: np.ndarray) -> np.ndarray | str:

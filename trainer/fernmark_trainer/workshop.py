@@ -14,6 +14,7 @@ from edgeruntime.model.fmk import to_bytes
 from edgeruntime.model.scales import UNIT
 from fernmark_trainer.augmentation.canvases import Canvases, Mix, Renderer
 from fernmark_trainer.augmentation.materials import collect_materials
+from fernmark_trainer.augmentation.negatives import check_negatives
 from fernmark_trainer.checkpoints import Checkpoints
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.datasets import Dataset
@@ -22,7 +23,7 @@ from fernmark_trainer.learning.samples import Samples, box_starts
 from fernmark_trainer.progress import Progress, log
 from fernmark_trainer.quantise import bits_for, quantise_stage
 from fernmark_trainer.streams import Stream
-from fernmark_trainer.survey import check_negatives, survey
+from fernmark_trainer.survey import survey
 
 _MOST_COPIES = 200  # of one face; more would only take longer
 _HELD_OUT_PICTURES = 3000

@@ -93,6 +93,17 @@ class Renderer:
 
         run_all(render_face, np.flatnonzero(np.diff(edges)).tolist())
 
+    def mirror(self, canvases: Canvases) -> None:
+        """In place, if the scheme allows it. To trees that read single pixels, a mirrored picture is nearly new."""
+        if not self.survey.scheme.mirror:
+            return
+        points, (columns, signs) = list(self.survey.scheme.mirror), self.survey.attribute_mirror
+        for picture in canvases.pictures:
+            cv2.flip(picture, 1, picture)
+        canvases.truth[:] = self.side - 1 - canvases.truth[:, points].conj()
+        canvases.hidden[:], canvases.known[:] = canvases.hidden[:, points], canvases.known[:, points]
+        canvases.attributes[:] = canvases.attributes[:, columns] * signs
+
     def with_levels(self, canvas: np.ndarray) -> np.ndarray:
         return canvas if self._smoothing is None else cascade_numba.smooth(canvas, self._smoothing)
 

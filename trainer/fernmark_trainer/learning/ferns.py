@@ -1,5 +1,7 @@
 """One stage of occlusion-aware ferns, for the whole face or for each cluster of landmarks."""
 
+import functools
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -11,6 +13,7 @@ from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components, to_coefficients
 from fernmark_trainer.learning.fern_kernels import fern_leaves, leaf_sums, subtract_votes
+from fernmark_trainer.learning.pulls import Pulls
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.parallel import run_all
 from fernmark_trainer.plan import CLUSTERED_FERNS, StagePlan
@@ -40,10 +43,10 @@ def learn_fern_stage(samples: Samples, plan: StagePlan, config: TrainingConfig, 
     visibility = zone_visibility(samples)
 
     rank = _CLUSTER_RANK if clustered else plan.rank + 1
-    bases, units = _bases(samples.residuals(True, slice(BASIS_SAMPLES)), samples.layout, groups, rank)
-    coefficients = to_coefficients(
-        lambda span: samples.residuals(True, span), len(samples), np.concatenate(bases) / units
-    )
+    pulls = functools.partial(Pulls(samples, plan.lateness).rows, True)
+    bases, units = _bases(pulls(slice(BASIS_SAMPLES)), samples.layout, groups, rank)
+    coefficients = to_coefficients(pulls, len(samples), np.concatenate(bases) / units)
+    del pulls
     edges, seeds = np.cumsum([0, *counts]), rng.integers(2**32, size=len(groups))
 
     def learn_group(group: int) -> tuple[np.ndarray, ...]:

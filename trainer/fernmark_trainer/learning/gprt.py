@@ -13,12 +13,14 @@ from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components, to_coefficients
 from fernmark_trainer.learning.gaussian_process import fit_forest, subtract_leaves
+from fernmark_trainer.learning.pulls import Pulls
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
 from fernmark_trainer.parallel import run_all
 from fernmark_trainer.plan import StagePlan
 
 CANDIDATES = 200  # pairs tried at each node
+_FORESTS_A_PULL = 2  # in between, what the forests explain is simply taken from the pulls
 _OCCLUSION_SHARE = 0.2  # of the trees and the coefficients, in a stage that also estimates occlusion
 
 
@@ -46,19 +48,22 @@ def learn_gprt_stage(
         choices = [nearest_probes(places, mean[point], nearby) for point in served]
     values = samples.read(probes, plan.measures_light)
 
-    basis, units = _basis(samples.residuals(plan.with_occlusion, slice(BASIS_SAMPLES)), samples.layout, plan.rank)
-    coefficients = to_coefficients(
-        lambda span: samples.residuals(plan.with_occlusion, span), len(samples), basis / units
-    )
+    pulls = Pulls(samples, plan.lateness)
+    basis, units = _basis(pulls.rows(plan.with_occlusion, slice(BASIS_SAMPLES)), samples.layout, plan.rank)
+    coefficients = to_coefficients(lambda span: pulls.rows(plan.with_occlusion, span), len(samples), basis / units)
     jobs = []
     for point, rows in zip(served, choices, strict=True):
         own = basis[:, point::points]  # its x, y and perhaps occlusion
         for_occlusion = plan.with_occlusion and rng.random() < _OCCLUSION_SHARE
         jobs.append(Job(rows, own[:, 2:] if for_occlusion else own[:, :2], int(rng.integers(2**32))))
-    forests = [
-        _learn_forest(values, coefficients, jobs[first : first + config.trees], config, len(samples) / faces)
-        for first in range(0, count, config.trees)
-    ]
+    moving = slice(np.count_nonzero(basis[:, samples.layout.shape].any(axis=1)))  # those of occlusion come after
+    forests, pulled = [], coefficients[:, moving].copy()
+    for first in range(0, count, config.trees):
+        if forests and len(forests) % _FORESTS_A_PULL == 0:
+            pulled -= coefficients[:, moving]
+            coefficients[:, moving] = pulled = pulls.after(pulled, basis[moving, samples.layout.shape])
+        own_jobs = jobs[first : first + config.trees]
+        forests.append(_learn_forest(values, coefficients, own_jobs, config, len(samples) / faces))
     pairs, thresholds, leaves, variances = (np.concatenate(parts) for parts in zip(*forests, strict=True))
     return Stage(
         "trees",

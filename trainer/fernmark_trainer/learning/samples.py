@@ -21,7 +21,7 @@ from fernmark_trainer.parallel import run_all, spans
 
 Array = np.ndarray
 _SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.16  # standard deviations: face units, logarithm, radians
-_FACE_CAP = 4  # times the median fit's residual
+_POOR_SHARE, _POOR_SHIFT, _POOR_SCALES = 0.06, 0.25, (-0.4, 0.15)  # a detector's window on part of a hard face
 
 
 def box_starts(
@@ -35,8 +35,11 @@ def box_starts(
         scales, centres = shapes.box_similarity(mean, canvases.truth, rng.uniform(0.2, 1.2, count))
         spread = np.where(rng.random(count) < 0.25, 1.6, 1.0)
         across, down, size, roll = np.clip(rng.normal(size=(4, count)), -2.3, 2.3) * spread
-        centres = centres + looseness * _SHIFT * (across + 1j * down) * scales
-        turns = scales * np.exp(_SCALE * size + 1j * _ROLL * roll)
+        shifts, sizes = looseness * _SHIFT * (across + 1j * down), _SCALE * size
+        poor = rng.random(count) < _POOR_SHARE
+        sizes = np.where(poor, rng.uniform(*_POOR_SCALES, count), sizes)
+        shifts = np.where(poor, rng.uniform(0, _POOR_SHIFT, count) * np.exp(2j * np.pi * rng.random(count)), shifts)
+        centres, turns = centres + shifts * scales, scales * np.exp(sizes + 1j * _ROLL * roll)
         begun.append(centres.astype(np.complex64)[:, None] + turns.astype(np.complex64)[:, None] * mean)
     return np.concatenate(begun)
 
@@ -71,11 +74,6 @@ class Samples:
         settings = levels, bool(probes.blends.any()), model.contrast, measures_light
         self._for_pictures(_read_all, values, *tables, *settings)
         return values
-
-    def replace(self, span: slice, others: "Samples") -> None:
-        """Take over the fits to a span of the pictures, which have been drawn anew."""
-        by_start = self.states.reshape(-1, len(self.canvases.truth), self.layout.size)
-        by_start[:, span] = others.states.reshape(len(by_start), -1, self.layout.size)
 
     def advance(self, *stages: Stage) -> None:
         if stages:
@@ -119,18 +117,6 @@ class Samples:
         own, clipped = self.pictures[span], np.clip(estimates, 0, 1)
         # A point without a label is likely visible, unless it looks hidden.
         return np.where(self.canvases.known[own], self.canvases.hidden[own] - clipped, -clipped * (1 - clipped))
-
-    def residuals(self, with_occlusion: bool, span: slice = slice(None)) -> Array:
-        """(N, 2n or 3n) float32: x, y and perhaps occlusion.
-
-        Error is measured as a distance, not its square, so lost fits are capped and far points count for less.
-        """
-        misses = self.misses(span)
-        sizes = np.abs(misses).mean(axis=1, keepdims=True)
-        misses *= np.minimum(1, _FACE_CAP * np.median(sizes) / (sizes + 1e-9))
-        lengths = np.abs(misses)
-        misses /= (1 + (lengths / (2 * lengths.mean() + 1e-9)) ** 2) ** 0.25
-        return np.hstack([misses.real, misses.imag] + ([self.occlusion_residuals(span)] if with_occlusion else []))
 
     def _for_pictures(self, function: Any, *arguments: Any) -> None:
         pictures = self.canvases.pictures

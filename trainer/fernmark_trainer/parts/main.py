@@ -14,7 +14,7 @@ from fernmark_trainer.calibration import calibrate, provisional
 from fernmark_trainer.learning import readout
 from fernmark_trainer.learning.clusters import cluster_landmarks
 from fernmark_trainer.learning.samples import Samples
-from fernmark_trainer.plan import plan_stages
+from fernmark_trainer.plan import StagePlan, plan_stages
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.workshop import Workshop, with_stage
 
@@ -23,30 +23,35 @@ Fits = Callable[[Canvases, int, Stream], Samples]  # from pictures, the starts o
 
 
 def learn_cascade(shop: Workshop, model: ModelData) -> ModelData:
-    """Where the recipe has more `pictures` than the pool holds, part of it is drawn anew before each stage."""
+    """A stage does too well on the fits that it learned from, so the next gets new ones, on the mirrored pictures.
+
+    Where the recipe has more `pictures` than the pool holds, part of it is drawn anew too.
+    """
     config, plans, mix = shop.config, plan_stages(shop.config), Mix(warped=shop.config.warped)
     model = dataclasses.replace(model, stages=(), calibration=None)
-    training = shop.fits(model, shop.pool(Stream.TRAINING_PICTURES, mix), config.starts, Stream.TRAINING_STARTS)
+    canvases = shop.pool(Stream.TRAINING_PICTURES, mix)
     validation = shop.fits(model, shop.held_out(Stream.VALIDATION_PICTURES, CLEAN, 4), 4, Stream.VALIDATION_STARTS)
     if config.fern_stages > config.whole_face_stages:
         if config.clusters:
             clusters = cluster_landmarks(shop.survey.normalised, config.clusters)
         else:
-            clusters = cascade.choose_clusters(shop.survey, training, validation, config)
-        training.model = validation.model = model = dataclasses.replace(model, clusters=clusters)
+            clusters = cascade.choose_clusters(shop.survey, canvases, validation, config)
+        validation.model = model = dataclasses.replace(model, clusters=clusters)
+
+    def learn(so_far: ModelData, plan: StagePlan) -> Stage:
+        training = shop.fits(so_far, canvases, config.starts, Stream.TRAINING_STARTS, turn=plan.index)
+        return cascade.learn_stage(training, plan, config, shop.faces, Stream.STAGES)
 
     renewed = min((shop.pictures - shop.pool_size) // max(len(plans) - 1, 1), shop.pool_size)
     for plan in plans:
+        shop.renderer.mirror(canvases)
         if plan.index and renewed:
             first = (plan.index - 1) % (shop.pool_size // renewed) * renewed
-            span = slice(first, first + renewed)
-            fresh = shop.pool(Stream.TRAINING_PICTURES, mix, span=span, turn=plan.index)
-            training.replace(span, shop.fits(model, fresh, config.starts, Stream.TRAINING_STARTS, turn=plan.index))
+            shop.pool(Stream.TRAINING_PICTURES, mix, span=slice(first, first + renewed), turn=plan.index)
         kept = shop.checkpoints.has(f"stage-{plan.index}")
-        learn = functools.partial(cascade.learn_stage, training, plan, config, shop.faces, Stream.STAGES)
-        stage = shop.stage(f"stage-{plan.index}", learn)  # quantised now, so the next absorbs the loss
+        # Quantised now, so that the next stage absorbs the loss.
+        stage = shop.stage(f"stage-{plan.index}", functools.partial(learn, model, plan))
         model = with_stage(model, stage)
-        training.advance(stage)
         validation.advance(stage)
         news = (
             f"stage {plan.index + 1}/{len(plans)}, {plan.kind}: validation error {cascade.mean_error(validation):.2f}"
