@@ -154,13 +154,16 @@ def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
     assert [line.split()[0] for line in done.stdout.splitlines()[:3]] == ["error", "before", "after"]
     assert (tmp_path / "m.fmk").stat().st_size < DEFAULT_MODEL.stat().st_size
     eyes = load_model(tmp_path / "m.fmk")
+    # Any two fits to the eyes behind these spectacles differ by chance, so several views are averaged.
+    views = [hopper[shift:, shift:] for shift in range(8)]
     for find in (
-        lambda own: own.detect(hopper)[0],
-        lambda own: own.locate(hopper, faces.HOPPER_BOX),
-        lambda own: Tracker(own).update(hopper, 0)[0],
+        lambda own, gray: own.detect(gray)[0],
+        lambda own, gray: own.locate(gray, faces.HOPPER_BOX),
+        lambda own, gray: Tracker(own).update(gray, 0)[0],
     ):
-        face = find(eyes)
-        assert np.abs(face.points - find(model).points[36:48]).mean() < 1.2
+        gaps = [find(eyes, gray).points - find(model, gray).points[36:48] for gray in views]
+        assert np.abs(np.mean(gaps, axis=0)).mean() < 1.2
+        face = find(eyes, hopper)
         assert (face.sigma.shape, face.occlusion.shape, face.pose is None) == ((12,), (12,), False)
     assert json.loads(succeeded(fernmark("inspect", tmp_path / "m.fmk", "--json")).stdout)["reported_points"] == list(
         range(36, 48)

@@ -16,6 +16,7 @@ from fernmark_trainer import Dataset, TrainingConfig, load_dataset, pipeline, sh
 from fernmark_trainer.attributes import _in_the_head
 from fernmark_trainer.augmentation import occluders, warps
 from fernmark_trainer.augmentation.canvases import Mix, Renderer, _cut_off
+from fernmark_trainer.augmentation.negatives import check_negatives
 from fernmark_trainer.augmentation.sources import read_source
 from fernmark_trainer.config import read_recipe
 from fernmark_trainer.datasets.hidden import with_hidden_points
@@ -98,6 +99,16 @@ def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):
     assert (
         sum(overlap(best[0].box, face.box) > 0.5 for best, face in zip(found, unseen.faces, strict=True) if best) >= 10
     )
+
+
+@pytest.mark.parametrize(("plain", "kept"), [(3, ["0.png", "1.png", "2.png"]), (0, ["portrait.png"])])
+def test_a_negative_with_a_face_is_left_out_unless_most_have_one(hopper, tmp_path, plain, kept):
+    cv2.imwrite(str(tmp_path / "portrait.png"), cv2.resize(hopper, None, fx=2, fy=2))
+    for index in range(plain):
+        cv2.imwrite(str(tmp_path / f"{index}.png"), hopper[450 + index :])
+    paths, checksums = check_negatives(tmp_path)
+    assert [path.name for path in paths] == kept
+    assert len(set(checksums)) == len(kept)
 
 
 def test_29_points_with_occlusion_go_from_a_cofw_file_to_track(data, tmp_path):
@@ -232,10 +243,17 @@ def test_occlusion_labels_are_mirrored_with_the_picture(tmp_path):
     renderer = Renderer(found, occluders.Materials([], []), None)
     canvases = renderer.empty(60)
     renderer.render(found.training, canvases, [0], Mix(occluded=0, warped=0, restyled=False))
-    columns, rows = np.rint(shapes.as_rows(canvases.truth[:, [36, 45]])).astype(int)
-    darker = canvases.pictures[np.arange(60)[:, None], rows, columns].argmin(axis=1)
-    assert 15 < darker.sum() < 45
-    assert (canvases.hidden[:, 45] == darker).mean() > 0.9
+
+    def darker():
+        columns, rows = np.rint(shapes.as_rows(canvases.truth[:, [36, 45]])).astype(int)
+        return canvases.pictures[np.arange(60)[:, None], rows, columns].argmin(axis=1)
+
+    before = darker()
+    assert 15 < before.sum() < 45
+    assert (canvases.hidden[:, 45] == before).mean() > 0.9
+    renderer.mirror(canvases)
+    assert (darker() != before).mean() > 0.9
+    assert (canvases.hidden[:, 45] == darker()).mean() > 0.9
 
 
 @pytest.fixture(scope="module")
