@@ -18,12 +18,13 @@ class Fit:
     place: Similarity  # where the mean shape lies closest to its points
     box: Box  # their bounds
     confidence: float | None
-    confirmed: bool = True  # False when the model has no confidence, and its detector sees no face there
-    # A tracked face's fit is *settled*, and then has these too.
+    # A tracked face's fit is *settled*, and then has these four too.
     record: np.ndarray | None = None
     pixels: np.ndarray | None = None  # for the reading cascades
+    trusted_frames: float = 0.0  # how many more the short cascade may follow it for before the verifier looks again
     eyes: tuple[float, float] | None = None  # how open, from 0 to 1; NaN if covered
-    trusted_frames: float = 0  # how many more the short cascade may follow it for before the verifier looks again
+    occlusion: np.ndarray | None = None  # what its trees say, once they have run
+    confirmed: bool = True  # False when the model has no confidence, and its detector sees no face there
 
 
 class LocatedFit(Fit):
@@ -31,8 +32,8 @@ class LocatedFit(Fit):
 
     def __init__(self, state: np.ndarray, readout: Readout, model: ModelData) -> None:
         self.state, self.readout, self._model, self.confidence = state, readout, model, readout.confidence(state)
-        self.confirmed, self.record, self.pixels, self.eyes = True, None, None, None
-        self.trusted_frames = 0
+        self.record = self.pixels = self.eyes = self.occlusion = None
+        self.trusted_frames, self.confirmed = 0.0, True
 
     @lazy
     def place(self) -> Similarity:
@@ -43,11 +44,3 @@ class LocatedFit(Fit):
         axes = self._model.layout.axes(self.state)
         (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
         return x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
-
-
-@dataclass(eq=False, slots=True)
-class Lead:
-    """What is known of a face that is being followed."""
-
-    last: Fit  # settled
-    shift: complex  # Q16 pixels: how far it is expected to have moved since

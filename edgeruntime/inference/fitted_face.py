@@ -71,8 +71,7 @@ class FittedFace(Face):
     def eyes_open(self) -> tuple[float, float] | None:
         engine, fit = self._engine, self._fit
         if engine.lids.are_learned and fit.pixels is not None:
-            values = engine.readings.values(names.EYES, fit.pixels, fit.state).tolist()
-            return engine.lids.eyes_open(values, fit, self._view.height, self._view.width)
+            return engine.lids.eyes_open(engine.lids.read(fit), fit, self._view[:2])
         return self._measures.eyes_open(self.all_points, self._all_occlusion)
 
     @lazy
@@ -103,16 +102,15 @@ class FittedFace(Face):
 
     @lazy
     def _all_occlusion(self) -> np.ndarray | None:
-        assert self._fit.pixels is not None
-        learned = self._engine.readings.occlusion(self._fit.pixels, self._fit.state)
+        learned = self._engine.readings.occlusion_of(self._fit)
         if learned is None:
             rows = self._fit.readout.sigma_and_occlusion(self._fit.state, self._view.height, self._view.width)
             return None if rows is None else rows[1]
         (x0, y0, x1, y1), (height, width, _) = self._fit.box, self._view
         if min(x0, y0) < -0.5 or x1 >= width - 0.5 or y1 >= height - 0.5:
             xs, ys = self._engine.data.layout.axes(self._fit.state) / PIXEL + 0.5
-            learned[(xs < 0) | (xs >= width) | (ys < 0) | (ys >= height)] = 1
-        return learned
+            return np.where((xs < 0) | (xs >= width) | (ys < 0) | (ys >= height), 1.0, learned)
+        return learned.copy()  # the caller may change it
 
     def _shows_an_iris(self) -> bool:
         left, right = self.eyes_open or (1, 1)

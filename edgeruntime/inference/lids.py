@@ -1,47 +1,38 @@
 """How open each eye is, from the outputs of a model's cascade for eyes."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
 from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.measures import Measures
 from edgeruntime.inference.readings import Readings
+from edgeruntime.kernels.record import EYE_OUTPUTS
+from edgeruntime.kernels.report import Eyes, eyes_in, line_table
 from edgeruntime.model.arrays import ModelData
-from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES
-from edgeruntime.model.scales import UNIT
+from edgeruntime.model.outputs import EYE_CLOSED, EYES
+from edgeruntime.model.scales import PIXEL
 
 _COVERED, _COVERED_TOO = 0.5, 0.2  # what covers one eye, such as dark glasses, often covers the other
 _SUSPECT, _SURELY_HIDDEN = 0.28, 0.8  # from that cover on, an eye is hidden if all its points have this occlusion
 
 
 class Lids:
-    """It runs in every tracked frame, so the outputs' names are looked up once."""
-
     def __init__(self, model: ModelData, measures: Measures, readings: Readings) -> None:
-        own = [output for output in model.outputs if output.cascade == EYES]
-        lines: dict[str, tuple[Any, ...]] = {
-            each.name: (index, each.scale / UNIT, each.offset * each.scale / UNIT) for index, each in enumerate(own)
-        }
-        self.are_learned = lines.keys() >= set(EYE_CLOSED)
-        # Left and right, each as an index, a gain and an offset.
-        self._closed, self._covered = (
-            [part for name in pair for part in lines.get(name, (0, 0, 0))] for pair in (EYE_CLOSED, EYE_COVERED)
-        )
+        self.are_learned = {output.name for output in model.outputs if output.cascade == EYES} >= set(EYE_CLOSED)
+        self._lines, self._layout = line_table(model).tolist(), model.layout
         self._measures, self._readings = measures, readings
         self._rings = list(model.scheme.left_eye), list(model.scheme.right_eye)
 
-    def eyes_open(self, values: Sequence[int], fit: Fit, height: int, width: int) -> tuple[float, float]:
+    def read(self, fit: Fit) -> Eyes:
+        """What the cascade says of a fit that has its pixels. A tracked face's report has this already."""
+        assert fit.pixels is not None
+        return eyes_in([0] * EYE_OUTPUTS + self._readings.values(EYES, fit.pixels, fit.state).tolist(), self._lines)
+
+    def eyes_open(self, eyes: Eyes, fit: Fit, frame_shape: tuple[int, ...]) -> tuple[float, float] | None:
         """From 0 to 1; NaN for an eye that is covered, or beyond the frame's edge."""
-        left_at, left_gain, left_offset, right_at, right_gain, right_offset = self._closed
-        left, right = (
-            1.0 - left_gain * values[left_at] - left_offset,
-            1.0 - right_gain * values[right_at] - right_offset,
-        )
-        left = 0.0 if left < 0.0 else 1.0 if left > 1.0 else left
-        right = 0.0 if right < 0.0 else 1.0 if right > 1.0 else right
-        left_at, left_gain, left_offset, right_at, right_gain, right_offset = self._covered
-        on_left, on_right = left_gain * values[left_at] + left_offset, right_gain * values[right_at] + right_offset
+        height, width = frame_shape
+        if not self.are_learned:
+            return self._by_points(fit, height, width)
+        left, right, on_left, on_right = eyes
         if on_left >= _SUSPECT or on_right >= _SUSPECT:
             hides_left, hides_right = self._hidden_eyes((on_left, on_right), fit)
             left, right = math.nan if hides_left else left, math.nan if hides_right else right
@@ -51,10 +42,16 @@ class Lids:
             right = right if _is_inside(middles[1], height, width) else math.nan
         return left, right
 
+    def _by_points(self, fit: Fit, height: int, width: int) -> tuple[float, float] | None:
+        if not self._measures.eyes:
+            return None
+        rows = fit.readout.sigma_and_occlusion(fit.state, height, width)
+        return self._measures.eyes_open(self._layout.axes(fit.state).T / PIXEL, rows and rows[1])
+
     def _hidden_eyes(self, covers: tuple[float, float], fit: Fit) -> list[bool]:
         """The trees for occlusion judge better than an eye's own, but cost too much to ask in every frame."""
         hidden = [max(covers) >= _COVERED and cover >= _COVERED_TOO for cover in covers]
-        if all(hidden) or fit.pixels is None or (chances := self._readings.occlusion(fit.pixels, fit.state)) is None:
+        if all(hidden) or (chances := self._readings.occlusion_of(fit)) is None:
             return hidden
         return [own or chances[ring].min() > _SURELY_HIDDEN for own, ring in zip(hidden, self._rings, strict=True)]
 

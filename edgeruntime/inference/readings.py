@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from edgeruntime.inference.fit import Fit
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.kernels.sampling import Sampling
 from edgeruntime.kernels.tables import OCCLUSION_SHIFT, occlusion_steps
@@ -76,3 +77,9 @@ class Readings:
         if self._chances is None:
             return None
         return self._chances.take(self.values(OCCLUSION, pixels, state) + UNIT // 2 >> OCCLUSION_SHIFT, mode="clip")
+
+    def occlusion_of(self, fit: Fit) -> np.ndarray | None:
+        """The same for a fit that has its pixels. It keeps the result, as both its eyes and its face may ask."""
+        if fit.occlusion is None and fit.pixels is not None:
+            fit.occlusion = self.occlusion(fit.pixels, fit.state)
+        return fit.occlusion

@@ -1,15 +1,12 @@
 """Reading a finished fit through its cascade's calibration."""
 
-from math import exp
-
 import numpy as np
 
 from edgeruntime.kernels.protocol import Backend
+from edgeruntime.kernels.report import judge, logistic
 from edgeruntime.kernels.tables import build_tables
 from edgeruntime.model.arrays import Margins, ModelData
 from edgeruntime.model.scales import UNIT
-
-_LEAST_LOGIT = -30.0
 
 
 class Readout:
@@ -21,22 +18,6 @@ class Readout:
         if calibration := model.calibration:
             self.tables, self.margins = build_tables(model, calibration), calibration.margins
             self._logits = (calibration.confidence / UNIT).tolist()
-
-    def judge(self, face_score: int, fit_score: int, margin: float) -> tuple[float | None, float]:
-        """The confidence, which is P(a face) times P(its visible points are right); and the *belief*.
-
-        That is the confidence or, if it is less, P(a face) after its logit has been lowered by `margin`, Q12.
-        """
-        if self.tables is None:
-            return None, 1.0
-        (face_gain, face_offset), (fit_gain, fit_offset) = self._logits
-        logit = face_gain * face_score / UNIT + face_offset
-        fit_logit, lowered = fit_gain * fit_score / UNIT + fit_offset, logit - margin / UNIT
-        # Three logistic functions, written out as this runs in every tracked frame.
-        face = 1.0 / (1.0 + exp(-logit if logit > _LEAST_LOGIT else -_LEAST_LOGIT))
-        confidence = face * (1.0 / (1.0 + exp(-fit_logit if fit_logit > _LEAST_LOGIT else -_LEAST_LOGIT)))
-        belief = 1.0 / (1.0 + exp(-lowered if lowered > _LEAST_LOGIT else -_LEAST_LOGIT))
-        return confidence, belief if belief < confidence else confidence
 
     def face_logit(self, state: np.ndarray) -> float:
         gain, offset = self._logits[0]
@@ -51,10 +32,11 @@ class Readout:
         state[self._layout.face_score] = round(max(min((logit - offset) / max(gain, 0.01), 1e4), -1e4) * UNIT)
 
     def confidence(self, state: np.ndarray) -> float | None:
-        return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), 0)[0]
+        return None if self.tables is None else logistic(self.face_logit(state)) * logistic(self._fit_logit(state))
 
     def belief(self, state: np.ndarray, margin: float) -> float:
-        return self.judge(state.item(self._layout.face_score), state.item(self._layout.fit_score), margin)[1]
+        """As `judge` has it, for a Q12 `margin`."""
+        return 1.0 if self.tables is None else judge(self.face_logit(state), self._fit_logit(state), margin / UNIT)[1]
 
     def believes(self, state: np.ndarray, least: float, margin: float) -> bool:
         return self.belief(state, margin) >= least
@@ -69,3 +51,7 @@ class Readout:
             return None
         _, _, sigma, occlusion = self._backend.read_out(state, height, width, self.tables)
         return sigma, occlusion
+
+    def _fit_logit(self, state: np.ndarray) -> float:
+        gain, offset = self._logits[1]
+        return gain * state.item(self._layout.fit_score) / UNIT + offset

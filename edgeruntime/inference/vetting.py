@@ -14,6 +14,7 @@ from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
 from edgeruntime.inference.starts import RETRIES, SHRINKS, STEEP_ROLLS, Variation, square_for, start_in_box, vary
 from edgeruntime.kernels.protocol import Backend
+from edgeruntime.kernels.report import logistic
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box, Similarity
 from edgeruntime.model.outputs import VERIFIER
@@ -21,7 +22,7 @@ from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 
 UNDOUBTED = 0.5  # a belief that needs no second opinion
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
-_TRUSTED_FRAMES, _MOST_TRUSTED_FRAMES = 4, 30  # for each unit of logit beyond the margin, and in all
+_TRUSTED_FRAMES, _MOST_TRUSTED_FRAMES = 4.0, 30.0  # for each unit of logit beyond the margin, and in all
 _TINY_SIDE = 1.4 * WINDOW  # pixels
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 
@@ -41,15 +42,14 @@ class Vetter:
     def trust(self, logit: float) -> float:
         """The frames for which a face with this logit may be followed unchecked."""
         spare = logit - self._readout.margins.follow / UNIT
-        return min(_TRUSTED_FRAMES * max(spare, 0), _MOST_TRUSTED_FRAMES) if self._verifier else math.inf
+        return min(_TRUSTED_FRAMES * max(spare, 0.0), _MOST_TRUSTED_FRAMES) if self._verifier else math.inf
 
-    def audit(self, gray: np.ndarray, state: np.ndarray, min_confidence: float) -> float:
-        """`trust` in a fit of the short cascade, which can settle on a look-alike and be sure of it. -1 if doubted."""
+    def audit(self, gray: np.ndarray, state: np.ndarray, min_confidence: float) -> float | None:
+        """`trust` in a short cascade's fit, which can settle on a look-alike and be sure of it. None if doubted."""
         if self._verifier is None:
             return math.inf
         logit = _logit(self._verifier, gray, state)
-        odds = math.exp(min(logit - self._readout.margins.follow / UNIT, 30))
-        return self.trust(logit) if odds / (1 + odds) >= min_confidence else -1
+        return self.trust(logit) if logistic(logit - self._readout.margins.follow / UNIT) >= min_confidence else None
 
     def believed_fit(
         self, gray: np.ndarray, candidate: Candidate, known: Boxes, min_confidence: float, repeated: bool, retry: bool

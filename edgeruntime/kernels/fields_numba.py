@@ -18,7 +18,7 @@ from edgeruntime.kernels import program as layout
 from edgeruntime.kernels.cascade_numba import PROGRAM
 from edgeruntime.kernels.fields import Form, Gauges
 from edgeruntime.kernels.jit import entry_point, inner, kernel
-from edgeruntime.kernels.reading_numba import read
+from edgeruntime.kernels.reading_numba import departures_of, read
 from edgeruntime.kernels.readout_numba import TABLES, fill_rows, hidden_chance
 from edgeruntime.kernels.sampling import Sampling, mirror_table
 from edgeruntime.kernels.tables import Tables, occlusion_steps
@@ -66,13 +66,9 @@ def _add_network(
     state: Array, place: _Place, landmarks: Array, weights: Array, units: int, work: Array, values: Array
 ) -> None:
     """Add what a cascade's network says of the state's shape to Q12 `values`. `work` is (2, long) int64 scratch."""
-    x, y, cos, sin, outputs = place[0], place[1], place[2] >> UNIT_BITS, place[3] >> UNIT_BITS, len(values)
-    points, norm = landmarks.shape[1], cos * cos + sin * sin + 1
-    departures, hidden, sums = work[0, : 2 * points], work[1, :units], work[0, :outputs]
-    for point in range(points):
-        u, v = state[point] - x, state[points + point] - y
-        departures[point] = (cos * u + sin * v) // norm - landmarks[layout.MEAN_X, point]
-        departures[points + point] = (cos * v - sin * u) // norm - landmarks[layout.MEAN_Y, point]
+    (x, y, cos, sin), outputs = place, len(values)
+    departures, hidden, sums = work[0, : 2 * landmarks.shape[1]], work[1, :units], work[0, :outputs]
+    departures_of(state, x, y, cos >> UNIT_BITS, sin >> UNIT_BITS, landmarks, departures)
     biases = weights[_weigh(departures, weights, hidden) :]
     for unit in range(units):
         hidden[unit] = max((hidden[unit] >> UNIT_BITS) + biases[unit], 0)

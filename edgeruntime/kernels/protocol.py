@@ -8,9 +8,12 @@ import numpy as np
 from edgeruntime.kernels.atlas import Strip
 from edgeruntime.kernels.fields import Form, Gauges
 from edgeruntime.kernels.record import Pace
+from edgeruntime.kernels.report import Report
 from edgeruntime.kernels.tables import Tables
 from edgeruntime.model.arrays import Detector, ModelData, Probes
 from edgeruntime.model.geometry import Similarity
+
+Step = tuple[np.ndarray, np.ndarray, Report]  # a new record, the pixels for the reading cascades, and its report
 
 
 class Runner(Protocol):
@@ -21,16 +24,15 @@ class Runner(Protocol):
 
 
 class Stepper(Protocol):
-    """One frame's work on tracked faces. Each gets a new record, and the pixels for the reading cascades."""
+    """One frame's work on tracked faces."""
 
-    def follow(
-        self, gray: np.ndarray, leads: Sequence[tuple[np.ndarray, complex]], pace: Pace
-    ) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Fit each with the `follow` cascade, from its last record moved by Q16 pixels."""
+    def follow(self, gray: np.ndarray, last: np.ndarray, shift: complex, pace: Pace) -> Step:
+        """Fit one with the `follow` cascade, from its last record moved by Q16 pixels."""
 
-    def settle(
-        self, gray: np.ndarray, state: np.ndarray, last: np.ndarray | None, pace: Pace
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def follow_all(self, gray: np.ndarray, leads: Sequence[tuple[np.ndarray, complex]], pace: Pace) -> list[Step]:
+        """The same for each last record and shift."""
+
+    def settle(self, gray: np.ndarray, state: np.ndarray, last: np.ndarray | None, pace: Pace) -> Step:
         """The same for a fit that the main cascade has made."""
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import int16, int32, uint8, void
+from numba import int16, int32, int64, uint8, uint64, uintp, void
 
 from edgeruntime.kernels import program as layout
 from edgeruntime.kernels.cascade_numba import (
@@ -21,6 +21,23 @@ from edgeruntime.kernels.sampling import mirror_table
 from edgeruntime.model.arrays import ModelData, Probes
 
 Array = np.ndarray
+
+
+@inner
+def _floor_quotient(value: int, divisor: int) -> int:
+    """`value // divisor` for a positive divisor, without numba's branch on the sign, which is guessed wrong here."""
+    sign = value >> 63
+    return int64(uint64(value ^ sign) // uint64(divisor)) ^ sign
+
+
+@inner
+def departures_of(shape: Array, x: int, y: int, cos: int, sin: int, landmarks: Array, out: Array) -> None:
+    """`Aligner.departures` into (2n,) int64 `out`, from a place whose `cos` and `sin` are Q4."""
+    points, norm = landmarks.shape[1], cos * cos + sin * sin + 1
+    for point in range(points):
+        u, v = shape[point] - x, shape[uintp(points + point)] - y
+        out[point] = _floor_quotient(cos * u + sin * v, norm) - landmarks[layout.MEAN_X, point]
+        out[uintp(points + point)] = _floor_quotient(cos * v - sin * u, norm) - landmarks[layout.MEAN_Y, point]
 
 
 @inner

@@ -5,16 +5,18 @@ import threading
 from collections.abc import Sequence
 
 import numpy as np
-from numba import int16, int32, int64, uint8, uint64, uintp, void
+from numba import complex128, float64, int16, int32, int64, uint8, uintp
+from numba.extending import register_jitable
 from numba.types import UniTuple
 
 from edgeruntime.kernels import program as layout
 from edgeruntime.kernels import record as slots
-from edgeruntime.kernels import smoothing
+from edgeruntime.kernels import report, smoothing
 from edgeruntime.kernels.bundle import INDEX, Bundle, opener
 from edgeruntime.kernels.cascade_numba import PROGRAM, addressable, advance
 from edgeruntime.kernels.jit import ANY_IMAGE, entry_point, inner, kernel
-from edgeruntime.kernels.reading_numba import read, sample
+from edgeruntime.kernels.protocol import Step
+from edgeruntime.kernels.reading_numba import departures_of, read, sample
 from edgeruntime.kernels.record import GROUPS, Pace, Record, group_table, point_groups
 from edgeruntime.kernels.sampling import Sampling, mirror_table
 from edgeruntime.model.arrays import ModelData
@@ -23,18 +25,13 @@ from edgeruntime.model.scales import ALIGNER_BITS, UNIT, UNIT_BITS, round_shift
 from edgeruntime.model.state import FACE_SCORE, FIT_SCORE, scalar_at
 
 Array = np.ndarray
-_WORD, _BYTE = np.dtype(np.int32), np.dtype(np.uint8)  # which numpy would otherwise look up at each call
+_empty, _WORD, _BYTE = np.empty, np.dtype(np.int32), np.dtype(np.uint8)  # or they are looked up at each call
 _round_shift, _scalar_at = inner(round_shift), inner(scalar_at)
-_update_groups = inner(smoothing.update_groups)
+_update_groups, _report_on = inner(smoothing.update_groups), inner(report.report_on)
+for _function in (report.along, report.logistic, report.judge, report.eyes_in):
+    register_jitable(_nrt=False)(_function)
 # Where the parts of a record begin, how many stages follow a face, and which pixels are the eyes'.
 _PLAN = SUMMARY, ROWS, GROUP_MEMORY, FOLLOW_STAGES, EYES_FROM, EYES_TO = range(6)
-
-
-@inner
-def _floor_quotient(value: int, divisor: int) -> int:
-    """`value // divisor` for a positive divisor, without numba's branch on the sign, which is guessed wrong here."""
-    sign = value >> 63
-    return int64(uint64(value ^ sign) // uint64(divisor)) ^ sign
 
 
 @inner
@@ -44,11 +41,7 @@ def _begin(
     """Make `state` a new one, with the last shape's main features at its expected place. `work` is (2, 2n) int64."""
     points, departures, carried = landmarks.shape[1], work[0], work[1]
     x, y, cos, sin = int64(place[0]), int64(place[1]), int64(place[2] >> UNIT_BITS), int64(place[3] >> UNIT_BITS)
-    norm = cos * cos + sin * sin + 1
-    for point in range(points):
-        u, v = last[point] - x, last[uintp(points + point)] - y
-        departures[point] = _floor_quotient(cos * u + sin * v, norm) - landmarks[layout.MEAN_X, point]
-        departures[uintp(points + point)] = _floor_quotient(cos * v - sin * u, norm) - landmarks[layout.MEAN_Y, point]
+    departures_of(last, x, y, cos, sin, landmarks, departures)
     carried[:] = 0
     for axis in carry:
         total = 0
@@ -136,29 +129,29 @@ def _smooth(
 
 
 _SCRATCH = int32[:, ::1], uint8[::1], int64[:, ::1]
-_TABLES = int64[::1], int16[:, ::1], int32[::1], int64[:, ::1], int16[:, ::1], int32[:, ::1]
+_TABLES = int64[::1], int16[:, ::1], int32[::1], int64[:, ::1], int16[:, ::1], int32[:, ::1], float64[:, ::1]
 _BUNDLED = *_SCRATCH, *_TABLES, *PROGRAM
 _open = opener(_BUNDLED)
 
 
-@kernel(void(ANY_IMAGE, int32[::1], int32[::1], uint8[::1], *[int64] * 3, UniTuple(int64, 4), INDEX), _nrt=False)
+@kernel((ANY_IMAGE, int32[::1], int32[::1], uint8[::1], int64, complex128, UniTuple(int64, 4), INDEX), _nrt=False)
 def step(
     image: Array,
     last: Array,
     record: Array,
     pixels: Array,
     follows: int,
-    across: int,
-    down: int,
+    shift: complex,
     pace: tuple[int, ...],
     bundle: Array,
-) -> None:
+) -> report.Report:
     """Fill `record` and `pixels`. Unless it `follows` the face from the `last` record, the state is there already."""
     arrays = _open(bundle)
-    words, octets, work, plan, carry, groups, table, sampled, eye_mirror = arrays[:9]
-    settings, stages, landmarks, curve, probes, tests, leaves, zones, bases = arrays[9:]
+    words, octets, work, plan, carry, groups, table, sampled, eye_mirror, lines = arrays[:10]
+    settings, stages, landmarks, curve, probes, tests, leaves, zones, bases = arrays[10:]
     state, summary = record[: plan[SUMMARY]], record[plan[SUMMARY] : plan[ROWS]]
     if follows:
+        across, down = int(shift.real), int(shift.imag)
         _begin(last, last[plan[SUMMARY] + slots.PLACE :], across, down, landmarks, carry, work, state)
         own = stages[: plan[FOLLOW_STAGES]]
         advance(image, state, 0, 0, settings, own, landmarks, curve, probes, tests, leaves, zones, bases, words, octets)
@@ -169,6 +162,7 @@ def step(
         stage, contrast = stages[plan[FOLLOW_STAGES]], settings[0].contrast
         read(eyes, eye_mirror, stage, contrast, landmarks, curve, tests, leaves, bases, words, octets, results)
     _smooth(last, record, plan, groups, table, pace, work)
+    return _report_on(summary, lines)
 
 
 _step = entry_point(step)
@@ -179,40 +173,41 @@ class _Workspace(threading.local):
 
     def __init__(self, length: int, width: int, tables: Sequence[Array]) -> None:
         scratch = np.empty((5, length), np.int32), np.empty(256 + length, np.uint8), np.empty((2, width), np.int64)
-        self.bundle = Bundle(_BUNDLED, (*scratch, *tables))
+        self._bundle = Bundle(_BUNDLED, (*scratch, *tables))
+        self.index = self._bundle.index
 
 
 class Stepper:
     def __init__(self, model: ModelData) -> None:
-        self._record, sampling, width = Record(model), Sampling(model), model.layout.shape.stop
+        own, sampling, width = Record(model), Sampling(model), model.layout.shape.stop
         follow, eyes = model.cascades.get(FOLLOW), model.cascades.get(EYES)
         stages = (follow.stages if follow else ()) + (eyes.stages if eyes else ())
         program = layout.build_program(dataclasses.replace(model, stages=stages or model.stages[:1]))
         sampled = (
             layout.probe_table(sampling.probes) if sampling.probes else np.zeros((len(layout.PROBE_ROWS), 0), np.int16)
         )
-        span, own = sampling.spans.get(EYES, slice(0, 0)), self._record
+        span = sampling.spans.get(EYES, slice(0, 0))
         plan = own.summary.start, own.rows.start, own.groups.start, len(stages) - bool(eyes), span.start, span.stop
         carry = np.zeros((0, width)) if follow is None or follow.carry is None else follow.carry
         groups, mirror = np.tile(point_groups(model), 2), mirror_table(model, EYES)
         tables = np.array(plan, np.int64), carry.astype(np.int16), groups, group_table(model), sampled, mirror
-        self._pixels = sampled.shape[1]
+        self._size, self._pixels = own.size, sampled.shape[1]
         length = max(int(program.settings["scratch"][0]), self._pixels)
         self._workspace = _Workspace(
-            length, max(width, GROUPS), [np.require(own, None, ("C", "W")) for own in (*tables, *program)]
+            length,
+            max(width, GROUPS),
+            [np.require(table, None, ("C", "W")) for table in (*tables, report.line_table(model), *program)],
         )
 
-    def follow(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[tuple[Array, Array]]:
-        image, results, bundle = addressable(gray), [], self._workspace.bundle
-        for last, shift in leads:
-            record, pixels = np.empty(self._record.size, _WORD), np.empty(self._pixels, _BYTE)
-            _step(image, last, record, pixels, 1, int(shift.real), int(shift.imag), pace, bundle.index)
-            results.append((record, pixels))
-        return results
+    def follow(self, gray: Array, last: Array, shift: complex, pace: Pace) -> Step:
+        record, pixels = _empty(self._size, _WORD), _empty(self._pixels, _BYTE)
+        return record, pixels, _step(addressable(gray), last, record, pixels, 1, shift, pace, self._workspace.index)
 
-    def settle(self, gray: Array, state: Array, last: Array | None, pace: Pace) -> tuple[Array, Array]:
-        record, pixels = np.empty(self._record.size, _WORD), np.empty(self._pixels, _BYTE)
-        record[self._record.state] = state
+    def follow_all(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[Step]:
+        return [self.follow(gray, last, shift, pace) for last, shift in leads]
+
+    def settle(self, gray: Array, state: Array, last: Array | None, pace: Pace) -> Step:
+        record, pixels = _empty(self._size, _WORD), _empty(self._pixels, _BYTE)
+        record[: len(state)] = state
         last, pace = (record, Pace()) if last is None else (last, pace)
-        _step(addressable(gray), last, record, pixels, 0, 0, 0, pace, self._workspace.bundle.index)
-        return record, pixels
+        return record, pixels, _step(addressable(gray), last, record, pixels, 0, 0j, pace, self._workspace.index)

@@ -7,8 +7,10 @@ import numpy as np
 from edgeruntime.kernels import record as slots
 from edgeruntime.kernels.cascade_numpy import Runner
 from edgeruntime.kernels.crowd_numpy import CrowdRunner
+from edgeruntime.kernels.protocol import Step
 from edgeruntime.kernels.reading_numpy import Reader, Sampler
 from edgeruntime.kernels.record import Pace, Record
+from edgeruntime.kernels.report import line_table, report_on
 from edgeruntime.kernels.sampling import Sampling
 from edgeruntime.kernels.smoothing_numpy import Smoother
 from edgeruntime.model.arrays import ModelData
@@ -27,27 +29,31 @@ class Stepper:
         self._sampler = Sampler(model, sampling.probes) if sampling.probes else None
         self._eyes = (Reader(model, EYES), sampling.spans[EYES]) if EYES in model.cascades else None
         self._smoother, self._mean = Smoother(model), model.mean_shape.astype(np.int64)
+        self._lines = line_table(model).tolist()
         if (cascade := model.cascades.get(FOLLOW)) and cascade.carry is not None:
             self._runner, self._crowd = Runner(model.running(FOLLOW)), CrowdRunner(model.running(FOLLOW))
             self._carry = cascade.carry.astype(np.int64)
 
-    def follow(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[tuple[Array, Array]]:
-        if len(leads) == 1:
-            last, shift = leads[0]
-            record = np.zeros(self._record.size, np.int32)
-            record[self._layout.shape] = self._start(last, shift)
-            self._runner.advance(gray, record)
-            return [(record, self._finish(gray, record, last, pace))]
+    def follow(self, gray: Array, last: Array, shift: complex, pace: Pace) -> Step:
+        record = np.zeros(self._record.size, np.int32)
+        record[self._layout.shape] = self._start(last, shift)
+        self._runner.advance(gray, record)
+        return self._step(record, self._finish(gray, record, last, pace))
+
+    def follow_all(self, gray: Array, leads: Sequence[tuple[Array, complex]], pace: Pace) -> list[Step]:
         records = np.zeros((len(leads), self._record.size), np.int32)
         records[:, self._layout.shape] = [self._start(last, shift) for last, shift in leads]
         self._crowd.advance(gray, records)
         pixels = self._finish(gray, records, np.array([last for last, _ in leads]), pace)
-        return list(zip(records, pixels, strict=True))
+        return list(map(self._step, records, pixels))
 
-    def settle(self, gray: Array, state: Array, last: Array | None, pace: Pace) -> tuple[Array, Array]:
+    def settle(self, gray: Array, state: Array, last: Array | None, pace: Pace) -> Step:
         record = np.empty(self._record.size, np.int32)
         record[self._record.state] = state
-        return record, self._finish(gray, record, last, pace)
+        return self._step(record, self._finish(gray, record, last, pace))
+
+    def _step(self, record: Array, pixels: Array) -> Step:
+        return record, pixels, report_on(record[self._record.summary].tolist(), self._lines)
 
     def _start(self, last: Array, shift: complex) -> Array:
         """(2n,) int64: the last shape's main features, at its expected place."""

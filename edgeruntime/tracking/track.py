@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeruntime.inference.fit import Fit, Lead
+from edgeruntime.inference.fit import Fit
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.tracking import policy
 from edgeruntime.tracking.events import Doings
@@ -27,8 +27,9 @@ class Track:
     looked_at: float = -math.inf
     unconfirmed: int = 0  # frames since the detector last saw it, for a model without a confidence
 
-    def lead(self, time: float) -> Lead:
-        return Lead(self.fit, self.momentum and self.momentum * min(time - self.seen_at, policy.LONGEST_GUESS_SECONDS))
+    def shift(self, time: float) -> complex:
+        """Q16 pixels: how far it is expected to have moved."""
+        return self.momentum * min(time - self.seen_at, policy.LONGEST_GUESS_SECONDS)
 
     def on_course(self, time: float) -> Similarity:
         """Where it would be had it moved on steadily."""

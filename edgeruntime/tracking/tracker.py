@@ -128,19 +128,25 @@ class Tracker:
         self._follow(gray, unfound)
 
     def _follow(self, gray: np.ndarray, tracks: list[Track]) -> None:
-        """When two tracks end on one face, it belongs to the one that expected it there."""
-        time = self._clock.time
-        fits = self._engine.follow(gray, [track.lead(time) for track in tracks], self._clock.step, self._min_confidence)
-        claims = []
-        for index, fit in enumerate(fits):
-            if fit is None:
-                tracks[index].misses += 1
-            else:
-                claims.append((tracks[index], fit))
-        for track, fit in claims if len(claims) < 2 else self._in_order_of_right(gray, claims):
-            track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
-            if track.unconfirmed >= policy.LOST_WITHOUT_DETECTOR or not self._accept(gray, track, fit):
+        if len(tracks) == 1:  # the usual case, and the lists that several need take a tenth of its time
+            track, clock = tracks[0], self._clock
+            shift = track.momentum and track.shift(clock.time)
+            claims = [(track, self._engine.follower.follow(gray, track.fit, shift, clock.step, self._min_confidence))]
+        else:
+            claims = self._follow_all(gray, tracks)
+        for track, fit in claims:
+            if fit is not None:
+                track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
+            if fit is None or track.unconfirmed >= policy.LOST_WITHOUT_DETECTOR or not self._accept(gray, track, fit):
                 track.misses += 1
+
+    def _follow_all(self, gray: np.ndarray, tracks: list[Track]) -> list[tuple[Track, Fit | None]]:
+        """When two tracks end on one face, it belongs to the one that expected it there, which comes first."""
+        leads = [(track.fit, track.shift(self._clock.time)) for track in tracks]
+        fits = self._engine.follower.follow_all(gray, leads, self._clock.step, self._min_confidence)
+        claims = [(track, fit) for track, fit in zip(tracks, fits, strict=True) if fit]
+        gone = [(track, None) for track, fit in zip(tracks, fits, strict=True) if not fit]
+        return [*gone, *(claims if len(claims) < 2 else self._in_order_of_right(gray, claims))]
 
     def _in_order_of_right(self, gray: np.ndarray, claims: list[tuple[Track, Fit]]) -> list[tuple[Track, Fit]]:
         """Those that stand alone first, and then the least surprising."""
@@ -160,7 +166,7 @@ class Tracker:
         for track in sorted(tracks, key=lambda track: -track.seen_at):
             is_recent = time - max(track.seen_at, track.hidden_at) <= policy.RETRY_SECONDS
             if is_recent and not self._is_full() and track not in self._faces:
-                fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
+                fit = self._engine.follower.regain(gray, track.fit, track.misses, self._min_confidence)
                 if fit and not self._boxes.hold_face(fit.box):  # part of a face in front can pass for a small one
                     self._accept(gray, self._owner(fit) or track, fit)
             if track not in self._faces:
@@ -193,7 +199,7 @@ class Tracker:
             return False
         is_unbroken, gap = track.id and not track.misses, time - track.seen_at
         if fit.record is None:
-            fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
+            fit = self._engine.follower.settle(gray, fit, track.fit if is_unbroken else None, gap)
         track.move_to(fit, time)
         doings = track.doings or self._welcome(track)
         doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from edgeruntime import FernmarkError, Model, ModelFormatError, load_model
 from edgeruntime.files import write_atomically
-from edgeruntime.inference.fit import Lead
 from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.inference.pose import View
 from edgeruntime.model import container, fmk, schema
@@ -33,9 +32,9 @@ def resealed(content):
 def stepped(model):
     """A face as JSON after a frame of tracking."""
     engine = engine_of(model)
-    first = engine.settle(PICTURE, engine.locate(PICTURE, (10, 5, 60, 55), 1), None, 0)
-    (fit,) = engine.follow(PICTURE, [Lead(first, 0j)], 0.03, 0)
-    fit = fit if fit.record is not None else engine.settle(PICTURE, fit, first, 0.03)
+    first = engine.follower.settle(PICTURE, engine.locate(PICTURE, (10, 5, 60, 55), 1), None, 0)
+    fit = engine.follower.follow(PICTURE, first, 0j, 0.03, 0)
+    fit = fit if fit.record is not None else engine.follower.settle(PICTURE, fit, first, 0.03)
     return engine.face(PICTURE, fit, View(60, 70), 1, smooth=True).to_json()
 
 

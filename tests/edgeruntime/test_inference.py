@@ -263,13 +263,9 @@ def test_backends_step_any_number_of_faces_to_the_same_bits(hopper, seed, count,
         stepper = load_backend(name).stepper(data)
         steps = [[stepper.settle(hopper, state, None, Pace()) for state in states]]
         for _ in range(3):
-            steps.append(
-                stepper.follow(
-                    hopper,
-                    [(record, shift) for (record, _), shift in zip(steps[-1], shifts, strict=True)],
-                    pace_for(seconds),
-                )
-            )
+            leads = [(record, shift) for (record, _, _), shift in zip(steps[-1], shifts, strict=True)]
+            steps.append(stepper.follow_all(hopper, leads, pace_for(seconds)))
+            np.testing.assert_equal(stepper.follow(hopper, *leads[0], pace_for(seconds)), steps[-1][0])
         results.append(steps)
     np.testing.assert_equal(*results)
 

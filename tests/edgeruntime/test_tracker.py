@@ -114,7 +114,7 @@ def test_a_blink_of_three_frames_survives_smoothing(model, hopper):
         if 40 <= at < 43:
             axes[:, [37, 38, 43, 44]] = axes[:, [41, 40, 47, 46]] - [[0], [2 * 65536]]
         axes += rng.normal(0, 0.4 * 65536, axes.shape).astype(np.int32)
-        last = engine.settle(hopper, LocatedFit(state, rest.readout, engine.data), last, 1 / 30)
+        last = engine.follower.settle(hopper, LocatedFit(state, rest.readout, engine.data), last, 1 / 30)
         points = engine.face(hopper, last, View(*hopper.shape), smooth=True).points
         openness.append(engine.measures.eyes_open(points)[0])
     assert openness[41] < 0.25 < 0.6 < min(openness[39], openness[47])

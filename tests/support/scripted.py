@@ -36,8 +36,15 @@ class ScriptedEngine:
         best = min(self.faces, key=lambda centre: abs(centre - start), default=math.inf)
         return fit_at(best, self.widths.get(best.real, WIDTH)) if abs(best - start) <= self.reach else None
 
-    def follow(self, gray, leads, seconds, min_confidence):
-        return [self._nearest(lead.last.place.moved(lead.shift)) for lead in leads]
+    @property
+    def follower(self):
+        return self
+
+    def follow(self, gray, last, shift, seconds, min_confidence):
+        return self._nearest(last.place.moved(shift))
+
+    def follow_all(self, gray, leads, seconds, min_confidence):
+        return [self.follow(gray, *lead, seconds, min_confidence) for lead in leads]
 
     def regain(self, gray, last, attempt, min_confidence):
         return self._nearest(last.place)
