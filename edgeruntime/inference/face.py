@@ -24,7 +24,8 @@ class lazy(Generic[_Value]):
     def __get__(self, instance: Any, owner: type) -> _Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._name] = self._compute(instance)
+        value = self._compute(instance)
+        setattr(instance, self._name, value)  # asking for its `__dict__` would make one
         return value
 
 

@@ -355,8 +355,10 @@ class Runner:
 
 def addressable(image: np.ndarray) -> np.ndarray:
     """The image or, if an offset into it might not fit int32, a copy."""
+    if image.flags.c_contiguous:
+        return image
     down, across = image.strides
-    return image if abs(down) + abs(across) < _LONGEST_STRIDE or image.flags.c_contiguous else image.copy()
+    return image if abs(down) + abs(across) < _LONGEST_STRIDE else image.copy()
 
 
 def smooth(crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ class Clock:
     def advance(self, time: float) -> bool:
         """Returns whether the stream broke off before this frame: time went back, or a long gap went unseen."""
         step, usual = time - self.time, self.step
-        if 0 <= step < policy.MEMORY_SECONDS:
+        if 0.0 <= step < policy.MEMORY_SECONDS:
             self.time, self.step, self._odd_steps = float(time), float(step), 0
             return False
         if not math.isfinite(time):

@@ -32,7 +32,7 @@ class Opening:
             if self._seconds < policy.OPENING_SECONDS:
                 self._seconds += step
             # It is slower to fall, so that it keeps above the middle and drooping lids do not become usual.
-            usual += (opening - usual) * step / self._seconds * (1 if opening > usual else policy.OPENING_FALL)
+            usual += (opening - usual) * step / self._seconds * (1.0 if opening > usual else policy.OPENING_FALL)
             usual = self._usual = usual if usual > policy.LEAST_OPENING else policy.LEAST_OPENING
         return 1.0 if opening > usual else opening / usual
 
@@ -104,14 +104,16 @@ class Doings:
                 self.closed_share = self._closed_share.add(time, 0, 0)
                 return
         lower, upper = (left, right) if left < right else (right, left)
-        is_one, mean = upper - lower > policy.WINK_GAP, (left + right) / 2
+        is_one, mean = upper - lower > policy.WINK_GAP, (left + right) * 0.5
         level = lower if is_one else mean
-        self.closed_share = self._closed_share.add(time, step, step if level < policy.EYE_SHUT and not is_one else 0)
+        self.closed_share = self._closed_share.add(time, step, step if level < policy.EYE_SHUT and not is_one else 0.0)
         # A quick blink may fall between two frames, and show only as a sudden dip of both lids.
         is_dip = mean < self._recent - policy.BLINK_DIP and upper < self._recent - policy.BLINK_DIP / 2
         if self._shut_since is None:
             if level >= policy.EYE_SHUT and not is_dip:
-                self._recent += (mean - self._recent) * (step / (step + policy.RECENT_SECONDS) if self._was_open else 1)
+                self._recent += (mean - self._recent) * (
+                    step / (step + policy.RECENT_SECONDS) if self._was_open else 1.0
+                )
                 self._was_open = True
                 if self._is_reported_closed and level > policy.EYE_OPEN_AGAIN:
                     self._is_reported_closed = False

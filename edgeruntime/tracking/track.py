@@ -19,6 +19,7 @@ class Track:
     seen_at: float
     arrived_at: float
     doings: Doings | None = None  # once it has an id
+    centre: complex = 0j  # Q16 pixels: of its place
     momentum: complex = 0j  # Q16 pixels a second: what carries over from its last step
     course: complex = 0j  # likewise: its steady motion
     misses: int = 0  # frames since it was seen
@@ -35,15 +36,16 @@ class Track:
         """Where it would be had it moved on steadily."""
         return self.fit.place.moved(self.course * min(time - self.seen_at, policy.MEMORY_SECONDS))
 
-    def move_to(self, fit: Fit, time: float) -> None:
+    def move_to(self, fit: Fit, centre: complex, size: float, time: float) -> None:
+        """`centre` and `size` are those of the fit's place, Q16."""
         gap, self.momentum = time - self.seen_at, 0j
         if gap > 0.0 and not self.misses:
-            (last_x, last_y, _, _), (x, y, cos, sin) = self.fit.place, fit.place
-            step = complex(x - last_x, y - last_y)
+            step = centre - self.centre
             self.course += (step - self.course * gap) / (gap + policy.COURSE_SECONDS)
-            if abs(step) > policy.SMALL_STEP * math.hypot(cos, sin):
+            if abs(step) > policy.SMALL_STEP * size:
                 self.momentum = policy.MOMENTUM * step / gap
-        self.fit, self.seen_at, self.misses = fit, time, 0
+        self.fit, self.centre, self.seen_at = fit, centre, time
+        self.misses = 0
 
     def surprise(self, gray: np.ndarray, fit: Fit, time: float) -> float:
         """How poor a claim it has to a fit, in face widths."""

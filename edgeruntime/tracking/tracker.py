@@ -50,7 +50,7 @@ class Tracker:
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
         self._smallest = policy.SMALLEST_SHARE * min_size * self._engine.face_share * PIXEL
         self._view, self._frame_shape = View(0, 0, field_of_view), (0, 0)
-        self._limits = 0, 0  # of x and y, Q16
+        self._right = self._bottom = 0  # the frame's edges, Q16
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
         self.events: list[Event] = []  # what happened in the last update
@@ -80,7 +80,7 @@ class Tracker:
             # A timestamp that stands still gives nothing to pace a sweep by.
             if (changed and _was_cut(changed, present)) or not self._clock.step:
                 self._search_everywhere(gray)
-            elif not self._is_full():
+            elif len(self._faces) < self._max_faces:
                 self._search_on(gray, self._sweep)
         count = len(self._faces)
         self._has_lost = count < len(self._tracks)
@@ -92,7 +92,7 @@ class Tracker:
         self._forget(self._tracks)
 
     def _begin_stream(self, height: int, width: int) -> None:
-        self._frame_shape, self._limits = (height, width), (width * PIXEL, height * PIXEL)
+        self._frame_shape, self._right, self._bottom = (height, width), width * PIXEL, height * PIXEL
         self._view, self._sweep = self._view._replace(height=height, width=width), None
         self._forget(self._tracks)
 
@@ -192,15 +192,16 @@ class Tracker:
 
     def _accept(self, gray: np.ndarray, track: Track, fit: Fit) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
-        (x, y, cos, sin), (right, bottom), time = fit.place, self._limits, self._clock.time
-        if not (0 <= x < right and 0 <= y < bottom) or math.hypot(cos, sin) < self._smallest:
+        (x, y, cos, sin), time = fit.place, self._clock.time
+        size = math.hypot(cos, sin)
+        if x < 0 or y < 0 or x >= self._right or y >= self._bottom or size < self._smallest:
             return False
         if self._faces and (self._is_full() or self._is_taken(fit.box)):
             return False
         is_unbroken, gap = track.id and not track.misses, time - track.seen_at
         if fit.record is None:
             fit = self._engine.follower.settle(gray, fit, track.fit if is_unbroken else None, gap)
-        track.move_to(fit, time)
+        track.move_to(fit, x + y * 1j, size, time)
         doings = track.doings or self._welcome(track)
         doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)
         if time >= doings.mouth_due:
