@@ -12,7 +12,8 @@ import numpy as np
 from edgeruntime.kernels.atlas import SIDES, Strip
 
 _STEPS_Q2 = (9, 10, 12, 14)  # between windows: about a tenth of the side
-_OVERHANG = 4  # pixels of an octave by which a window may leave the frame
+_SPARE = 4  # pixels of an octave beyond each edge: a window must fit within them, and its grid has a corner there
+_OVERHANG = max(SIDES) // 2  # a window's middle may lie on the frame's edge, so that a face which that cuts is found
 _STRIDE_MULTIPLE = 64  # so that pictures of similar widths share a table of offsets
 
 
@@ -50,7 +51,7 @@ class Plan(NamedTuple):
         """(W,) 0 or 1: the windows of each size as a chessboard, whose colours swap from one size to the next."""
         lefts, tops, sides = self.squares(np.arange(len(self.origins))).T
         scales, steps = sides // np.take(SIDES, self.sizes), np.take(_STEPS_Q2, self.sizes)
-        columns, rows = ((4 * (edges // scales + _OVERHANG) + 3) // steps for edges in (lefts, tops))
+        columns, rows = ((4 * (edges // scales + _SPARE) + 3) // steps for edges in (lefts, tops))
         return (columns + rows + self.sizes) % 2
 
 
@@ -92,11 +93,14 @@ def _window_rows(height: int, width: int, min_size: int) -> np.ndarray:
         (octave, 2 * top + side, top, size)
         for octave in range(min(height, width).bit_length())
         for size, side in enumerate(SIDES)
-        if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _OVERHANG
+        if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _SPARE
         for top in _positions(height >> octave, size).tolist()
     ]
     return np.array(sorted(rows), np.intp).reshape(-1, 4)[:, [0, 2, 3]].T
 
 
 def _positions(length: int, size: int) -> np.ndarray:
-    return (np.arange(0, 4 * (length + 2 * _OVERHANG - SIDES[size]) + 1, _STEPS_Q2[size]) >> 2) - _OVERHANG
+    """Where windows of this size begin along an axis."""
+    edges = (np.arange(-_OVERHANG, length) * _STEPS_Q2[size] >> 2) - _SPARE
+    middles = edges + SIDES[size] // 2
+    return edges[(middles >= 0) & (middles < length)]

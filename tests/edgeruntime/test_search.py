@@ -9,6 +9,8 @@ from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.kernels.atlas import SIDES, glance_at
 from edgeruntime.kernels.backends import load_backend
+from edgeruntime.model.geometry import overlap
+from fernmark_trainer import load_dataset
 from tests.support.random_models import random_detector
 
 BACKENDS = ("numpy", "numba")
@@ -31,6 +33,20 @@ def test_the_halves_of_a_sweep_are_the_colours_of_a_chessboard(size):
         lefts, tops = (sorted({square[axis] for square in colours if square[2] == side}) for axis in (0, 1))
         board = np.array([[colours[left, top, side] for left in lefts] for top in tops])
         assert np.diff(board, axis=0).all() and np.diff(board, axis=1).all()
+
+
+def test_a_large_frame_has_no_more_windows_a_pixel_than_a_small_one():
+    small, large = (len(plan_search(360 * times, 640 * times, 48)[0].origins) / times**2 for times in (1, 3))
+    assert large < 1.02 * small
+
+
+def test_most_faces_are_found_with_a_third_beyond_the_frames_edge(model, data):
+    found = []
+    for face in load_dataset(data / "faces/train").faces[:60]:
+        (x0, y0), (x1, y1) = face.points.min(axis=0), face.points.max(axis=0)
+        seen = model.detect(face.read()[:, : round(x1 - (x1 - x0) / 3)])
+        found.append(any(overlap(own.box, (x0, y0, x1, y1)) > 0.5 for own in seen))
+    assert np.mean(found) > 0.62
 
 
 @pytest.mark.parametrize(("trees", "depth"), [(1, 1), (3, 2), (4, 3), (7, 6), (9, 3), (18, 8)])
