@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgeruntime import Model, Tracker
+from edgeruntime.inference import lids
 from edgeruntime.inference.fit import LocatedFit
 from edgeruntime.inference.measures import Measures
 from edgeruntime.inference.model import data_of, engine_of
@@ -142,6 +143,17 @@ def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
         .to_dict()
     )
     assert (face["pose"], face["eyes_open"], face["mouth_open"]) == (None, None, None)
+
+
+def test_a_suspected_eye_and_the_face_share_one_run_of_the_occlusion_trees(model, hopper, monkeypatch):
+    readings, runs = engine_of(model).readings, []
+    occlusion = readings.occlusion
+    monkeypatch.setattr(lids, "_SUSPECT", -9)
+    monkeypatch.setattr(readings, "occlusion", lambda *both: runs.append(1) or occlusion(*both))
+    (face,) = Tracker(model, max_faces=1).update(hopper, 0)
+    assert len(runs) == 1
+    assert face.occlusion.shape == (68,)
+    assert len(runs) == 1
 
 
 def test_real_clips_have_one_id_a_person(data):
