@@ -22,6 +22,9 @@ LOST_WITHOUT_DETECTOR = 2  # frames; for a model without a confidence
 # Searching
 SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.85  # for one round of the frame: empty, and while anyone is tracked
 PATIENCE_SECONDS = 0.15  # a weak candidate may wait this long for its fit
+# In company, a fit with this share of the confidence that it needs is tried in so many more frames. A round is slow
+# then, and passes over a face that has come to rest.
+NEAR_MISS, MORE_TRIES = 0.2, 2
 CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.35, 0.1  # of a recording's picture that changes, for a full search
 NEW_SCENE_SHARE = 0.7  # and for the old places to be no guide
 CUT_LEVELS = 12  # grey levels that count as a change

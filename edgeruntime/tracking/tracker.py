@@ -59,6 +59,7 @@ class Tracker:
         self._ids = itertools.count(1)
         self._sweep: Sweep | None = None
         self._waiting: list[tuple[float, Candidate]] = []  # from the search, with when they were found
+        self._near_misses: dict[Candidate, int] = {}  # of the last frame, with the further tries that each has
         self._faces: dict[Track, Face] = {}  # of this frame
         self._filed: Boxes | None = None  # their boxes, once anything has asked
 
@@ -231,13 +232,15 @@ class Tracker:
 
     def _search_everywhere(self, gray: np.ndarray) -> None:
         self._sweep, self._waiting = Sweep(gray.shape[0], gray.shape[1], self._min_size), []
+        self._near_misses = {}
         if not self._is_full():
             found = self._engine.search(gray, self._min_size)
             if self._max_faces < len(found):
                 found.sort(key=lambda each: each.box[0] - each.box[2])  # the nearest people, as `detect` has it
             # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
             step = self._clock.step
-            self._verify(gray, found, repeated=not (self._cuts and 0 < step < math.inf), thorough=step > 0)
+            repeated = not (self._cuts and 0 < step < math.inf)
+            self._verify(gray, dict.fromkeys(found, 0), repeated, thorough=step > 0)
             if self._faces and step > 0 and not self._is_full():
                 self._engine.note_searched(gray, self._sweep, [track.fit.box for track in self._faces])
 
@@ -245,8 +248,9 @@ class Tracker:
         known = [track.fit.box for track in self._faces]
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
-        if found or self._waiting:
-            self._verify(gray, self._due(found, bool(known)), repeated=True, thorough=False)
+        if found or self._waiting or self._near_misses:
+            due = dict.fromkeys(self._due(found, bool(known)), policy.MORE_TRIES if known else 0)
+            self._verify(gray, self._near_misses | due, repeated=True, thorough=False)
 
     def _due(self, found: list[Candidate], in_company: bool) -> list[Candidate]:
         """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame.
@@ -265,15 +269,20 @@ class Tracker:
         self._waiting = [entry for entry, now in zip(queue, urgent, strict=True) if not now]
         return [candidate for (_, candidate), now in zip(queue, urgent, strict=True) if now]
 
-    def _verify(self, gray: np.ndarray, candidates: list[Candidate], repeated: bool, thorough: bool) -> None:
-        """Give each that is a face to the lost track that it belongs to, or to a new one."""
-        for candidate in candidates:
+    def _verify(self, gray: np.ndarray, candidates: dict[Candidate, int], repeated: bool, thorough: bool) -> None:
+        """Give each that is a face to the lost track that it belongs to, or to a new one.
+
+        Each comes with the number of further tries that a near miss would get.
+        """
+        self._near_misses = {}
+        for candidate, tries in candidates.items():
             if self._is_full():
                 break
-            fit = self._engine.verify(
-                gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated, thorough
-            )
-            if fit:
+            least = self._min_confidence * (policy.NEAR_MISS if tries else 1)
+            fit = self._engine.verify(gray, candidate, self._boxes, self._min_size, least, repeated, thorough)
+            if fit and fit.confidence is not None and fit.confidence < self._min_confidence:
+                self._near_misses[candidate] = tries - 1
+            elif fit:
                 track = self._owner(fit) or Track(0, fit, self._clock.time, self._clock.time)
                 track.unconfirmed = 0
                 self._accept(gray, track, fit)

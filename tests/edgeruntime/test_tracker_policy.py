@@ -101,3 +101,22 @@ def test_in_company_a_weak_candidate_waits_for_the_next_frame_if_that_is_soon(st
     assert (2 in stage.show(100, 600, step=step)) == at_once
     stage.engine.searching = False
     assert stage.show(100, 600, step=step) == {1: 100, 2: 600}
+
+
+@pytest.mark.parametrize(
+    ("company", "beliefs", "is_found"),
+    [
+        ([100], (0.08, 0.5), True),
+        ([100], (0.08, 0.08, 0.5), True),
+        ([100], (0.08, 0.08, 0.08, 0.5), False),
+        ([100], (0.01, 0.5), False),
+        ([], (0.08, 0.5), False),
+    ],
+)
+def test_in_company_a_near_miss_is_tried_in_two_more_frames(company, beliefs, is_found):
+    stage, seen = Stage(), []
+    stage.show(*company)
+    for stage.engine.belief in beliefs:
+        seen.append(600 in stage.show(*company, 600).values())
+        stage.engine.searching = False
+    assert seen == [False] * (len(beliefs) - 1) + [is_found]

@@ -28,6 +28,7 @@ class ScriptedEngine:
 
     def __init__(self, reach):
         self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
+        self.belief = 0.9  # in a candidate
         self.eyes, self.mouth = (1.0, 1.0), 0.0
         self.widths, self.finds_strong = {}, True  # the widths of unusual faces, by their x
 
@@ -62,9 +63,11 @@ class ScriptedEngine:
     def is_strong(self, candidate):
         return self.finds_strong
 
-    def verify(self, gray, candidate, known, *_):
+    def verify(self, gray, candidate, known, min_size, min_confidence, *_):
         x0, y0, x1, y1 = candidate.box
-        return None if known.hold_face(candidate.box) else fit_at(complex(x0 + x1, y0 + y1) / 2)
+        fit = fit_at(complex(x0 + x1, y0 + y1) / 2)
+        fit.confidence = self.belief
+        return None if known.hold_face(candidate.box) or self.belief < min_confidence else fit
 
     def settle(self, gray, fit, last, seconds):
         fit.eyes = self.eyes
