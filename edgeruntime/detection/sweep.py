@@ -20,6 +20,7 @@ from edgeruntime.model.geometry import Box, overlap
 _REFRESH_SWEEPS = 7  # odd, so that the colours take turns at it
 _RESTLESS_SHARE = 0.5  # of a slice's windows, changed in two rounds running: the camera moves
 _SAME_PLACE = 0.6  # intersection over union. A refused eye or chin must not stand for the whole face round it.
+_BELONGS = 0.3  # likewise, of a hit with the candidate that it is part of
 _HALF_LOOK_MARGIN = 1.5  # times the detector's `min_score`: hits that count double reach it by chance more often
 
 
@@ -91,6 +92,9 @@ class Sweep:
         earlier, windows = list(self._offered), []
         for candidate in group_listed_hits(near, min_score):
             box, score = candidate
+            # Hits from a round ago may lie beside the face by now, and once offered they would keep new ones out.
+            if not any(overlap(box, (x, y, x + side, y + side)) > _BELONGS for x, y, side, _ in fresh):
+                continue
             # The same place is offered again within a round only when much more speaks for it.
             if not any(score < 2 * before and overlap(box, other) > _SAME_PLACE for _, before, other in earlier):
                 self._offered.append((self._scanned, score, box))

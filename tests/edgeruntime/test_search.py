@@ -85,3 +85,13 @@ def test_a_refused_eye_stands_for_its_own_place_but_not_for_the_face_round_it(mo
     hits, gray = iter([[[130, 130, 50, 9000]], [[*later, 5000]]]), np.zeros((480, 640), np.uint8)
     monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits))
     assert len([candidate for _ in range(2) for candidate in sweep.advance(finder, gray, 1 / 12, [])]) == offers
+
+
+def test_last_rounds_hits_are_not_offered_again_in_the_place_of_this_rounds(monkeypatch):
+    finder, sweep = Finder(random_detector(np.random.default_rng(0)), load_backend("numpy")), Sweep(480, 640, 48)
+    before, round_it, now = [130, 130, 50, 9000], [60, 60, 200, 1], [136, 130, 50, 9000]
+    hits = iter([[before], *[[]] * 10, [round_it], [now]])
+    frames = np.random.default_rng(0).integers(0, 256, (13, 480, 640), np.uint8)
+    monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits))
+    offered = [candidate for gray in frames for candidate in sweep.advance(finder, gray, 1 / 12, [])]
+    assert [candidate.box[0] for candidate in offered] == [129.5, 135.5]
