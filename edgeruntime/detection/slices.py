@@ -23,7 +23,8 @@ class Slice(NamedTuple):
 
 @functools.lru_cache(maxsize=2)
 def slices_of(height: int, width: int, min_size: int) -> tuple[Slice, ...]:
-    return tuple(_halved(plan) for plan in plan_search(height, width, min_size, _SLICES))
+    """Without the windows for cut faces: every frame would pay for them, and a face that enters is soon whole."""
+    return tuple(_halved(plan) for plan in plan_search(height, width, min_size, _SLICES, cut_faces=False))
 
 
 def _halved(plan: Plan) -> Slice:

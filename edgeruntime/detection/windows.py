@@ -12,8 +12,7 @@ import numpy as np
 from edgeruntime.kernels.atlas import SIDES, Strip
 
 _STEPS_Q2 = (9, 10, 12, 14)  # between windows: about a tenth of the side
-_SPARE = 4  # pixels of an octave beyond each edge: a window must fit within them, and its grid has a corner there
-_OVERHANG = max(SIDES) // 2  # a window's middle may lie on the frame's edge, so that a face which that cuts is found
+_SPARE = 4  # pixels of an octave by which any window may leave the frame
 _STRIDE_MULTIPLE = 64  # so that pictures of similar widths share a table of offsets
 
 
@@ -56,15 +55,19 @@ class Plan(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4)
-def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple[Plan, ...]:
-    """Cover faces from `min_size` pixels up, in `parts` plans of equal work."""
-    octaves, tops, sizes = _window_rows(height, width, min_size)
+def plan_search(height: int, width: int, min_size: int, parts: int = 1, cut_faces: bool = True) -> tuple[Plan, ...]:
+    """Cover faces from `min_size` pixels up, in `parts` plans of equal work.
+
+    For `cut_faces`, which the frame's edge runs through, only a window's middle need lie in the frame.
+    """
+    octaves, tops, sizes = _window_rows(height, width, min_size, cut_faces)
+    overhang = max(SIDES) // 2 if cut_faces else _SPARE
     if not len(octaves):
         return ()
     # An odd multiple, or a window's rows would crowd into a few sets of the cache.
-    stride = (-(-((width >> int(octaves[0])) + 2 * _OVERHANG) // _STRIDE_MULTIPLE) | 1) * _STRIDE_MULTIPLE
+    stride = (-(-((width >> int(octaves[0])) + 2 * overhang) // _STRIDE_MULTIPLE) | 1) * _STRIDE_MULTIPLE
     lefts = {
-        (octave, size): _positions(width >> octave, size) + _OVERHANG
+        (octave, size): _positions(width >> octave, size, cut_faces) + overhang
         for octave in set(octaves.tolist())
         for size in range(len(SIDES))
     }
@@ -77,7 +80,7 @@ def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple
         for octave in sorted(set(octaves[owners == part].tolist())):
             own = (owners == part) & (octaves == octave)
             top, bottom = int(tops[own].min()), int((tops[own] + np.take(SIDES, sizes[own])).max())
-            strips.append(Strip(octave, top, -_OVERHANG, bottom - top, (width >> octave) + 2 * _OVERHANG, atlas_row))
+            strips.append(Strip(octave, top, -overhang, bottom - top, (width >> octave) + 2 * overhang, atlas_row))
             for size in range(len(SIDES)):
                 rows = tops[own & (sizes == size)] - top + atlas_row
                 origins.append((rows[:, None] * stride + lefts[octave, size]).ravel().astype(np.int32))
@@ -87,20 +90,22 @@ def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple
     return tuple(plans)
 
 
-def _window_rows(height: int, width: int, min_size: int) -> np.ndarray:
+def _window_rows(height: int, width: int, min_size: int, cut_faces: bool) -> np.ndarray:
     """(3, rows): the octave, top and size of every row of windows, from the finest octave, from the top."""
     rows = [
         (octave, 2 * top + side, top, size)
         for octave in range(min(height, width).bit_length())
         for size, side in enumerate(SIDES)
         if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _SPARE
-        for top in _positions(height >> octave, size).tolist()
+        for top in _positions(height >> octave, size, cut_faces).tolist()
     ]
     return np.array(sorted(rows), np.intp).reshape(-1, 4)[:, [0, 2, 3]].T
 
 
-def _positions(length: int, size: int) -> np.ndarray:
+def _positions(length: int, size: int, cut_faces: bool) -> np.ndarray:
     """Where windows of this size begin along an axis."""
-    edges = (np.arange(-_OVERHANG, length) * _STEPS_Q2[size] >> 2) - _SPARE
-    middles = edges + SIDES[size] // 2
-    return edges[(middles >= 0) & (middles < length)]
+    side = SIDES[size]
+    if cut_faces:
+        edges = (np.arange(-side, length) * _STEPS_Q2[size] >> 2) - _SPARE
+        return edges[(edges + side // 2 >= 0) & (edges + side // 2 < length)]
+    return (np.arange(0, 4 * (length + 2 * _SPARE - side) + 1, _STEPS_Q2[size]) >> 2) - _SPARE

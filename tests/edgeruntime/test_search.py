@@ -28,7 +28,7 @@ def test_the_halves_of_a_sweep_are_the_colours_of_a_chessboard(size):
         for colour, half in enumerate(own.halves)
         for square in squares(half.plan).tolist()
     }
-    assert sorted(map(list, colours)) == sorted(squares(plan_search(*size, 24)[0]).tolist())
+    assert sorted(map(list, colours)) == sorted(squares(plan_search(*size, 24, cut_faces=False)[0]).tolist())
     for side in {side for _, _, side in colours}:
         lefts, tops = (sorted({square[axis] for square in colours if square[2] == side}) for axis in (0, 1))
         board = np.array([[colours[left, top, side] for left in lefts] for top in tops])
