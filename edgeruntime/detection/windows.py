@@ -12,7 +12,7 @@ import numpy as np
 from edgeruntime.kernels.atlas import SIDES, Strip
 
 _STEPS_Q2 = (9, 10, 12, 14)  # between windows: about a tenth of the side
-_OVERHANG = 4  # pixels of an octave by which a window may leave the frame
+_SPARE = 4  # pixels of an octave by which any window may leave the frame
 _STRIDE_MULTIPLE = 64  # so that pictures of similar widths share a table of offsets
 
 
@@ -50,20 +50,24 @@ class Plan(NamedTuple):
         """(W,) 0 or 1: the windows of each size as a chessboard, whose colours swap from one size to the next."""
         lefts, tops, sides = self.squares(np.arange(len(self.origins))).T
         scales, steps = sides // np.take(SIDES, self.sizes), np.take(_STEPS_Q2, self.sizes)
-        columns, rows = ((4 * (edges // scales + _OVERHANG) + 3) // steps for edges in (lefts, tops))
+        columns, rows = ((4 * (edges // scales + _SPARE) + 3) // steps for edges in (lefts, tops))
         return (columns + rows + self.sizes) % 2
 
 
 @functools.lru_cache(maxsize=4)
-def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple[Plan, ...]:
-    """Cover faces from `min_size` pixels up, in `parts` plans of equal work."""
-    octaves, tops, sizes = _window_rows(height, width, min_size)
+def plan_search(height: int, width: int, min_size: int, parts: int = 1, cut_faces: bool = True) -> tuple[Plan, ...]:
+    """Cover faces from `min_size` pixels up, in `parts` plans of equal work.
+
+    For `cut_faces`, which the frame's edge runs through, only a window's middle need lie in the frame.
+    """
+    octaves, tops, sizes = _window_rows(height, width, min_size, cut_faces)
+    overhang = max(SIDES) // 2 if cut_faces else _SPARE
     if not len(octaves):
         return ()
     # An odd multiple, or a window's rows would crowd into a few sets of the cache.
-    stride = (-(-((width >> int(octaves[0])) + 2 * _OVERHANG) // _STRIDE_MULTIPLE) | 1) * _STRIDE_MULTIPLE
+    stride = (-(-((width >> int(octaves[0])) + 2 * overhang) // _STRIDE_MULTIPLE) | 1) * _STRIDE_MULTIPLE
     lefts = {
-        (octave, size): _positions(width >> octave, size) + _OVERHANG
+        (octave, size): _positions(width >> octave, size, cut_faces) + overhang
         for octave in set(octaves.tolist())
         for size in range(len(SIDES))
     }
@@ -76,7 +80,7 @@ def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple
         for octave in sorted(set(octaves[owners == part].tolist())):
             own = (owners == part) & (octaves == octave)
             top, bottom = int(tops[own].min()), int((tops[own] + np.take(SIDES, sizes[own])).max())
-            strips.append(Strip(octave, top, -_OVERHANG, bottom - top, (width >> octave) + 2 * _OVERHANG, atlas_row))
+            strips.append(Strip(octave, top, -overhang, bottom - top, (width >> octave) + 2 * overhang, atlas_row))
             for size in range(len(SIDES)):
                 rows = tops[own & (sizes == size)] - top + atlas_row
                 origins.append((rows[:, None] * stride + lefts[octave, size]).ravel().astype(np.int32))
@@ -86,17 +90,22 @@ def plan_search(height: int, width: int, min_size: int, parts: int = 1) -> tuple
     return tuple(plans)
 
 
-def _window_rows(height: int, width: int, min_size: int) -> np.ndarray:
+def _window_rows(height: int, width: int, min_size: int, cut_faces: bool) -> np.ndarray:
     """(3, rows): the octave, top and size of every row of windows, from the finest octave, from the top."""
     rows = [
         (octave, 2 * top + side, top, size)
         for octave in range(min(height, width).bit_length())
         for size, side in enumerate(SIDES)
-        if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _OVERHANG
-        for top in _positions(height >> octave, size).tolist()
+        if (side << octave) * 11 >= min_size * 10 and side <= (min(height, width) >> octave) + 2 * _SPARE
+        for top in _positions(height >> octave, size, cut_faces).tolist()
     ]
     return np.array(sorted(rows), np.intp).reshape(-1, 4)[:, [0, 2, 3]].T
 
 
-def _positions(length: int, size: int) -> np.ndarray:
-    return (np.arange(0, 4 * (length + 2 * _OVERHANG - SIDES[size]) + 1, _STEPS_Q2[size]) >> 2) - _OVERHANG
+def _positions(length: int, size: int, cut_faces: bool) -> np.ndarray:
+    """Where windows of this size begin along an axis."""
+    side = SIDES[size]
+    if cut_faces:
+        edges = (np.arange(-side, length) * _STEPS_Q2[size] >> 2) - _SPARE
+        return edges[(edges + side // 2 >= 0) & (edges + side // 2 < length)]
+    return (np.arange(0, 4 * (length + 2 * _SPARE - side) + 1, _STEPS_Q2[size]) >> 2) - _SPARE

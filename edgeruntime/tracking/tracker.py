@@ -50,7 +50,7 @@ class Tracker:
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces or math.inf, min_confidence
         self._smallest = policy.SMALLEST_SHARE * min_size * self._engine.face_share * PIXEL
         self._view, self._frame_shape = View(0, 0, field_of_view), (0, 0)
-        self._limits = 0, 0  # of x and y, Q16
+        self._right = self._bottom = 0  # the frame's edges, Q16
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
         self.events: list[Event] = []  # what happened in the last update
@@ -59,6 +59,7 @@ class Tracker:
         self._ids = itertools.count(1)
         self._sweep: Sweep | None = None
         self._waiting: list[tuple[float, Candidate]] = []  # from the search, with when they were found
+        self._near_misses: dict[Candidate, int] = {}  # of the last frame, with the further tries that each has
         self._faces: dict[Track, Face] = {}  # of this frame
         self._filed: Boxes | None = None  # their boxes, once anything has asked
 
@@ -80,7 +81,7 @@ class Tracker:
             # A timestamp that stands still gives nothing to pace a sweep by.
             if (changed and _was_cut(changed, present)) or not self._clock.step:
                 self._search_everywhere(gray)
-            elif not self._is_full():
+            elif len(self._faces) < self._max_faces:
                 self._search_on(gray, self._sweep)
         count = len(self._faces)
         self._has_lost = count < len(self._tracks)
@@ -92,7 +93,7 @@ class Tracker:
         self._forget(self._tracks)
 
     def _begin_stream(self, height: int, width: int) -> None:
-        self._frame_shape, self._limits = (height, width), (width * PIXEL, height * PIXEL)
+        self._frame_shape, self._right, self._bottom = (height, width), width * PIXEL, height * PIXEL
         self._view, self._sweep = self._view._replace(height=height, width=width), None
         self._forget(self._tracks)
 
@@ -128,19 +129,25 @@ class Tracker:
         self._follow(gray, unfound)
 
     def _follow(self, gray: np.ndarray, tracks: list[Track]) -> None:
-        """When two tracks end on one face, it belongs to the one that expected it there."""
-        time = self._clock.time
-        fits = self._engine.follow(gray, [track.lead(time) for track in tracks], self._clock.step, self._min_confidence)
-        claims = []
-        for index, fit in enumerate(fits):
-            if fit is None:
-                tracks[index].misses += 1
-            else:
-                claims.append((tracks[index], fit))
-        for track, fit in claims if len(claims) < 2 else self._in_order_of_right(gray, claims):
-            track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
-            if track.unconfirmed >= policy.LOST_WITHOUT_DETECTOR or not self._accept(gray, track, fit):
+        if len(tracks) == 1:  # the usual case, and the lists that several need take a tenth of its time
+            track, clock = tracks[0], self._clock
+            shift = track.momentum and track.shift(clock.time)
+            claims = [(track, self._engine.follower.follow(gray, track.fit, shift, clock.step, self._min_confidence))]
+        else:
+            claims = self._follow_all(gray, tracks)
+        for track, fit in claims:
+            if fit is not None:
+                track.unconfirmed = 0 if fit.confirmed else track.unconfirmed + 1
+            if fit is None or track.unconfirmed >= policy.LOST_WITHOUT_DETECTOR or not self._accept(gray, track, fit):
                 track.misses += 1
+
+    def _follow_all(self, gray: np.ndarray, tracks: list[Track]) -> list[tuple[Track, Fit | None]]:
+        """When two tracks end on one face, it belongs to the one that expected it there, which comes first."""
+        leads = [(track.fit, track.shift(self._clock.time)) for track in tracks]
+        fits = self._engine.follower.follow_all(gray, leads, self._clock.step, self._min_confidence)
+        claims = [(track, fit) for track, fit in zip(tracks, fits, strict=True) if fit]
+        gone = [(track, None) for track, fit in zip(tracks, fits, strict=True) if not fit]
+        return [*gone, *(claims if len(claims) < 2 else self._in_order_of_right(gray, claims))]
 
     def _in_order_of_right(self, gray: np.ndarray, claims: list[tuple[Track, Fit]]) -> list[tuple[Track, Fit]]:
         """Those that stand alone first, and then the least surprising."""
@@ -160,7 +167,7 @@ class Tracker:
         for track in sorted(tracks, key=lambda track: -track.seen_at):
             is_recent = time - max(track.seen_at, track.hidden_at) <= policy.RETRY_SECONDS
             if is_recent and not self._is_full() and track not in self._faces:
-                fit = self._engine.regain(gray, track.fit, track.misses, self._min_confidence)
+                fit = self._engine.follower.regain(gray, track.fit, track.misses, self._min_confidence)
                 if fit and not self._boxes.hold_face(fit.box):  # part of a face in front can pass for a small one
                     self._accept(gray, self._owner(fit) or track, fit)
             if track not in self._faces:
@@ -186,15 +193,16 @@ class Tracker:
 
     def _accept(self, gray: np.ndarray, track: Track, fit: Fit) -> bool:
         """Report the fit as this track's face, unless it has left the frame, shrunk away or slid onto another."""
-        (x, y, cos, sin), (right, bottom), time = fit.place, self._limits, self._clock.time
-        if not (0 <= x < right and 0 <= y < bottom) or math.hypot(cos, sin) < self._smallest:
+        (x, y, cos, sin), time = fit.place, self._clock.time
+        size = math.hypot(cos, sin)
+        if x < 0 or y < 0 or x >= self._right or y >= self._bottom or size < self._smallest:
             return False
         if self._faces and (self._is_full() or self._is_taken(fit.box)):
             return False
         is_unbroken, gap = track.id and not track.misses, time - track.seen_at
         if fit.record is None:
-            fit = self._engine.settle(gray, fit, track.fit if is_unbroken else None, gap)
-        track.move_to(fit, time)
+            fit = self._engine.follower.settle(gray, fit, track.fit if is_unbroken else None, gap)
+        track.move_to(fit, x + y * 1j, size, time)
         doings = track.doings or self._welcome(track)
         doings.update(time, gap if is_unbroken else math.inf, fit.eyes, self.events)
         if time >= doings.mouth_due:
@@ -224,13 +232,15 @@ class Tracker:
 
     def _search_everywhere(self, gray: np.ndarray) -> None:
         self._sweep, self._waiting = Sweep(gray.shape[0], gray.shape[1], self._min_size), []
+        self._near_misses = {}
         if not self._is_full():
             found = self._engine.search(gray, self._min_size)
             if self._max_faces < len(found):
                 found.sort(key=lambda each: each.box[0] - each.box[2])  # the nearest people, as `detect` has it
             # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
             step = self._clock.step
-            self._verify(gray, found, repeated=not (self._cuts and 0 < step < math.inf), thorough=step > 0)
+            repeated = not (self._cuts and 0 < step < math.inf)
+            self._verify(gray, dict.fromkeys(found, 0), repeated, thorough=step > 0)
             if self._faces and step > 0 and not self._is_full():
                 self._engine.note_searched(gray, self._sweep, [track.fit.box for track in self._faces])
 
@@ -238,8 +248,9 @@ class Tracker:
         known = [track.fit.box for track in self._faces]
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = self._engine.search_on(gray, sweep, self._clock.step / seconds, known)
-        if found or self._waiting:
-            self._verify(gray, self._due(found, bool(known)), repeated=True, thorough=False)
+        if found or self._waiting or self._near_misses:
+            due = dict.fromkeys(self._due(found, bool(known)), policy.MORE_TRIES if known else 0)
+            self._verify(gray, self._near_misses | due, repeated=True, thorough=False)
 
     def _due(self, found: list[Candidate], in_company: bool) -> list[Candidate]:
         """The candidates to fit now: the best, and those that cannot wait. Clutter would otherwise stall a frame.
@@ -258,15 +269,20 @@ class Tracker:
         self._waiting = [entry for entry, now in zip(queue, urgent, strict=True) if not now]
         return [candidate for (_, candidate), now in zip(queue, urgent, strict=True) if now]
 
-    def _verify(self, gray: np.ndarray, candidates: list[Candidate], repeated: bool, thorough: bool) -> None:
-        """Give each that is a face to the lost track that it belongs to, or to a new one."""
-        for candidate in candidates:
+    def _verify(self, gray: np.ndarray, candidates: dict[Candidate, int], repeated: bool, thorough: bool) -> None:
+        """Give each that is a face to the lost track that it belongs to, or to a new one.
+
+        Each comes with the number of further tries that a near miss would get.
+        """
+        self._near_misses = {}
+        for candidate, tries in candidates.items():
             if self._is_full():
                 break
-            fit = self._engine.verify(
-                gray, candidate, self._boxes, self._min_size, self._min_confidence, repeated, thorough
-            )
-            if fit:
+            least = self._min_confidence * (policy.NEAR_MISS if tries else 1)
+            fit = self._engine.verify(gray, candidate, self._boxes, self._min_size, least, repeated, thorough)
+            if fit and fit.confidence is not None and fit.confidence < self._min_confidence:
+                self._near_misses[candidate] = tries - 1
+            elif fit:
                 track = self._owner(fit) or Track(0, fit, self._clock.time, self._clock.time)
                 track.unconfirmed = 0
                 self._accept(gray, track, fit)

@@ -28,6 +28,7 @@ class ScriptedEngine:
 
     def __init__(self, reach):
         self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
+        self.belief = 0.9  # in a candidate
         self.eyes, self.mouth = (1.0, 1.0), 0.0
         self.widths, self.finds_strong = {}, True  # the widths of unusual faces, by their x
 
@@ -36,8 +37,15 @@ class ScriptedEngine:
         best = min(self.faces, key=lambda centre: abs(centre - start), default=math.inf)
         return fit_at(best, self.widths.get(best.real, WIDTH)) if abs(best - start) <= self.reach else None
 
-    def follow(self, gray, leads, seconds, min_confidence):
-        return [self._nearest(lead.last.place.moved(lead.shift)) for lead in leads]
+    @property
+    def follower(self):
+        return self
+
+    def follow(self, gray, last, shift, seconds, min_confidence):
+        return self._nearest(last.place.moved(shift))
+
+    def follow_all(self, gray, leads, seconds, min_confidence):
+        return [self.follow(gray, *lead, seconds, min_confidence) for lead in leads]
 
     def regain(self, gray, last, attempt, min_confidence):
         return self._nearest(last.place)
@@ -55,9 +63,11 @@ class ScriptedEngine:
     def is_strong(self, candidate):
         return self.finds_strong
 
-    def verify(self, gray, candidate, known, *_):
+    def verify(self, gray, candidate, known, min_size, min_confidence, *_):
         x0, y0, x1, y1 = candidate.box
-        return None if known.hold_face(candidate.box) else fit_at(complex(x0 + x1, y0 + y1) / 2)
+        fit = fit_at(complex(x0 + x1, y0 + y1) / 2)
+        fit.confidence = self.belief
+        return None if known.hold_face(candidate.box) or self.belief < min_confidence else fit
 
     def settle(self, gray, fit, last, seconds):
         fit.eyes = self.eyes
