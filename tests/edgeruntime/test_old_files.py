@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from edgeruntime import Tracker, load_model
+from edgeruntime.inference.model import engine_of
 from edgeruntime.model.fmk import read_model
 from edgeruntime.model.schema import flatten
 from tests.support.processes import RESEARCH_MODEL, fernmark, succeeded
@@ -43,9 +44,10 @@ def test_random_stages_of_every_kind_still_give_their_answer():
 def test_version_1_locates_detects_and_tracks(name, backend):
     assert FILES[name].read_bytes()[8] == 1
     model = load_model(FILES[name], backend)
-    assert_answers(model, ANSWERS[name])
     tracker = Tracker(model)
     assert all(1 in [face.id for face in tracker.update(PICTURE, at / 30)] for at in range(10))
+    engine_of(model)._lender = None  # today's packaged model would centre what a borrowed detector finds
+    assert_answers(model, ANSWERS[name])
 
 
 @pytest.mark.parametrize("name", FILES)

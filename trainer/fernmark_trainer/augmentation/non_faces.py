@@ -51,7 +51,7 @@ def render_non_faces(
             gray = varied_negative(negatives[rng.integers(len(negatives))], rng)
         else:
             gray = texture(2 * side, renderer.materials, rng)
-        hits = finder.hits(gray, plan_search(gray.shape[0], gray.shape[1], 32)[0])
+        hits = finder.hits(gray, plan_search(gray.shape[0], gray.shape[1], 32, cut_faces=False)[0])
         mistakes = group_hits(hits[np.argsort(-hits[:, 3], kind="stable")[:_STRONGEST_HITS]], 0)
         for place, slot in enumerate(range(first, min(first + _PER_PHOTOGRAPH, len(canvases.truth)))):
             size = np.exp(rng.uniform(*np.log(sizes)))

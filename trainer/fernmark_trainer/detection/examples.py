@@ -93,7 +93,7 @@ class Miner:
         rng: np.random.Generator,
         face: tuple[complex, float] | None = None,
     ) -> np.ndarray:
-        plan = plan_search(gray.shape[0], gray.shape[1], min_size)[0]
+        plan = plan_search(gray.shape[0], gray.shape[1], min_size, cut_faces=False)[0]
         atlas = finder.atlas(gray, plan)
         windows = rng.permutation(finder.scan(atlas, plan)[0])[: 4 * keep]
         if face is not None and len(windows):
