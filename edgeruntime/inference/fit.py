@@ -18,10 +18,11 @@ class Fit:
     place: Similarity  # where the mean shape lies closest to its points
     box: Box  # their bounds
     confidence: float | None
-    # A tracked face's fit is *settled*, and then has these four too.
+    # A tracked face's fit is *settled*, and then has these five too.
     record: np.ndarray | None = None
     pixels: np.ndarray | None = None  # for the reading cascades
     trusted_frames: float = 0.0  # how many more the short cascade may follow it for before the verifier looks again
+    face_logit: float = 0.0  # what the verifier said when it last looked
     eyes: tuple[float, float] | None = None  # how open, from 0 to 1; NaN if covered
     occlusion: np.ndarray | None = None  # what its trees say, once they have run
     confirmed: bool = True  # False when the model has no confidence, and its detector sees no face there
@@ -33,7 +34,7 @@ class LocatedFit(Fit):
     def __init__(self, state: np.ndarray, readout: Readout, model: ModelData) -> None:
         self.state, self.readout, self._model, self.confidence = state, readout, model, readout.confidence(state)
         self.record = self.pixels = self.eyes = self.occlusion = None
-        self.trusted_frames, self.confirmed = 0.0, True
+        self.trusted_frames, self.face_logit, self.confirmed = 0.0, 0.0, True
 
     @lazy
     def place(self) -> Similarity:

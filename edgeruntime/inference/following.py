@@ -78,24 +78,26 @@ class Follower:
         """A fit of the main cascade as a tracked face's, smoothed on from the `last` one."""
         step = self._stepper.settle(gray, fit.state, last.record if last else None, pace_for(seconds))
         record, pixels, (place, box, _, _, eyes) = step
-        frames = self._vetter.trust(self._readout.face_logit(fit.state)) if self._data.calibration else 0.0
-        settled = Fit(record[self._state], fit.readout, _as_place(place), box, fit.confidence, record, pixels, frames)
+        settled = Fit(record[self._state], fit.readout, _as_place(place), box, fit.confidence, record, pixels)
+        if self._data.calibration:
+            settled.face_logit = self._readout.face_logit(fit.state)
+            settled.trusted_frames = self._vetter.trust(settled.face_logit)
         settled.eyes = self._lids.eyes_open(eyes, settled, gray.shape)
         return settled
 
     def _trusted(self, gray: np.ndarray, step: Step, last: Fit, min_confidence: float) -> Fit | None:
         """The short cascade's fit, unless it or the verifier doubts that."""
         record, pixels, (place, box, confidence, belief, eyes) = step
-        before, frames = last.confidence or 0.0, last.trusted_frames - 1.0
+        before, frames, logit = last.confidence or 0.0, last.trusted_frames - 1.0, last.face_logit
         # A face that was hard for the main cascade too is not handed over again and again.
         if belief < min_confidence or (belief < UNDOUBTED and belief < _STILL_AS_SURE * before):
             return None
         state = record[self._state]
         if frames < 0.0 or belief < _UNSHAKEN * before:
-            if (renewed := self._vetter.audit(gray, state, min_confidence)) is None:
+            if (renewed := self._vetter.audit(gray, state, logit, min_confidence)) is None:
                 return None
-            frames = renewed
-        fit = Fit(state, self._short_readout, _as_place(place), box, confidence, record, pixels, frames)
+            frames, logit = self._vetter.trust(renewed), renewed
+        fit = Fit(state, self._short_readout, _as_place(place), box, confidence, record, pixels, frames, logit)
         fit.eyes = self._lids.eyes_open(eyes, fit, gray.shape)
         return fit
 
@@ -107,8 +109,9 @@ class Follower:
             fit = LocatedFit(state, readout, self._data)
             fit.confirmed = self._finder is not None and detector_sees(self._finder, gray, fit)
             return fit
-        if not readout.believes(self._vetter.verified(gray, state), min_confidence, readout.margins.follow):
+        margin = self._vetter.margin_after(last.face_logit)
+        if not readout.believes(self._vetter.verified(gray, state), min_confidence, margin):
             state = self._vetter.verified(gray, fitter.improve(gray, start, state, _RESCUE_STARTS))
-            if not readout.believes(state, min_confidence, readout.margins.follow):
+            if not readout.believes(state, min_confidence, margin):
                 return None
         return LocatedFit(state, readout, self._data)

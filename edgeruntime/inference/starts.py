@@ -19,7 +19,9 @@ RETRIES: tuple[Variation, ...] = (  # for a candidate in which no face is found 
     *((0, 0, 210, 147), (0, 0, 210, -147), (40, 0, 240, 0), (-40, 0, 240, 0)),
     *((0, 0, 310, 0), (0, 0, 200, 0), (0, 40, 256, 0)),
 )
-STEEP_ROLLS: tuple[Variation, ...] = ((0, -20, 175, 270), (0, -20, 175, -270))  # its window holds only part of it
+# Where there is time, for a face of which the window holds only part: a steeply rolled one, or its mouth and a cheek.
+STEEP_ROLLS: tuple[Variation, ...] = ((0, -20, 175, 270), (0, -20, 175, -270))
+WIDENINGS: tuple[Variation, ...] = ((40, -40, 350, 0), (-40, -40, 350, 0))
 SHRINKS: tuple[Variation, ...] = ((0, 0, 205, 0), (0, 0, 170, 0), (0, -30, 190, 0))  # for a tiny candidate
 MAX_STARTS = 1 + len(NUDGES)
 

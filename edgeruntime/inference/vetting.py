@@ -12,7 +12,16 @@ from edgeruntime.inference.fit import Fit, LocatedFit
 from edgeruntime.inference.fitter import Fitter
 from edgeruntime.inference.readings import Readings
 from edgeruntime.inference.readout import Readout
-from edgeruntime.inference.starts import RETRIES, SHRINKS, STEEP_ROLLS, Variation, square_for, start_in_box, vary
+from edgeruntime.inference.starts import (
+    RETRIES,
+    SHRINKS,
+    STEEP_ROLLS,
+    WIDENINGS,
+    Variation,
+    square_for,
+    start_in_box,
+    vary,
+)
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.kernels.report import logistic
 from edgeruntime.model.arrays import ModelData
@@ -23,6 +32,7 @@ from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 UNDOUBTED = 0.5  # a belief that needs no second opinion
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _TRUSTED_FRAMES, _MOST_TRUSTED_FRAMES = 4.0, 30.0  # for each unit of logit beyond the margin, and in all
+_KEPT_SHARE = 0.6  # of a tracked face's last logit: its margin now
 _TINY_SIDE = 1.4 * WINDOW  # pixels
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 
@@ -44,12 +54,17 @@ class Vetter:
         spare = logit - self._readout.margins.follow / UNIT
         return min(_TRUSTED_FRAMES * max(spare, 0.0), _MOST_TRUSTED_FRAMES) if self._verifier else math.inf
 
-    def audit(self, gray: np.ndarray, state: np.ndarray, min_confidence: float) -> float | None:
-        """`trust` in a short cascade's fit, which can settle on a look-alike and be sure of it. None if doubted."""
+    def audit(self, gray: np.ndarray, state: np.ndarray, last_logit: float, min_confidence: float) -> float | None:
+        """The logit of a short cascade's fit, which can settle on a look-alike and be sure of it. None if doubted."""
         if self._verifier is None:
-            return math.inf
+            return last_logit
         logit = _logit(self._verifier, gray, state)
-        return self.trust(logit) if logistic(logit - self._readout.margins.follow / UNIT) >= min_confidence else None
+        return logit if logistic(logit - self.margin_after(last_logit) / UNIT) >= min_confidence else None
+
+    def margin_after(self, last_logit: float) -> float:
+        """Q12, to go on with a track. When a plain face turns doubtful at once, it has most likely gone."""
+        margins = self._readout.margins
+        return min(max(_KEPT_SHARE * last_logit * UNIT, margins.follow), margins.regain)
 
     def believed_fit(
         self, gray: np.ndarray, candidate: Candidate, known: Boxes, min_confidence: float, repeated: bool, retry: bool
@@ -61,7 +76,7 @@ class Vetter:
         # A face that is smaller than the smallest window gets only a few weak hits, and all are too large.
         variations = SHRINKS if candidate.box[2] - candidate.box[0] < _TINY_SIDE else ()
         if retry:
-            variations += RETRIES if repeated else RETRIES + STEEP_ROLLS
+            variations += RETRIES if repeated else RETRIES + STEEP_ROLLS + WIDENINGS
         start, state = self._best_start(gray, candidate, margin, variations)
         if not readout.believes(state, min_confidence * _WORTH_MORE_STARTS, margin):
             return None

@@ -21,7 +21,7 @@ _NOISE_BITS = 30
 _FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = (round(units**2 * (1 << _NOISE_BITS)) for units in (0.005, 0.002, 0.03))
 _TO_NOISE_BITS = _NOISE_BITS - 2 * (UNIT_BITS - ENERGY_BITS)  # from an energy over a face's squared size, Q8
 _MOST_ENERGY = 1 << 62 - _TO_NOISE_BITS
-_HEAD_GATE, _PART_GATE = 34, 48  # Q4: the trend's energy, over the noise, at which smoothing begins to let go
+_HEAD_GATE, _PART_GATE = 80, 64  # Q4: the trend's energy, over the noise, at which smoothing begins to let go
 _SLOW_GAIN, _BRISK = 130, 12  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
 # Closedness jumps when it changes by so many of its usual changes, and by at least this much, Q12.
 _LID_GATE, _LEAST_LID_JUMP, _FIRST_LID_NOISE = 4, 3 * UNIT // 10, UNIT // 10

@@ -68,6 +68,8 @@ class Doings:
         self.closed_share: float | None = None
         self.mouth_due = -math.inf  # when `watch_mouth` is next needed: a yawn is slow
         self._is_reported_closed = False  # which lasts until they are seen open, gaps or no gaps
+        self._noise = self._difference = 0.0  # the usual step of the difference between the eyes, and its last value
+        self._noise_frames = 0
         self._forget()
 
     def _forget(self) -> None:
@@ -76,6 +78,7 @@ class Doings:
         self._was_open = False  # before they shut: a blink is seen from end to end
         self._has_closed_here = self._has_dipped = False
         self._recent = 0.0  # how open they were just now
+        self._depths = 0.0  # the sum over a closure's frames of its squared depth below that
         self._both = self._lean = 0.0  # seconds with both shut; with one, the right counting up and the left down
 
     def update(self, time: float, step: float, eyes: tuple[float, float] | None, events: list[Event]) -> None:
@@ -114,12 +117,16 @@ class Doings:
                 self._recent += (mean - self._recent) * (
                     step / (step + policy.RECENT_SECONDS) if self._was_open else 1.0
                 )
-                self._was_open = True
+                if self._was_open:
+                    self._note_noise(abs(left - right - self._difference))
+                self._was_open, self._difference = True, left - right
                 if self._is_reported_closed and level > policy.EYE_OPEN_AGAIN:
                     self._is_reported_closed = False
                     events.append(event("eyes_opened", self._id, time))
                 return
             self._shut_since, self._both, self._lean, self._has_dipped = time, 0.0, 0.0, False
+            self._depths = 0.0
+        self._depths += max(self._recent - mean, 0.0) ** 2
         self._has_dipped = self._has_dipped or is_dip
         if level > policy.EYE_OPEN_AGAIN and not is_dip:
             self._end_closure(time, time - self._shut_since, events)
@@ -131,14 +138,21 @@ class Doings:
                 self._is_reported_closed = self._has_closed_here = True
                 events.append(event("eyes_closed", self._id, self._shut_since, time - self._shut_since))
 
+    def _note_noise(self, jump: float) -> None:
+        if self._noise_frames < policy.NOISE_FRAMES:
+            self._noise_frames += 1
+        self._noise += (
+            (jump if jump < policy.LARGEST_NOISE else policy.LARGEST_NOISE) - self._noise
+        ) / self._noise_frames
+
     def _end_closure(self, time: float, duration: float, events: list[Event]) -> None:
+        longest_blink = policy.LONGEST_BLINK_SECONDS if self._both else policy.DIP_SECONDS * self._has_dipped
+        stands_out = math.sqrt(self._depths) >= policy.BLINK_OVER_NOISE * self._noise
         if self._is_reported_closed:
             events.append(event("eyes_opened", self._id, time, duration if self._has_closed_here else None))
         elif self._was_open and abs(self._lean) >= max(policy.WINK_SECONDS, self._both):
             events.append(event("wink", self._id, time - duration, duration) | {"eye": _SIDES[self._lean > 0]})
-        elif self._was_open and duration <= (
-            policy.LONGEST_BLINK_SECONDS if self._both else policy.DIP_SECONDS * self._has_dipped
-        ):
+        elif self._was_open and duration <= longest_blink and stands_out:
             events.append(event("blink", self._id, time - duration, duration))
         self._shut_since, self._was_open = None, True
         self._is_reported_closed = self._has_closed_here = False

@@ -26,6 +26,7 @@ def regress(
     plan: Callable[[], tuple[np.ndarray, np.ndarray]],
     forests: int,
     depth: int,
+    rate: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pairs, thresholds and (trees, leaves, rank) float leaves, from (P, N) probe `values` to (N, rank) `targets`.
@@ -35,7 +36,7 @@ def regress(
     """
     sums, learned = np.zeros(targets.shape, np.float32), []
     for _ in range(forests):
-        steps = np.ascontiguousarray(0.4 * np.nan_to_num(np.clip(targets - sums, -4, 4)), np.float32)
+        steps = np.ascontiguousarray(rate * np.nan_to_num(np.clip(targets - sums, -4, 4)), np.float32)
         jobs = [Job(*plan(), int(rng.integers(2**32))) for _ in range(FOREST)]
         grown = run_all(lambda job, steps=steps: grow_for(job, values, steps, depth, _TREE_SAMPLES), jobs)  # type: ignore[misc]
         leaves = np.array([own for _, own in grown])

@@ -25,7 +25,7 @@ LEAST_CORRELATION = 0.75  # with the labels of held-out faces
 _SPARE_STEP = 9  # one training face in so many is held out too
 _HOPELESS = 0.66  # after a short first try
 _FAINT = 0.025  # the spread of an expression that never really shows
-_DEPTH, _MOST_OUTPUTS = 5, 128
+_DEPTH, _RATE, _MOST_OUTPUTS = 5, 0.4, 128
 _INPUTS, _UNITS = 80, 64
 _FACES_FOR_A_NETWORK = 1000  # it would learn fewer by heart, and leave the trees nothing to learn
 _OF_THE_EYES = re.compile(r"eye_closed_.*|iris_[xy]_.*|look_(yaw|pitch)|eyeBlink.*|eyeLook.*")
@@ -109,7 +109,7 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int) -> t
             point = rng.choice(len(mean), p=pulls[:, output] / pulls[:, output].sum())
             return nearest_probes(places, mean[point], 44), np.eye(len(names))[:, [output]]
 
-        trees = reading.regress(fits.read(probes, True).compress(kept, axis=1), rest, plan, forests, _DEPTH, rng)
+        trees = reading.regress(fits.read(probes, True).compress(kept, axis=1), rest, plan, forests, _DEPTH, _RATE, rng)
         return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
     own = network.in_integers(layers[0], layers[1] @ scaling.basis())

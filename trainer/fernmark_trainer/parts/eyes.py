@@ -21,10 +21,11 @@ _OPEN_GAP, _SHUT_GAP = 0.135, 0.075  # an eye's mean height over its width
 _GLANCE = 20  # degrees against the head
 _SHAKE = 0.008  # face units
 _SHUT_SHARE = 0.17  # of the pictures, for the faces that have an eye shut
-# Each cascade's depth, and how often a tree chooses its tests for each output. Lids are read in every tracked frame.
+_DEPTH, _RATE = 5, 0.3  # many small steps, as the reading must not flicker
+# How often each cascade's trees choose their tests for each output. Lids are read in every tracked frame.
 _CASCADES = {
-    EYES: (4, {EYE_CLOSED[0]: 3, EYE_COVERED[0]: 1}),
-    IRISES: (5, {IRIS_X[0]: 5, IRIS_Y[0]: 3, LOOK_YAW: 1, LOOK_PITCH: 1}),
+    EYES: {EYE_CLOSED[0]: 3, EYE_COVERED[0]: 1},
+    IRISES: {IRIS_X[0]: 5, IRIS_Y[0]: 3, LOOK_YAW: 1, LOOK_PITCH: 1},
 }
 
 
@@ -35,12 +36,12 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     if not (table.columns(*EYE_CLOSED) and scheme.mirror and len(scheme.left_eye) >= 4):
         return model
     probes = patterns.eye_probes(model.mean_points, scheme.left_eye)
-    for turn, (name, (depth, turns)) in enumerate(_CASCADES.items()):
+    for turn, (name, turns) in enumerate(_CASCADES.items()):
         if not any(map(table.columns, turns)):
             continue
         mix = _mix_for_lids(shop.survey) if name == EYES else _mix_for_irises(shop.survey)
         canvases = shop.pool(Stream.EYE_PICTURES, mix, turn=turn)
-        fits = shop.fits(model, canvases, min(shop.config.starts, 3), Stream.EYE_STARTS)
+        fits = shop.fits(model, canvases, shop.config.starts, Stream.EYE_STARTS)
         _shake(fits, Stream.EYE_SHAKES.generator(shop.config.seed))
         kept = reading.usable(fits)
         values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
@@ -48,7 +49,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
             own = np.column_stack([targets[output][kept] for output in names])
             scaling = Scaling.of(names, own, both_ways=True)
             learned = functools.partial(
-                _stage, shop, probes, values, own, scaling, depth, [turns[each] for each in names]
+                _stage, shop, probes, values, own, scaling, turn, [turns[each] for each in names]
             )
             cascade = Cascade((shop.stage(name, learned),), both_ways=True)
             model = with_outputs(model, name, cascade, scaling.outputs(name))
@@ -85,10 +86,10 @@ def _stage(
     values: np.ndarray,
     targets: np.ndarray,
     scaling: Scaling,
-    depth: int,
+    turn: int,
     turns: list[int],
 ) -> Stage:
-    rng = Stream.EYE_TREES.generator(shop.config.seed, depth)
+    rng = Stream.EYE_TREES.generator(shop.config.seed, turn)
 
     def plan() -> tuple[np.ndarray, np.ndarray]:
         output = rng.choice(len(turns), p=np.divide(turns, sum(turns)))
@@ -96,7 +97,7 @@ def _stage(
         return rng.permutation(len(probes) if is_wide else 2 * len(probes) // 3)[:56], np.eye(len(turns))[:, [output]]
 
     forests = round(shop.config.eye_forests * (1.5 if len(turns) > 2 else 1))  # more outputs need more
-    trees = reading.regress(values, scaling.standard(targets), plan, forests, depth, rng)
+    trees = reading.regress(values, scaling.standard(targets), plan, forests, _DEPTH, _RATE, rng)
     return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
 
