@@ -71,7 +71,8 @@ class Follower:
             return None
         place, readout = self._fitter.start_for(last.state), self._readout
         state = self._fitter.fit(gray, vary(place, LEAPS[attempt // 2 % len(LEAPS)]) if attempt % 2 else place, 1)
-        believed = readout.believes(self._vetter.verified(gray, state), min_confidence, readout.margins.regain)
+        margin = self._vetter.margin_after(last.face_logit, is_lost=True)
+        believed = readout.believes(self._vetter.verified(gray, state), min_confidence, margin)
         return LocatedFit(state, readout, self._data) if believed else None
 
     def settle(self, gray: np.ndarray, fit: Fit, last: Fit | None, seconds: float) -> Fit:

@@ -15,8 +15,8 @@ LEAPS: tuple[Variation, ...] = (  # round the box, while no fit looks right
     *((36, -8, 240, 40), (-36, -8, 240, -40), (0, 34, 256, 0), (0, -30, 230, 0)),
     *((20, 10, 220, -120), (-20, 10, 220, 120), (0, 0, 200, 0)),
 )
-RETRIES: tuple[Variation, ...] = (  # for a candidate in which no face is found upright: rolled by 35 degrees, or moved
-    *((0, 0, 210, 147), (0, 0, 210, -147), (40, 0, 240, 0), (-40, 0, 240, 0)),
+RETRIES: tuple[Variation, ...] = (  # for a candidate without a sure upright fit: moved, or rolled by 35 degrees
+    *((0, 35, 300, 0), (0, 0, 210, 147), (0, 0, 210, -147), (40, 0, 240, 0), (-40, 0, 240, 0)),
     *((0, 0, 310, 0), (0, 0, 200, 0), (0, 40, 256, 0)),
 )
 # Where there is time, for a face of which the window holds only part: a steeply rolled one, or its mouth and a cheek.

@@ -30,6 +30,7 @@ from edgeruntime.model.outputs import VERIFIER
 from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 
 UNDOUBTED = 0.5  # a belief that needs no second opinion
+_BEYOND_RETRYING = 0.9  # a fit that takes the nostrils for the mouth can be believed, but seldom so well
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
 _TRUSTED_FRAMES, _MOST_TRUSTED_FRAMES = 4.0, 30.0  # for each unit of logit beyond the margin, and in all
 _KEPT_SHARE = 0.6  # of a tracked face's last logit: its margin now
@@ -61,10 +62,11 @@ class Vetter:
         logit = _logit(self._verifier, gray, state)
         return logit if logistic(logit - self.margin_after(last_logit) / UNIT) >= min_confidence else None
 
-    def margin_after(self, last_logit: float) -> float:
+    def margin_after(self, last_logit: float, is_lost: bool = False) -> float:
         """Q12, to go on with a track. When a plain face turns doubtful at once, it has most likely gone."""
         margins = self._readout.margins
-        return min(max(_KEPT_SHARE * last_logit * UNIT, margins.follow), margins.regain)
+        least, most = (margins.regain, margins.search) if is_lost else (margins.follow, margins.regain)
+        return max(min(_KEPT_SHARE * last_logit * UNIT, most), least)
 
     def believed_fit(
         self, gray: np.ndarray, candidate: Candidate, known: Boxes, min_confidence: float, repeated: bool, retry: bool
@@ -98,7 +100,7 @@ class Vetter:
         upright = start_in_box(candidate.box, self._window_placement)
         start, state = upright, self.verified(gray, fitter.fit(gray, upright, 1))
         for variation in variations:
-            if readout.believes(state, UNDOUBTED, margin):
+            if readout.believes(state, _BEYOND_RETRYING, margin):
                 break
             other = self.verified(gray, fitter.fit(gray, vary(upright, variation), 1))
             if readout.merit(other) > readout.merit(state):

@@ -12,7 +12,7 @@ from typing import Any
 from edgeruntime.kernels.record import GAIN, GROUPS, HEAD, LEFT_EYE, LID, LID_NOISE, NOISE, PLACE, Pace
 from edgeruntime.model.scales import UNIT, UNIT_BITS
 
-QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS = 0.06, 0.3, 0.7, 3.0
+QUICK_SECONDS, SLOW_SECONDS, NOISE_SECONDS, RESTING_SECONDS = 0.06, 0.2, 0.7, 3.0
 _TICK = 1 / 2048  # seconds; steps rounded to it share their pace
 ENERGY_BITS = 8  # taken off Q16 pixels before they are squared
 LARGEST_CHANGE = 1 << 17  # after that
@@ -21,8 +21,8 @@ _NOISE_BITS = 30
 _FIRST_NOISE, _LEAST_NOISE, _MOST_NOISE = (round(units**2 * (1 << _NOISE_BITS)) for units in (0.005, 0.002, 0.03))
 _TO_NOISE_BITS = _NOISE_BITS - 2 * (UNIT_BITS - ENERGY_BITS)  # from an energy over a face's squared size, Q8
 _MOST_ENERGY = 1 << 62 - _TO_NOISE_BITS
-_HEAD_GATE, _PART_GATE = 80, 64  # Q4: the trend's energy, over the noise, at which smoothing begins to let go
-_SLOW_GAIN, _BRISK = 130, 12  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
+_HEAD_GATE, _PART_GATE = 64, 48  # Q4: the trend's energy, over the noise, at which smoothing begins to let go
+_SLOW_GAIN, _BRISK = 130, 4  # Q8: the share of a change taken just beyond the gate; and the gates to half of the rest
 # Closedness jumps when it changes by so many of its usual changes, and by at least this much, Q12.
 _LID_GATE, _LEAST_LID_JUMP, _FIRST_LID_NOISE = 4, 3 * UNIT // 10, UNIT // 10
 FIRST_MEMORY = (_FIRST_NOISE,) * GROUPS + (UNIT,) * GROUPS + (0, 0, _FIRST_LID_NOISE, _FIRST_LID_NOISE)

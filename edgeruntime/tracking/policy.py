@@ -39,8 +39,8 @@ CLOSED_SECONDS = 1.0  # by default, for `eyes_closed`
 LONGEST_BLINK_SECONDS = 1.0
 # A dip this deep and brief, below the mean of so long, is a blink too.
 BLINK_DIP, DIP_SECONDS, RECENT_SECONDS = 0.3, 0.3, 0.2
-# The two eyes' noise is unrelated, so the usual step of their difference measures it, whatever the lids do. A blink must
-# be so many of those deep. It is averaged over so many frames, and a larger step counts as this one.
+# The two eyes' noise is unrelated, so the usual step of their difference measures it, whatever the lids do. A blink
+# must be so many of those deep. It is averaged over so many frames, and a larger step counts as this one.
 BLINK_OVER_NOISE, NOISE_FRAMES, LARGEST_NOISE = 3.2, 20, 0.5
 WINK_GAP, WINK_SECONDS = 0.45, 0.12  # between the two eyes, and for how long
 YAWN_OPEN, YAWN_OVER, YAWN_SECONDS = 0.9, 0.6, 1.5  # on the scale of `mouth_open`, which a yawn overshoots

@@ -36,6 +36,19 @@ def test_a_blink_has_its_time_and_duration(fps):
     assert blink == {"type": "blink", "id": 1, "time": pytest.approx(1 + 1 / fps), "duration": pytest.approx(0.2)}
 
 
+@pytest.mark.parametrize(
+    ("usual", "fall", "blinks"),
+    [
+        ([OPEN, OPEN], (1 / 30, (0.45, 0.45)), 1),
+        ([(1.0, 0.8), (0.8, 1.0)], (1 / 30, (0.45, 0.45)), 0),
+        ([(1.0, 0.8), (0.8, 1.0)], (0.1, SHUT), 1),
+    ],
+)
+def test_a_blink_must_stand_out_from_the_eyes_own_flicker(usual, fall, blinks):
+    steady = [(1 / 30, eyes) for eyes in usual * 15]
+    assert kinds(*steady, fall, *steady).count("blink") == blinks
+
+
 @RATES
 @pytest.mark.parametrize(("eyes", "side"), [((0.1, 0.9), "left"), ((0.8, 0.1), "right")])
 def test_a_wink_names_its_eye_and_is_no_blink(fps, eyes, side):

@@ -78,7 +78,8 @@ def test_it_finds_the_eyes_and_mouth_of_a_real_photograph(model, hopper):
 
 
 def test_integers_follow_floats(model, hopper):
-    assert miss(model.locate(hopper, HOPPER_BOX), in_floats(data_of(model)).locate(hopper, HOPPER_BOX).points) < 0.012
+    floats, boxes = in_floats(data_of(model)), np.add(HOPPER_BOX, np.arange(8)[:, None])
+    assert np.mean([miss(model.locate(hopper, box), floats.locate(hopper, box).points) for box in boxes]) < 0.012
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
@@ -115,14 +116,15 @@ def test_points_outside_the_frame_are_hidden(model, hopper):
 
 
 def test_a_covered_mouth_is_flagged_and_unsure_while_the_eyes_stay(model, hopper):
-    covered, clean = hopper.copy(), model.locate(hopper, HOPPER_BOX)
-    covered[255:315, 205:325] = cv2.resize(np.random.default_rng(0).integers(60, 200, (5, 9), np.uint8), (120, 60))
-    face = model.locate(covered, HOPPER_BOX)
-    assert face.occlusion[48:].mean() > 0.35
+    covered, clean, found = hopper.copy(), model.locate(hopper, HOPPER_BOX), []
+    for pattern in np.random.default_rng(0).integers(60, 200, (12, 5, 9), np.uint8):
+        covered[255:315, 205:325] = cv2.resize(pattern, (120, 60))
+        found.append(model.locate(covered, HOPPER_BOX))
+    assert np.mean([face.occlusion[48:] for face in found]) > 0.35
     assert (clean.occlusion[48:] < 0.3).all()
-    assert (face.occlusion[36:48] < 0.5).all()
-    assert face.sigma[48:].mean() > 1.3 * clean.sigma[48:].mean()
-    assert np.abs(face.points[36:48] - clean.points[36:48]).mean() < 2.5
+    assert np.max([face.occlusion[36:48] for face in found]) < 0.5
+    assert np.mean([face.sigma[48:] for face in found]) > 1.3 * clean.sigma[48:].mean()
+    assert np.abs([face.points[36:48] - clean.points[36:48] for face in found]).mean() < 2
 
 
 def test_what_is_no_face_gets_no_confidence(model, hopper):

@@ -55,10 +55,11 @@ def test_a_followed_face_is_dropped_once_the_verifier_doubts_it(model, hopper, m
     tracker, opinion = Tracker(model, max_faces=1), [20]
     monkeypatch.setattr(vetting, "_logit", lambda *_: opinion[0])
     assert tracker.update(hopper, 0)
-    opinion[0] = logit
-    assert all(tracker.update(hopper, frame / 30) for frame in range(1, 40))
+    for frame in range(1, 80):
+        opinion[0] = logit if frame > 40 else max(logit, 6)
+        assert tracker.update(hopper, frame / 30)
     opinion[0] = -8
-    seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(40, 80)]
+    seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(80, 120)]
     assert not any(seen[most_frames - 1 :])
     assert seen[0] == (logit == 20)
 
@@ -76,3 +77,12 @@ def test_a_doubtful_face_on_a_neck_goes_even_if_it_is_found_first(model, hopper,
     monkeypatch.setattr(Engine, "search", lambda *_: [None, None])
     monkeypatch.setattr(Engine, "verify", verify)
     assert len(model.detect(hopper)) == count
+
+
+@pytest.mark.parametrize(("logits", "stays"), [((20, 2.5), False), ((20, 6, 2.5), True)])
+def test_a_plain_face_that_turns_doubtful_at_once_has_gone(model, hopper, monkeypatch, logits, stays):
+    tracker = Tracker(model, max_faces=1)
+    for frame, logit in enumerate(np.repeat(logits, 35).tolist()):
+        monkeypatch.setattr(vetting, "_logit", lambda *_, logit=logit: logit)
+        faces = tracker.update(hopper, frame / 30)
+    assert bool(faces) == stays

@@ -1,6 +1,7 @@
 """The trees that read one eye from its own pixels. Mirrored, they read the other."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fernmark_trainer.augmentation.canvases import Mix
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning import reading
 from fernmark_trainer.learning.samples import Samples
+from fernmark_trainer.parallel import spans
 from fernmark_trainer.parts.outputs import Scaling, with_outputs
 from fernmark_trainer.streams import Stream
 from fernmark_trainer.survey import Survey
@@ -53,6 +55,7 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
             )
             cascade = Cascade((shop.stage(name, learned),), both_ways=True)
             model = with_outputs(model, name, cascade, scaling.outputs(name))
+        del fits  # before the next are made
     shop.progress.advance(1, "eyes learned")
     return model
 
@@ -75,9 +78,14 @@ def _mix_for_irises(survey: Survey) -> Mix:
 
 def _shake(fits: Samples, rng: np.random.Generator) -> None:
     """A tracked face's fit is rougher than these, and an eye that is a little misplaced must not read as shut."""
-    widths = np.abs(shapes.fit_similarity(fits.mean, fits.shapes())[0])
+    widths = np.abs(_of_each(fits, lambda own: shapes.fit_similarity(fits.mean, own)[0]))
     for axis in (fits.layout.x, fits.layout.y):
         fits.states[:, axis] += (PIXEL * widths * rng.normal(0, _SHAKE, len(fits))).astype(np.int32)[:, None]
+
+
+def _of_each(fits: Samples, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """(N,) from the fits' shapes, a few at a time, as all at once would take a gigabyte."""
+    return np.concatenate([measure(fits.shapes(span)) for span in spans(len(fits), 16384)])
 
 
 def _stage(
@@ -108,10 +116,12 @@ def _targets(fits: Samples, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
     own = {name: canvases.attributes[fits.pictures, columns.index(name)] for name in names if name in columns}
     covered = canvases.hidden[:, eye].mean(axis=1)[fits.pictures]
     if IRIS_X[0] in own:  # from the true eye's middle to the fitted one's
-        fitted, truth = fits.shapes(), canvases.truth[fits.pictures]
-        true_scales, scales = (shapes.fit_similarity(fits.mean, each)[0] for each in (truth, fitted))
-        irises = shapes.eye_middle(truth, eye) + true_scales * (own[IRIS_X[0]] + 1j * own[IRIS_Y[0]])
-        own[IRIS_X[0]], own[IRIS_Y[0]] = shapes.as_rows((irises - shapes.eye_middle(fitted, eye)) / scales)
+        true_scales = shapes.fit_similarity(fits.mean, canvases.truth)[0][fits.pictures]
+        irises = shapes.eye_middle(canvases.truth, eye)[fits.pictures]
+        irises = irises + true_scales * (own[IRIS_X[0]] + 1j * own[IRIS_Y[0]])
+        middles = _of_each(fits, lambda fitted: shapes.eye_middle(fitted, eye))
+        scales = _of_each(fits, lambda fitted: shapes.fit_similarity(fits.mean, fitted)[0])
+        own[IRIS_X[0]], own[IRIS_Y[0]] = shapes.as_rows((irises - middles) / scales)
     for name in own.keys() & {LOOK_YAW, LOOK_PITCH}:
         own[name] = np.where(own[EYE_CLOSED[0]] > 0.5, np.nan, own[name])
     if len(eye) >= 6:  # a label's score misses an eye that is screwed shut, but its lids are close together
