@@ -57,7 +57,8 @@ def learn_gprt_stage(
         for_occlusion = plan.with_occlusion and rng.random() < _OCCLUSION_SHARE
         jobs.append(Job(rows, own[:, 2:] if for_occlusion else own[:, :2], int(rng.integers(2**32))))
     moving = slice(np.count_nonzero(basis[:, samples.layout.shape].any(axis=1)))  # those of occlusion come after
-    forests, pulled = [], coefficients[:, moving].copy()
+    pulled = coefficients[:, moving].copy()
+    forests: list[tuple[np.ndarray, ...]] = []
     for first in range(0, count, config.trees):
         if forests and len(forests) % _FORESTS_A_PULL == 0:
             pulled -= coefficients[:, moving]
