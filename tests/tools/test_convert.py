@@ -142,9 +142,9 @@ def test_smaller_models_still_fit_and_track_and_are_less_sure(tmp_path, model, h
 
 def test_shrinking_in_steps_is_no_way_round_the_limit():
     once = shrink(read_any_model(DEFAULT_MODEL), bits=3)
-    assert shrink(read_any_model(DEFAULT_MODEL), rank=14).metadata["shrinking"] > 0
+    assert shrink(read_any_model(DEFAULT_MODEL), rank=16).metadata["shrinking"] > 0
     with pytest.raises(FernmarkError, match="would lose faces"):
-        shrink(once, rank=14)
+        shrink(once, rank=16)
 
 
 def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
