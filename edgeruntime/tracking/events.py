@@ -141,9 +141,8 @@ class Doings:
     def _note_noise(self, jump: float) -> None:
         if self._noise_frames < policy.NOISE_FRAMES:
             self._noise_frames += 1
-        self._noise += (
-            (jump if jump < policy.LARGEST_NOISE else policy.LARGEST_NOISE) - self._noise
-        ) / self._noise_frames
+        capped = jump if jump < policy.LARGEST_NOISE else policy.LARGEST_NOISE
+        self._noise += (capped - self._noise) / self._noise_frames
 
     def _end_closure(self, time: float, duration: float, events: list[Event]) -> None:
         longest_blink = policy.LONGEST_BLINK_SECONDS if self._both else policy.DIP_SECONDS * self._has_dipped

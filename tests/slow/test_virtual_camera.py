@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edgeruntime import Tracker
 from tests.support.processes import ROOT, program, running
 
 pytestmark = pytest.mark.slow
@@ -48,7 +49,9 @@ def test_with_no_source_it_tracks_the_first_camera_and_stops_cleanly(daemon, mod
         process.terminate()
         assert process.wait(10) == 0
     assert [[face["id"] for face in line["faces"]] for line in lines] == [[1]] * 60
-    assert np.abs(lines[-1]["faces"][0]["points"] - model.detect(scene)[0].points).mean() < 2
+    tracker = Tracker(model)
+    expected = [tracker.update(scene, line["time"]) for line in lines][-1][0]
+    assert np.abs(lines[-1]["faces"][0]["points"] - expected.points).mean() < 2
     assert (np.diff([line["time"] for line in lines]) > 0).all()
     assert "unix_time" in lines[0]
 

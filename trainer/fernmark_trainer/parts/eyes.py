@@ -84,7 +84,7 @@ def _shake(fits: Samples, rng: np.random.Generator) -> None:
 
 
 def _of_each(fits: Samples, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """(N,) from the fits' shapes, a few at a time, as all at once would take a gigabyte."""
+    """(N,) from the fits' shapes, a few at a time, to spare memory."""
     return np.concatenate([measure(fits.shapes(span)) for span in spans(len(fits), 16384)])
 
 
