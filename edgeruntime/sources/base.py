@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -31,6 +32,8 @@ class Capture:
     size: tuple[int, int] | None = None  # width and height, before any rotation
     fps: float | None = None
     colour: bool = False  # whether an output shows pictures; faces are always found in grey
+    ca_file: Path | None = None  # PEM certificates to trust for https, rtsps and rtmps, in place of the system's
+    verify: bool = True  # whether such a server's certificate is checked
 
 
 class SourceLostError(FernmarkError):
@@ -39,6 +42,7 @@ class SourceLostError(FernmarkError):
 
 class Source(Protocol):
     dropped: int  # frames that a newer one replaced
+    trouble: str  # why no frames come, as it was logged and without secrets; empty when all is well
 
     @property
     def live(self) -> bool:
@@ -57,7 +61,7 @@ class Source(Protocol):
 class Recording:
     """Gives every frame."""
 
-    live, dropped, responsive = False, 0, True
+    live, dropped, responsive, trouble = False, 0, True, ""
 
     def __init__(self, frames: Frames) -> None:
         self._frames = frames

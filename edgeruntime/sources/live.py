@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from edgeruntime.secrets import scrubbed
 from edgeruntime.sources.base import Frame, Frames, SourceLostError
 
 log = logging.getLogger("fernmark")
@@ -27,7 +28,7 @@ class LiveSource:
         self._ending: BaseException | None = None
         self._began: float | None = None
         self._heard_at = time.monotonic()
-        self._trouble = ""
+        self.trouble = ""
         self._thread = threading.Thread(target=self._run, name="source", daemon=True)
         self._thread.start()
 
@@ -42,7 +43,7 @@ class LiveSource:
             self._changed.notify_all()
             if frame is None and self._ending:
                 raise self._ending
-        if frame is None and not self._trouble and time.monotonic() - self._heard_at > STALL_SECONDS:
+        if frame is None and not self.trouble and time.monotonic() - self._heard_at > STALL_SECONDS:
             self._complain(f"the source has sent no frame for {STALL_SECONDS:.0f} s; waiting")
         return frame
 
@@ -73,7 +74,7 @@ class LiveSource:
                     break
         except SourceLostError as error:
             self._heard_at = time.monotonic()
-            self._complain(f"{error}; retrying")
+            self._complain(scrubbed(f"{error}; retrying"))
             return False
         finally:
             frames.close()
@@ -81,8 +82,8 @@ class LiveSource:
 
     def _publish(self, frame: Frame) -> None:
         self._heard_at = time.monotonic()
-        if self._trouble:
-            self._trouble = ""
+        if self.trouble:
+            self.trouble = ""
             log.info("frames are arriving")
         if self._began is None:
             self._began = frame.time
@@ -96,8 +97,8 @@ class LiveSource:
             self._changed.notify_all()
 
     def _complain(self, trouble: str) -> None:
-        if trouble != self._trouble:  # a camera may stay away for months
-            self._trouble = trouble
+        if trouble != self.trouble:  # a camera may stay away for months
+            self.trouble = trouble
             log.warning("%s", trouble)
 
 

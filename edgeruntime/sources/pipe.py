@@ -40,13 +40,13 @@ class PipeSource:
     responsive = True
 
     def __init__(self, file: str | int, name: str, capture: Capture, every_frame: bool = False) -> None:
-        self.dropped = 0
+        self.dropped, self.trouble = 0, ""
         self._every_frame, self._heard_at = every_frame, time.monotonic()
         self._pace = Pace(self._heard_at)
         self._changed = threading.Condition()
         self._queue: collections.deque[_Queued] = collections.deque()
         self._ending: BaseException | None = None
-        self._closing = self._stalled = self._states_rate = False
+        self._closing = self._states_rate = False
         self._previous: _Queued | None = None  # the last frame read, as it came
         self._time = 0.0  # and the time that it was given
         self._thread = threading.Thread(target=self._run, args=(file, name, capture), name="source", daemon=True)
@@ -65,12 +65,12 @@ class PipeSource:
             self._changed.notify_all()
             if queued is None and self._ending:
                 raise self._ending
-        if queued and self._stalled:
-            self._stalled = False
+        if queued and self.trouble:
+            self.trouble = ""
             log.info("frames are arriving")
-        elif not queued and not self._stalled and time.monotonic() - self._heard_at > STALL_SECONDS:
-            self._stalled = True
-            log.warning("the source has sent no frame for %.0f s; waiting", STALL_SECONDS)
+        elif not queued and not self.trouble and time.monotonic() - self._heard_at > STALL_SECONDS:
+            self.trouble = f"the source has sent no frame for {STALL_SECONDS:.0f} s; waiting"
+            log.warning("%s", self.trouble)
         return self._timed(queued) if queued else None
 
     def close(self) -> None:
