@@ -15,7 +15,7 @@ class Clock:
 
     def advance(self, time: float) -> bool:
         """Returns whether the stream broke off before this frame: time went back, or a long gap went unseen."""
-        step, usual = time - self.time, self.step
+        step = time - self.time
         if 0.0 <= step < policy.MEMORY_SECONDS:
             self.time, self.step, self._odd_steps = float(time), float(step), 0
             return False
@@ -23,8 +23,14 @@ class Clock:
             raise ValueError(f"time must be a finite number of seconds, not {time}")
         if self._check_unit:
             self._check(step)
+        has_broken_off = step < 0 or self.is_overdue(time)
         self.time, self.step = float(time), float(step) if step >= 0 else math.inf
-        return not 0 <= step <= min(policy.SLOW_FRAMES * usual, policy.LONGEST_FRAME_SECONDS)
+        return has_broken_off
+
+    def is_overdue(self, time: float) -> bool:
+        """Whether the gap since the last frame is too long for any id to outlast it."""
+        gap = time - self.time
+        return gap >= policy.MEMORY_SECONDS and gap > min(policy.SLOW_FRAMES * self.step, policy.LONGEST_FRAME_SECONDS)
 
     def _check(self, step: float) -> None:
         before, self._called_at = self._called_at, real.monotonic()

@@ -42,6 +42,7 @@ class Tracker:
         closed_after: float = policy.CLOSED_SECONDS,
         recording: bool = False,
         check_times: bool = True,
+        mirrored: bool = False,
     ) -> None:
         check_search(min_size, max_faces, min_confidence, field_of_view)
         if not 0 < closed_after < math.inf:
@@ -53,6 +54,7 @@ class Tracker:
         self._right = self._bottom = 0  # the frame's edges, Q16
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
+        self._other_sides = {own.name: own.mirror for own in self._engine.data.outputs} if mirrored else None
         self.events: list[Event] = []  # what happened in the last update
         self._tracks: list[Track] = []
         self._has_lost = False  # whether any of them was missing from the last frame
@@ -86,6 +88,14 @@ class Tracker:
         count = len(self._faces)
         self._has_lost = count < len(self._tracks)
         return [*self._faces.values()] if count < 2 else self._oldest_first()
+
+    def wait(self, time: float) -> None:
+        """Say that no frame has come by `time`: `events` becomes a `left` for each face whose id has run out."""
+        self.events = []
+        if self._clock.is_overdue(time):
+            self.finish()
+        else:
+            self._forget([track for track in self._tracks if track.misses and not track.is_remembered(time)])
 
     def finish(self) -> None:
         """Say that the stream has ended: `events` becomes a `left` for each face. A later frame begins anew."""
@@ -209,6 +219,8 @@ class Tracker:
             doings.watch_mouth(time, self._engine.mouth_open(fit), self.events)
         face = self._faces[track] = self._engine.face(gray, fit, self._view, track.id, self._smooth)
         face.eyes_open, face.closed_share = doings.eyes_open, doings.closed_share
+        if self._other_sides and (seen := face.expressions):
+            face.expressions = {name: seen[self._other_sides[name]] for name in seen}
         if self._filed is not None:
             self._filed.add(fit.box)
         return True

@@ -238,3 +238,10 @@ def test_a_wink_is_on_the_side_where_the_picture_shows_it(model, data):
     gray = [gray for gray, _ in scenes.clip(data / "clips/wink.mp4")][40]
     left, right = model.detect(gray)[0].eyes_open
     assert left < 0.5 < right
+
+
+def test_expressions_keep_the_persons_sides_in_a_mirror(numpy_model, data):
+    gray = read_picture(data / "reports/own-left-brow.png")
+    for picture, mirrored in ((gray, False), (gray[:, ::-1], True)):
+        expressions = Tracker(numpy_model, mirrored=mirrored).update(picture, 0)[0].to_dict()["expressions"]
+        assert expressions["browOuterUpLeft"] > expressions["browOuterUpRight"] + 0.05

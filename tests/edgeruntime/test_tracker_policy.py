@@ -120,3 +120,13 @@ def test_in_company_a_near_miss_is_tried_in_two_more_frames(company, beliefs, is
         seen.append(600 in stage.show(*company, 600).values())
         stage.engine.searching = False
     assert seen == [False] * (len(beliefs) - 1) + [is_found]
+
+
+@pytest.mark.parametrize(("step", "due"), [(1 / 30, 2), (5, 15)])
+def test_when_frames_stop_a_face_leaves_once_and_on_time(step, due):
+    stage, heard = Stage(), []
+    assert [stage.show(100, step=step) for _ in range(3)] == [{1: 100}] * 3
+    for tenth in range(1, 200):
+        stage.tracker.wait(stage.time + tenth / 10)
+        heard += [(event["type"], tenth / 10) for event in stage.tracker.events]
+    assert heard == [("left", pytest.approx(due, abs=0.11))]
