@@ -45,3 +45,10 @@ _CENTRAL = (
 )
 # ARKit's 52, whose left is the person's.
 EXPRESSIONS = frozenset([*_CENTRAL.split(), *(name + side for name in _SIDED.split() for side in ("Left", "Right"))])
+
+
+def other_side(expression: str) -> str:
+    """The name that an expression has in a mirror. One in the middle of the face keeps its own."""
+    if expression.endswith("Left"):
+        return expression.removesuffix("Left") + "Right"
+    return expression.replace("Right", "Left")

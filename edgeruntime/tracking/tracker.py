@@ -13,6 +13,7 @@ from edgeruntime.inference.fit import Fit
 from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE, Model, engine_of
 from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
 from edgeruntime.model.geometry import Box, overlap, same_face
+from edgeruntime.model.outputs import other_side
 from edgeruntime.model.scales import PIXEL
 from edgeruntime.tracking import policy
 from edgeruntime.tracking.clock import Clock
@@ -54,7 +55,7 @@ class Tracker:
         self._right = self._bottom = 0  # the frame's edges, Q16
         self._clock, self._cuts = Clock(check_times), Cuts() if recording else None
         self._closed_after = closed_after
-        self._other_sides = {own.name: own.mirror for own in self._engine.data.outputs} if mirrored else None
+        self._mirrored = mirrored
         self.events: list[Event] = []  # what happened in the last update
         self._tracks: list[Track] = []
         self._has_lost = False  # whether any of them was missing from the last frame
@@ -219,8 +220,8 @@ class Tracker:
             doings.watch_mouth(time, self._engine.mouth_open(fit), self.events)
         face = self._faces[track] = self._engine.face(gray, fit, self._view, track.id, self._smooth)
         face.eyes_open, face.closed_share = doings.eyes_open, doings.closed_share
-        if self._other_sides and (seen := face.expressions):
-            face.expressions = {name: seen[self._other_sides[name]] for name in seen}
+        if self._mirrored and (seen := face.expressions):
+            face.expressions = {other_side(name): share for name, share in seen.items()}
         if self._filed is not None:
             self._filed.add(fit.box)
         return True

@@ -241,7 +241,7 @@ def test_a_wink_is_on_the_side_where_the_picture_shows_it(model, data):
 
 
 def test_expressions_keep_the_persons_sides_in_a_mirror(numpy_model, data):
-    gray = read_picture(data / "reports/own-left-brow.png")
+    gray = read_picture(data / "reports/own-left-smirk.png")
     for picture, mirrored in ((gray, False), (gray[:, ::-1], True)):
         expressions = Tracker(numpy_model, mirrored=mirrored).update(picture, 0)[0].to_dict()["expressions"]
-        assert expressions["browOuterUpLeft"] > expressions["browOuterUpRight"] + 0.05
+        assert expressions["mouthSmileLeft"] > expressions["mouthSmileRight"] + 0.05
