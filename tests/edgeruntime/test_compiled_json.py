@@ -12,6 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import clips
+from benchmarks.bench import Bench
 from edgeruntime import Face, Model, Tracker
 from edgeruntime.inference.engine import Engine
 from edgeruntime.inference.face import FIELDS
@@ -21,8 +23,6 @@ from edgeruntime.kernels import text_numba
 from edgeruntime.model.arrays import Network
 from edgeruntime.model.fmk import read_model
 from edgeruntime.model.scales import PIXEL, UNIT
-from fernmark.benchmarks import clips
-from fernmark.benchmarks.figures import Bench
 from tests.support.faces import HOPPER_BOX
 from tests.support.processes import RESEARCH_MODEL
 from tests.support.random_models import random_model, with_more_cascades

@@ -21,7 +21,7 @@ from edgeruntime.kernels.backends import load_backend
 from edgeruntime.kernels.record import Pace
 from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.geometry import overlap
-from fernmark_trainer.float_inference import in_floats
+from fernmark_trainer.evaluation.float_cascade import in_floats
 from tests.support.faces import HOPPER_BOX
 from tests.support.processes import ROOT, environment, numpy_alone
 from tests.support.random_models import random_model, random_stage, with_more_cascades

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numba import int32
 
+from benchmarks.bench import Bench
+from benchmarks.suites.smoothing import lid_movements
 from edgeruntime import Model
 from edgeruntime.inference.model import data_of
 from edgeruntime.kernels import record as slots
@@ -14,8 +16,6 @@ from edgeruntime.kernels.bundle import Bundle
 from edgeruntime.kernels.cascade_numpy import StageTable
 from edgeruntime.kernels.crowd_numpy import walk
 from edgeruntime.model.scales import PIXEL, UNIT
-from fernmark.benchmarks.figures import Bench
-from fernmark.benchmarks.smoothing import lid_movements
 from tests.support.faces import HOPPER_BOX
 from tests.support.random_models import random_model, random_stage
 

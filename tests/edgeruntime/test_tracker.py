@@ -3,6 +3,9 @@ import dataclasses
 import numpy as np
 import pytest
 
+from benchmarks import scenes
+from benchmarks.bench import Bench
+from benchmarks.suites import tracking
 from edgeruntime import Model, Tracker
 from edgeruntime.inference import lids
 from edgeruntime.inference.fit import LocatedFit
@@ -12,9 +15,7 @@ from edgeruntime.inference.pose import View
 from edgeruntime.model.geometry import overlap
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.sources.pictures import list_pictures, read_picture
-from fernmark.benchmarks import scenes, tracking
-from fernmark.benchmarks.figures import Bench
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
 from tests.support.faces import HOPPER_BOX
 
 EMPTY = np.full((480, 640), 90, np.uint8)

@@ -1,7 +1,7 @@
 import pytest
 
-from fernmark.benchmarks import daemon
-from fernmark.benchmarks.figures import Bench
+from benchmarks.bench import Bench
+from benchmarks.suites import daemon
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 
 from edgeruntime.model.fmk import read_model
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
 
 HOPPER_BOX = (170, 155, 355, 330)
 # iBUG points that lie near COFW's, closed under mirroring in COFW's way.

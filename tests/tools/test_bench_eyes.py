@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from fernmark.benchmarks import clips, eye_labels, eyes, scenes
-from fernmark.benchmarks.eye_labels import Stretch
-from fernmark.benchmarks.figures import Bench
+from benchmarks import clips, eye_labels, scenes
+from benchmarks.bench import Bench
+from benchmarks.eye_labels import Stretch
+from benchmarks.suites import eyes
 
 TIMES = np.arange(300) / 30
 BLINK = Stretch("blink", 31, 33)

@@ -4,11 +4,12 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks import clips
+from benchmarks.bench import Bench
+from benchmarks.daemon_timing import daemon_times
+from benchmarks.suites import smoothing, speed
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from edgeruntime.sinks.base import Report
-from fernmark.benchmarks import clips, smoothing, speed
-from fernmark.benchmarks.daemon_timing import daemon_times
-from fernmark.benchmarks.figures import Bench
 
 
 def run(*seconds):

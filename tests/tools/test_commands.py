@@ -12,11 +12,11 @@ from edgeruntime import Face, FernmarkError, Model
 from edgeruntime.daemon.settings import FIELDS, flag
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.fmk import DEFAULT_MODEL
-from fernmark.benchmarks.figures import Figure
+from fernmark.bench.figures import Figure
 from fernmark.commands import doctor
 from fernmark_trainer import TrainingConfig, load_dataset
 from fernmark_trainer.config import read_recipe
-from fernmark_trainer.evaluation import Evaluation
+from fernmark_trainer.evaluation.landmarks import Evaluation
 from tests.support import faces
 from tests.support.processes import FERNMARK, ROOT, fernmark, numpy_alone, refusal, results, running, succeeded, without
 

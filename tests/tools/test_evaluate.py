@@ -9,20 +9,21 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.bench import Bench
+from benchmarks.contestants import DlibContestant, MediaPipeContestant, Sighting, side_by_side
+from benchmarks.peers.mediapipe_peer import angles
+from benchmarks.suites import people
 from edgeruntime import Face, FernmarkError, Model
 from edgeruntime.inference.model import data_of
-from fernmark import plots
-from fernmark.benchmarks import people
-from fernmark.benchmarks.contestants import Dlib, MediaPipe, Sighting, side_by_side
-from fernmark.benchmarks.figures import Bench, Figure
-from fernmark.benchmarks.mediapipe_worker import angles
-from fernmark.explanations import as_text, sections
-from fernmark.report import html_report
+from fernmark.bench.figures import Figure
+from fernmark.reports import plots
+from fernmark.reports.explanations import as_text, sections
+from fernmark.reports.page import html_report
 from fernmark_trainer.datasets import DatasetError, load_dataset
 from fernmark_trainer.datasets.descriptions import DescribedFace, load_descriptions
-from fernmark_trainer.described import description_of, occlusion_figures
-from fernmark_trainer.evaluation import Evaluation
-from fernmark_trainer.findings import Findings, face_meant
+from fernmark_trainer.evaluation.findings import Findings, face_meant
+from fernmark_trainer.evaluation.landmarks import Evaluation
+from fernmark_trainer.evaluation.without_landmarks import description_of, occlusion_figures
 from tests.support.faces import HOPPER_BOX, pts_text
 from tests.support.processes import ROOT, fernmark, refusal, succeeded
 
@@ -234,15 +235,15 @@ def test_mediapipes_pose_has_our_signs():
 
 def test_an_interpreter_without_mediapipe_is_named(folder):
     (folder / "faces").mkdir()
-    with pytest.raises(FernmarkError, match="cannot run mediapipe"):
-        MediaPipe(Bench(data=folder, mediapipe_python=sys.executable)).detect([folder / "her.png"])
+    with pytest.raises(FernmarkError, match="cannot run MediaPipe"):
+        MediaPipeContestant(Bench(data=folder, mediapipe_python=sys.executable)).detect([folder / "her.png"])
 
 
 def test_dlib_is_measured_on_its_own_points(folder):
     pytest.importorskip("dlib")
     if not Bench.dlib_model.exists():
         pytest.skip("dlib's 68-point model is not installed")
-    (face,), nobody = Dlib(Bench()).detect([folder / "her.png", folder / "wall.png"])
+    (face,), nobody = DlibContestant(Bench()).detect([folder / "her.png", folder / "wall.png"])
     assert (face_meant([face], None, (300, 300)), nobody) == (face, [])
     assert abs(face.pose["yaw"]) < 15
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fernmark_trainer import load_dataset
-from fernmark_trainer.schemes import IBUG_68
+from fernmark_trainer.datasets.schemes import IBUG_68
 from tests.support import faces
 from tests.support.processes import fernmark, succeeded
 

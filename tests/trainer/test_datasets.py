@@ -10,9 +10,10 @@ from PIL import Image
 from edgeruntime import FernmarkError
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.scheme import Scheme
-from fernmark_trainer import DatasetError, load_dataset, shapes
+from fernmark_trainer import DatasetError, load_dataset
+from fernmark_trainer.common import shapes
 from fernmark_trainer.datasets.scheme_choice import asymmetry, infer_mirror
-from fernmark_trainer.schemes import IBUG_68
+from fernmark_trainer.datasets.schemes import IBUG_68
 from tests.support import faces
 
 WRITERS = {

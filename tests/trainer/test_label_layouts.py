@@ -7,7 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from fernmark_trainer import DatasetError, load_dataset, shapes
+from fernmark_trainer import DatasetError, load_dataset
+from fernmark_trainer.common import shapes
 from tests.support import faces
 from tests.support.processes import program
 from tests.trainer.test_datasets import assert_loads

@@ -9,6 +9,8 @@ from matplotlib import cbook
 from numpy.testing import assert_allclose
 
 from fernmark_trainer import load_dataset
+from fernmark_trainer.common.parallel import in_order
+from fernmark_trainer.datasets.schemes import IBUG_68
 from fernmark_trainer.labelling import fit_blends
 from fernmark_trainer.labelling.annotations import Annotator
 from fernmark_trainer.labelling.finding import Reading, face_size, read_faces
@@ -19,8 +21,6 @@ from fernmark_trainer.labelling.selection import Head, select
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.labelling.turning import Source, plan_turns
 from fernmark_trainer.labelling.warping import draw_turned, turn_mesh
-from fernmark_trainer.parallel import in_order
-from fernmark_trainer.schemes import IBUG_68
 
 TWINS = list(IBUG_68.mirror)
 

@@ -7,14 +7,15 @@ from scipy.stats import multivariate_normal, spearmanr
 from edgeruntime.inference.model import data_of
 from edgeruntime.inference.readout import Readout
 from edgeruntime.kernels.backend_numpy import NumpyBackend
-from fernmark_trainer import metrics, shapes
 from fernmark_trainer.augmentation.canvases import Canvases
-from fernmark_trainer.calibration import calibrate
+from fernmark_trainer.common import shapes
+from fernmark_trainer.datasets.schemes import BUILT_IN, IBUG_68
+from fernmark_trainer.evaluation import metrics
 from fernmark_trainer.learning import clusters, hiding, probes
+from fernmark_trainer.learning.calibration import calibrate
 from fernmark_trainer.learning.ferns import _select_tests
 from fernmark_trainer.learning.gaussian_process import RATIOS, fit_forest
 from fernmark_trainer.learning.trees import find_leaves, grow_tree
-from fernmark_trainer.schemes import BUILT_IN, IBUG_68
 
 
 def test_the_low_rank_solve_is_a_dense_gaussian_process():

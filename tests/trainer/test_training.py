@@ -12,18 +12,19 @@ from edgeruntime.inference.pose import gaze_of
 from edgeruntime.model.fmk import read_model, to_bytes
 from edgeruntime.model.geometry import overlap
 from edgeruntime.model.schema import flatten
-from fernmark_trainer import Dataset, TrainingConfig, load_dataset, pipeline, shapes, train
-from fernmark_trainer.attributes import _in_the_head
+from fernmark_trainer import Dataset, TrainingConfig, load_dataset, pipeline, train
 from fernmark_trainer.augmentation import occluders, warps
 from fernmark_trainer.augmentation.canvases import Mix, Renderer, _cut_off
 from fernmark_trainer.augmentation.negatives import check_negatives
 from fernmark_trainer.augmentation.sources import read_source
+from fernmark_trainer.common import shapes
 from fernmark_trainer.config import read_recipe
+from fernmark_trainer.datasets.attributes import _in_the_head
 from fernmark_trainer.datasets.hidden import with_hidden_points
-from fernmark_trainer.evaluation import evaluate
+from fernmark_trainer.datasets.schemes import IBUG_68
+from fernmark_trainer.datasets.survey import survey
+from fernmark_trainer.evaluation.landmarks import evaluate
 from fernmark_trainer.labelling.pose import rotation
-from fernmark_trainer.schemes import IBUG_68
-from fernmark_trainer.survey import survey
 from tests.support import faces
 from tests.support.processes import FERNMARK, fernmark, refusal, results, running, succeeded
 
@@ -320,7 +321,7 @@ def test_memory_does_not_grow_with_pictures(pts_folder, monkeypatch):
     monkeypatch.setattr(
         Renderer, "render", lambda self, *words: drawn.append(len(words[1].truth)) or render(self, *words)
     )
-    pipeline.run(load_dataset(pts_folder), tiny(pictures=1500, pool=500), parts=["detector", "cascade"])
+    pipeline.train_parts(load_dataset(pts_folder), tiny(pictures=1500, pool=500), parts=["detector", "cascade"])
     assert max(sizes) == 500
     assert drawn[:7] == [500, 16, 200, 200, 200, 200, 200]
 

@@ -17,8 +17,9 @@ from edgeruntime.model.scales import UNIT
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.files import video_frames
 from edgeruntime.sources.pictures import pillow
-from fernmark import plots
-from fernmark_trainer import load_dataset, shapes
+from fernmark.reports import plots
+from fernmark_trainer import load_dataset
+from fernmark_trainer.common import shapes
 from fernmark_trainer.learning import clusters, probes
 
 _ANIMATED = range(0, 180, 3)  # frames of the clip

@@ -14,4 +14,4 @@ __all__ = ["Dataset", "DatasetError", "LabelledFace", "TrainingConfig", "load_da
 def train(dataset: Dataset, config: TrainingConfig | None = None) -> Model:
     """Learn a model. The same data, config and machine give the same bytes."""
     pipeline = require("fernmark_trainer.pipeline", "train", "training")
-    return Model(pipeline.run(dataset, config or TrainingConfig()).model)
+    return Model(pipeline.train_parts(dataset, config or TrainingConfig()).model)

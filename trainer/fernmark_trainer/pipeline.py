@@ -12,19 +12,19 @@ from edgeruntime import FernmarkError, __version__
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import from_bytes, read_model, to_bytes
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer import placement, shapes
-from fernmark_trainer.borrowing import borrowed_detector_note
-from fernmark_trainer.checkpoints import Checkpoints
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.progress import Progress
 from fernmark_trainer.config import PARTS, TrainingConfig
 from fernmark_trainer.datasets import Dataset
 from fernmark_trainer.learning.probes import smoothing_kernels
-from fernmark_trainer.parts import attributes, detector, eyes, follow, main, occlusion, pose, verifier
-from fernmark_trainer.progress import Progress
-from fernmark_trainer.workshop import Workshop
+from fernmark_trainer.models.borrowed_detector import borrowed_detector_note
+from fernmark_trainer.parts import attributes, detector, eyes, follow, main, occlusion, placement, pose, verifier
+from fernmark_trainer.parts.checkpoints import Checkpoints
+from fernmark_trainer.parts.training_run import TrainingRun
 
 _GAMMA, _CONTRAST = 0.7, 40
 # How each of PARTS is learned, and its rough share of the time.
-_LEARNERS: dict[str, tuple[Callable[[Workshop, ModelData], ModelData], float]] = {
+_LEARNERS: dict[str, tuple[Callable[[TrainingRun, ModelData], ModelData], float]] = {
     "detector": (detector.learn, 20),
     "cascade": (main.learn_cascade, 40),
     "readout": (main.learn_readout, 10),
@@ -42,7 +42,7 @@ class Trained(NamedTuple):
     float_model: ModelData  # the same, with its new stages as they were before quantisation
 
 
-def run(
+def train_parts(
     dataset: Dataset,
     config: TrainingConfig,
     checkpoints: Checkpoints | None = None,
@@ -57,9 +57,9 @@ def run(
     cv2.setNumThreads(1)
     try:
         with threadpool_limits(1):
-            shop = Workshop(dataset, config, checkpoints or Checkpoints(), base)
+            run = TrainingRun(dataset, config, checkpoints or Checkpoints(), base)
             chosen = [part for part in PARTS if part in parts or (part == "readout" and "cascade" in parts)]
-            return _learn(shop, base or _bare_model(shop), chosen)
+            return _learn(run, base or _bare_model(run), chosen)
     finally:
         cv2.setNumThreads(threads)
 
@@ -73,17 +73,17 @@ def _check_base(base: ModelData, dataset: Dataset, config: TrainingConfig) -> No
         raise FernmarkError("the model and the recipe differ in `smoothing`: name the model's preset")
 
 
-def _learn(shop: Workshop, model: ModelData, parts: list[str]) -> Trained:
-    shop.progress = Progress({part: _LEARNERS[part][1] for part in parts})
+def _learn(run: TrainingRun, model: ModelData, parts: list[str]) -> Trained:
+    run.progress = Progress({part: _LEARNERS[part][1] for part in parts})
     for part in parts:
-        shop.progress.begin(part)
-        model = _LEARNERS[part][0](shop, model)
-    model = dataclasses.replace(model, metadata=_metadata(shop, model, parts))
-    return Trained(from_bytes(to_bytes(model)), shop.in_floats(model))  # so that it behaves as its file will
+        run.progress.begin(part)
+        model = _LEARNERS[part][0](run, model)
+    model = dataclasses.replace(model, metadata=_metadata(run, model, parts))
+    return Trained(from_bytes(to_bytes(model)), run.in_floats(model))  # so that it behaves as its file will
 
 
-def _bare_model(shop: Workshop) -> ModelData:
-    found, flat = shop.survey, shapes.as_rows(shop.survey.mean)
+def _bare_model(run: TrainingRun) -> ModelData:
+    found, flat = run.survey, shapes.as_rows(run.survey.mean)
     return ModelData(
         found.scheme,
         _fixed(flat),
@@ -93,23 +93,23 @@ def _bare_model(shop: Workshop) -> ModelData:
         stages=(),
         clusters=np.zeros(found.scheme.points, np.int8),
         zones=shapes.grid_zones(found.mean, found.mean),
-        smoothing=smoothing_kernels() if shop.config.smoothing else None,
+        smoothing=smoothing_kernels() if run.config.smoothing else None,
         shape_3d=None if found.depths is None else _fixed(np.vstack([flat, found.depths - found.depths.mean()])),
         portrait=found.portrait,
     )
 
 
-def _metadata(shop: Workshop, model: ModelData, parts: list[str]) -> dict[str, Any]:
-    config, metadata = shop.config, dict(model.metadata)
+def _metadata(run: TrainingRun, model: ModelData, parts: list[str]) -> dict[str, Any]:
+    config, metadata = run.config, dict(model.metadata)
     recipe = config.describe() | {"clusters": int(model.clusters.max()) + 1}
-    run = {"license": config.license, "recipe": recipe, "faces": len(shop.survey.faces), "fernmark": __version__}
+    details = {"license": config.license, "recipe": recipe, "faces": len(run.survey.faces), "fernmark": __version__}
     if len(parts) == len(PARTS):
-        metadata = run
+        metadata = details
     else:  # the other parts keep their terms
-        metadata["trained_again"] = metadata.get("trained_again", {}) | dict.fromkeys(parts, run)
+        metadata["trained_again"] = metadata.get("trained_again", {}) | dict.fromkeys(parts, details)
     if "detector" in parts:
         metadata.pop("detector", None)
-        if not shop.negatives:
+        if not run.negatives:
             metadata["detector"] = borrowed_detector_note(read_model())
     return metadata
 

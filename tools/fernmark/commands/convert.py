@@ -17,8 +17,8 @@ from fernmark.convert.dlib_file import read_predictor
 from fernmark.convert.from_dlib import from_dlib
 from fernmark.convert.shrink import MIN_RANK, keep_points, shrink
 from fernmark_trainer.datasets import Dataset, load_dataset
-from fernmark_trainer.npz import read_npz, write_npz
-from fernmark_trainer.quantise import shaped_like_integers
+from fernmark_trainer.models.npz import read_npz, write_npz
+from fernmark_trainer.models.quantise import shaped_like_integers
 
 DLIB_BYTES = 6_900_000  # unless the user says how to shrink it
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from fernmark_trainer.datasets import Dataset, load_dataset
-from fernmark_trainer.schemes import BUILT_IN
+from fernmark_trainer.datasets.schemes import BUILT_IN
 
 
 def add_data_flags(parser: argparse.ArgumentParser, with_scheme: bool = True) -> None:

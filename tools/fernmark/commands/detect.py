@@ -16,7 +16,7 @@ from edgeruntime.sinks.base import Report
 from edgeruntime.sources.pictures import list_pictures, opencv, pillow, read_picture
 from fernmark.crops import aligned_crops
 from fernmark.drawings import marked_png, save_png, without_drawings
-from fernmark_trainer.parallel import in_order
+from fernmark_trainer.common.parallel import in_order
 
 _WORTH_COMPILING = 30  # photographs; for fewer, numpy has finished before numba has loaded
 _SETTINGS = ("csv", "stdout", "fields", "model", "backend", "min_size", "max_faces", "min_confidence", "fov")

@@ -11,12 +11,12 @@ from edgeruntime.files import write_atomically
 from edgeruntime.inference.model import data_of
 from edgeruntime.inference.starts import MAX_STARTS
 from fernmark.commands.data_flags import add_data_flags, read_data
-from fernmark.explanations import Figures, as_text
-from fernmark.report import html_report
+from fernmark.reports.explanations import Figures, as_text
+from fernmark.reports.page import html_report
 from fernmark_trainer.datasets.descriptions import TABLE_ENDINGS, load_descriptions
-from fernmark_trainer.described import description_of, find, occlusion_figures
-from fernmark_trainer.evaluation import Evaluation, evaluate
-from fernmark_trainer.findings import Findings
+from fernmark_trainer.evaluation.findings import Findings
+from fernmark_trainer.evaluation.landmarks import Evaluation, evaluate
+from fernmark_trainer.evaluation.without_landmarks import description_of, find, occlusion_figures
 
 _NOT_SEARCHED = dict.fromkeys(("found", "found_by", "pose", "eyes"))
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     measure = _measure_tables if any(is_table) else _measure_landmarks
     figures, evaluation, findings = measure(load_model(chosen.model, chosen.backend), arguments)
     if arguments.plot and evaluation:
-        plots = require("fernmark.plots", "train", "--plot")
+        plots = require("fernmark.reports.plots", "train", "--plot")
         plots.save(plots.error_curve(evaluation.errors, figures["error_unit"]), arguments.plot)
     if arguments.report:
         names = ", ".join(path.absolute().name for path in arguments.data)

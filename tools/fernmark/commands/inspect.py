@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     model = quantised(read_any_model(arguments.model))
     facts = describe(model)
     if arguments.plot:
-        plots = require("fernmark.plots", "train", "--plot")
+        plots = require("fernmark.reports.plots", "train", "--plot")
         plots.save(plots.model_overview(model, facts["bytes_by_section"]), arguments.plot)
     print(json.dumps(facts, indent=2) if arguments.json else "\n".join(map(_printable, _lines(facts))))
 

@@ -13,11 +13,11 @@ from edgeruntime.daemon.command import log
 from edgeruntime.errors import require
 from edgeruntime.model.fmk import read_model, write_model
 from fernmark.commands.data_flags import add_data_flags, read_data
-from fernmark_trainer.checkpoints import Checkpoints
+from fernmark_trainer.common.progress import duration
 from fernmark_trainer.config import PARTS, PRESETS, TrainingConfig, read_recipe
 from fernmark_trainer.datasets.hidden import with_hidden_points
-from fernmark_trainer.npz import write_npz
-from fernmark_trainer.progress import duration
+from fernmark_trainer.models.npz import write_npz
+from fernmark_trainer.parts.checkpoints import Checkpoints
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     dataset = read_data(arguments)
     if arguments.hidden:
         dataset = with_hidden_points(dataset, arguments.hidden)
-    trained = pipeline.run(dataset, config, checkpoints, base, arguments.only or PARTS)
+    trained = pipeline.train_parts(dataset, config, checkpoints, base, arguments.only or PARTS)
     if arguments.float_out:
         write_npz(trained.float_model, arguments.float_out)
     if arguments.out.suffix.lower() == ".npz":

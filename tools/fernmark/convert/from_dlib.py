@@ -9,10 +9,10 @@ from edgeruntime.model.geometry import same_face
 from edgeruntime.model.scales import UNIT
 from fernmark.convert.dlib_file import DlibPredictor, DlibStage
 from fernmark.convert.shrink import in_main_components
-from fernmark_trainer import shapes
-from fernmark_trainer.borrowing import borrowed_detector, borrowed_detector_note
+from fernmark_trainer.common import shapes
 from fernmark_trainer.datasets import Dataset
 from fernmark_trainer.datasets.scheme_choice import scheme_for_shape
+from fernmark_trainer.models.borrowed_detector import borrowed_detector, borrowed_detector_note
 
 # The median box of dlib's frontal detector against the packaged detector's window, on the 300-W training faces:
 # the offset of its centre and its size, both in windows.

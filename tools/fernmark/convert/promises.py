@@ -9,7 +9,7 @@ from edgeruntime import FernmarkError
 from edgeruntime.model.arrays import Calibration, ModelData, Stage
 from edgeruntime.model.outputs import FOLLOW
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer.quantise import as_float, leaf_weights
+from fernmark_trainer.models.quantise import as_float, leaf_weights
 
 # Measured on held-out faces: for each unit of `damage`, the log error outgrows log sigma by about this much.
 _ERROR_GROWTH = 0.8

@@ -11,7 +11,14 @@ from edgeruntime.model.fmk import to_bytes
 from edgeruntime.model.state import Layout
 from edgeruntime.model.validation import MAX_RANK
 from fernmark.convert.promises import recalibrated
-from fernmark_trainer.quantise import as_float, bits_for, dequantise_stage, is_float, leaf_weights, quantise_stage
+from fernmark_trainer.models.quantise import (
+    as_float,
+    bits_for,
+    dequantise_stage,
+    is_float,
+    leaf_weights,
+    quantise_stage,
+)
 
 MIN_RANK = 4
 _METADATA_BYTES = 512  # room for what recalibrating adds

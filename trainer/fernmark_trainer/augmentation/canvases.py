@@ -10,14 +10,14 @@ import numpy as np
 from edgeruntime.kernels import cascade_numba
 from edgeruntime.model.outputs import EYE_CLOSED, IRIS_X, IRIS_Y
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation import eyelids, lighting, warps
 from fernmark_trainer.augmentation.looks import restyle
 from fernmark_trainer.augmentation.occluders import Materials, occlude, put_on_mask, texture
 from fernmark_trainer.augmentation.painting import resampled
 from fernmark_trainer.augmentation.sources import Source, mirrored, read_source
-from fernmark_trainer.parallel import run_all
-from fernmark_trainer.survey import Survey
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
+from fernmark_trainer.datasets.survey import Survey
 
 CANVAS_SIDE, CANVAS_FACE = 192, 108  # pixels, and pixels to a face unit
 _OTHER_BACKDROP = 0.75  # the share of copies whose plain backdrop, and what lies beyond the picture, is replaced

@@ -7,13 +7,13 @@ import numpy as np
 
 from edgeruntime.model.outputs import EYE_CLOSED
 from edgeruntime.sources.pictures import list_pictures, pillow, read_picture
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.eyelids import ShutEye, cut_out_eye
 from fernmark_trainer.augmentation.occluders import Materials
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
+from fernmark_trainer.common.random_streams import Stream
 from fernmark_trainer.datasets import DatasetError
-from fernmark_trainer.parallel import run_all
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.survey import Survey
+from fernmark_trainer.datasets.survey import Survey
 
 _TEXTURES, _SKINS, _SHUT_EYES = 1000, 200, 1000
 _TEXTURE_SIDE = 320

@@ -8,9 +8,9 @@ import numpy as np
 
 from edgeruntime import FernmarkError, load_model
 from edgeruntime.sources.pictures import list_pictures, read_picture
+from fernmark_trainer.common.parallel import run_all
+from fernmark_trainer.common.progress import log
 from fernmark_trainer.datasets import DatasetError
-from fernmark_trainer.parallel import run_all
-from fernmark_trainer.progress import log
 
 _SCREENED_SIDE, _SMALLEST_FACE = 640, 32  # pixels; training sees them no larger
 _SURE = 0.5

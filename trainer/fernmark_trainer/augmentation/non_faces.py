@@ -11,14 +11,14 @@ from edgeruntime.detection.grouping import group_hits
 from edgeruntime.detection.windows import plan_search
 from edgeruntime.kernels.backend_numba import NumbaBackend
 from edgeruntime.model.arrays import Detector
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation import lighting
 from fernmark_trainer.augmentation.canvases import Canvases, Renderer
 from fernmark_trainer.augmentation.negatives import varied_negative
 from fernmark_trainer.augmentation.occluders import occlude, put_on_mask, texture
 from fernmark_trainer.augmentation.painting import resampled
 from fernmark_trainer.augmentation.sources import read_source
-from fernmark_trainer.parallel import run_all
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
 
 _PER_PHOTOGRAPH = 6
 _TOPPLED_SHARE = 0.25

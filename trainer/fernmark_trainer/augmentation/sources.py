@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.painting import to_pixels
-from fernmark_trainer.survey import Survey
+from fernmark_trainer.common import shapes
+from fernmark_trainer.datasets.survey import Survey
 
 _LARGEST_FACE = 220  # pixels; a larger one is reduced first, as sampling it directly would alias
 _PLAIN = 7  # grey levels within which a backdrop counts as plain

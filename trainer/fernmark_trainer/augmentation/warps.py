@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fernmark_trainer.survey import Survey
+from fernmark_trainer.datasets.survey import Survey
 
 _GRID = 24  # the warp is computed on a coarse grid and interpolated
 _REACH = 0.2  # face units over which a landmark's displacement spreads

@@ -12,7 +12,7 @@ from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scheme import Scheme
 from edgeruntime.model.validation import MAX_POINTS
 from edgeruntime.sources.pictures import list_files
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
 from fernmark_trainer.datasets import coco, cofw, imglab, pts, unread, wflw
 from fernmark_trainer.datasets.context import Context
 from fernmark_trainer.datasets.records import Dataset, DatasetError, LabelledFace

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from edgeruntime.model.arrays import ModelData
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
 from fernmark_trainer.datasets.records import Dataset, LabelledFace
 from fernmark_trainer.datasets.scheme_choice import choose_scheme
 

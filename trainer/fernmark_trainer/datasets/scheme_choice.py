@@ -11,8 +11,8 @@ from edgeruntime.errors import FernmarkError, ModelFormatError
 from edgeruntime.model.scheme import Indices, Scheme
 from edgeruntime.model.validation import check_scheme
 from edgeruntime.toml import normal_key, read_toml, unknown_key
-from fernmark_trainer import shapes
-from fernmark_trainer.schemes import BUILT_IN, mirror_from_pairs
+from fernmark_trainer.common import shapes
+from fernmark_trainer.datasets.schemes import BUILT_IN, mirror_from_pairs
 
 INFERRED = "inferred"
 _KEYS = ("name", "points", "mirror", "left_eye", "right_eye", "mouth", "pupils", "outlines")

@@ -9,12 +9,12 @@ import numpy as np
 from edgeruntime.model.arrays import Detector
 from edgeruntime.model.scales import SCORE_BITS, UNIT, WINDOW
 from fernmark_trainer.augmentation.canvases import Canvases
+from fernmark_trainer.common.parallel import run_all
+from fernmark_trainer.common.random_streams import Stream
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.detection.examples import CURVE, Miner, face_windows
 from fernmark_trainer.learning import logistic
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
-from fernmark_trainer.parallel import run_all
-from fernmark_trainer.streams import Stream
 
 _DEPTH = 6
 _MIN_SCORE = 6 << SCORE_BITS

@@ -11,10 +11,10 @@ from edgeruntime.kernels.atlas import SIDES, grid_offsets
 from edgeruntime.kernels.backend_numba import NumbaBackend
 from edgeruntime.model.arrays import Detector
 from edgeruntime.model.scales import WINDOW
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.augmentation.negatives import varied_negative
-from fernmark_trainer.parallel import run_all, spans
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all, spans
 
 # Logarithmic above the sensor's noise, so that a difference means the same in any light.
 CURVE = np.rint(255 * np.log1p(np.arange(256) / 6) / np.log1p(255 / 6)).astype(np.uint8)

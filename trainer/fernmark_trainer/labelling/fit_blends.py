@@ -14,15 +14,15 @@ import numpy as np
 
 from edgeruntime.files import write_atomically
 from edgeruntime.sources.pictures import read_picture
+from fernmark_trainer.common.parallel import in_order
+from fernmark_trainer.common.shapes import as_complex
 from fernmark_trainer.datasets import LabelledFace, load_dataset
+from fernmark_trainer.datasets.schemes import IBUG_68
 from fernmark_trainer.labelling.canonical import VERTICES, CanonicalFace
 from fernmark_trainer.labelling.finding import read_faces
 from fernmark_trainer.labelling.points import BLENDS_FILE, ERRORS_FILE, SLIDES_FILE, Jaw, leanings, slid
 from fernmark_trainer.labelling.pose import fit_head
 from fernmark_trainer.labelling.teacher import Teacher
-from fernmark_trainer.parallel import in_order
-from fernmark_trainer.schemes import IBUG_68
-from fernmark_trainer.shapes import as_complex
 
 _NEAREST = 12
 _RIDGE = 0.004  # square centimetres; it keeps weights small, and so points near the skin at any turn

@@ -12,9 +12,9 @@ import numpy as np
 
 from edgeruntime import __version__
 from edgeruntime.errors import FernmarkError
+from fernmark_trainer.datasets.schemes import IBUG_68
 from fernmark_trainer.labelling.journal import Journal
 from fernmark_trainer.labelling.points import ERRORS_FILE
-from fernmark_trainer.schemes import IBUG_68
 
 Record = dict[str, Any]
 _CATEGORY = {

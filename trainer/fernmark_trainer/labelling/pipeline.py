@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from edgeruntime.errors import FernmarkError
+from fernmark_trainer.common.parallel import in_order
+from fernmark_trainer.common.progress import Progress
 from fernmark_trainer.labelling.annotations import Annotator, bounds
 from fernmark_trainer.labelling.canonical import CanonicalFace
 from fernmark_trainer.labelling.inputs import as_pictures, list_sources
@@ -15,8 +17,6 @@ from fernmark_trainer.labelling.reading import read_all
 from fernmark_trainer.labelling.selection import select
 from fernmark_trainer.labelling.teacher import Teacher
 from fernmark_trainer.labelling.turning import SIDE, Source, Turn, is_turnable, make_turned, plan_turns
-from fernmark_trainer.parallel import in_order
-from fernmark_trainer.progress import Progress
 
 log = logging.getLogger("fernmark")
 

@@ -8,12 +8,12 @@ import cv2
 
 from edgeruntime.errors import FernmarkError, MissingExtraError
 from edgeruntime.sources.pictures import read_picture
+from fernmark_trainer.common.parallel import in_order
+from fernmark_trainer.common.progress import Progress
 from fernmark_trainer.labelling.finding import read_faces
 from fernmark_trainer.labelling.inputs import relative_name
 from fernmark_trainer.labelling.journal import Entry, Journal
 from fernmark_trainer.labelling.teacher import Teacher
-from fernmark_trainer.parallel import in_order
-from fernmark_trainer.progress import Progress
 
 log = logging.getLogger("fernmark")
 _METHOD = 1  # raise it when `read_faces` changes, so that journals are refreshed

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fernmark_trainer.parallel import run_all, spans
+from fernmark_trainer.common.parallel import run_all, spans
 
 BASIS_SAMPLES = 30000  # enough to find the main components
 

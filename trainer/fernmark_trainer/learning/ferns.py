@@ -8,15 +8,15 @@ from scipy.linalg import block_diag
 from edgeruntime.model.arrays import Stage, join_probes
 from edgeruntime.model.scales import FULL_WEIGHT, MIN_ZONE_VISIBILITY, UNIT, ZONES
 from edgeruntime.model.state import Layout
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components, to_coefficients
 from fernmark_trainer.learning.fern_kernels import fern_leaves, leaf_sums, subtract_votes
+from fernmark_trainer.learning.plan import CLUSTERED_FERNS, StagePlan
 from fernmark_trainer.learning.pulls import Pulls
 from fernmark_trainer.learning.samples import Samples
-from fernmark_trainer.parallel import run_all
-from fernmark_trainer.plan import CLUSTERED_FERNS, StagePlan
 
 _CLUSTER_RANK = 16
 _SHRINKAGE = 0.004  # beta, as a share of the samples

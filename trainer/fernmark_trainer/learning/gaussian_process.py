@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.kernels.jit import inner, kernel
-from fernmark_trainer.parallel import run_all, spans
+from fernmark_trainer.common.parallel import run_all, spans
 
 Array = np.ndarray
 RATIOS = np.logspace(-2, 6, 97)

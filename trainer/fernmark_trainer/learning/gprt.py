@@ -8,16 +8,16 @@ from scipy.linalg import block_diag
 from edgeruntime.model.arrays import Stage
 from edgeruntime.model.scales import FULL_WEIGHT
 from edgeruntime.model.state import Layout
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components, to_coefficients
 from fernmark_trainer.learning.gaussian_process import fit_forest, subtract_leaves
+from fernmark_trainer.learning.plan import StagePlan
 from fernmark_trainer.learning.pulls import Pulls
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
-from fernmark_trainer.parallel import run_all
-from fernmark_trainer.plan import StagePlan
 
 CANDIDATES = 200  # pairs tried at each node
 _FORESTS_A_PULL = 2  # in between, what the forests explain is simply taken from the pulls

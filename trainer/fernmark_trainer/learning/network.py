@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeruntime.model.arrays import Network
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
 from fernmark_trainer.learning.bases import BASIS_SAMPLES, main_components
 
 _BATCH, _MOST_STEPS = 256, 14000

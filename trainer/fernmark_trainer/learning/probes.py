@@ -5,7 +5,7 @@ import numpy as np
 from edgeruntime.model.arrays import Probes
 from edgeruntime.model.scales import CROP_FACE, TAP_BITS, UNIT
 from edgeruntime.model.scheme import Indices
-from fernmark_trainer.shapes import PUPILS_IN_FACE_UNITS
+from fernmark_trainer.common.shapes import PUPILS_IN_FACE_UNITS
 
 # From the outermost ring to the centre, in face units. FREAK's proportions; the unit is 0.4 of the pupils' distance.
 RING_RADII = np.array([24, 18, 13, 9, 6, 4, 3, 0]) / 36 * 0.4 * PUPILS_IN_FACE_UNITS

@@ -7,10 +7,10 @@ leaves with the noise of the few fits that no stage can save, so a far point pul
 import numpy as np
 
 from edgeruntime.kernels.jit import kernel
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all, spans
 from fernmark_trainer.learning.bases import BASIS_SAMPLES
 from fernmark_trainer.learning.samples import Samples
-from fernmark_trainer.parallel import run_all, spans
 
 Array = np.ndarray
 # Each in the first stage and in the last.

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeruntime.model.arrays import Probes, Stage
+from fernmark_trainer.common.parallel import run_all
 from fernmark_trainer.learning.gaussian_process import fit_forest, subtract_leaves
 from fernmark_trainer.learning.gprt import Job, grow_for
 from fernmark_trainer.learning.samples import Samples
-from fernmark_trainer.parallel import run_all
 
 FOREST = 10  # trees that are solved together
 _TREE_SAMPLES = 100_000

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from edgeruntime.model.arrays import Stage
-from fernmark_trainer import shapes
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
 from fernmark_trainer.config import TrainingConfig
 from fernmark_trainer.learning import logistic
 from fernmark_trainer.learning import probes as patterns
@@ -15,7 +16,6 @@ from fernmark_trainer.learning.gaussian_process import fit_forest, subtract_leav
 from fernmark_trainer.learning.gprt import CANDIDATES, Job, grow_for, nearest_probes
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
-from fernmark_trainer.parallel import run_all
 
 GOOD_FIT = 0.1  # the visible points' mean error, over the distance between the pupils
 LOST_FIT = 0.35  # beyond this, what lies under the points does not count as a face

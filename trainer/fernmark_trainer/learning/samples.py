@@ -15,9 +15,9 @@ from edgeruntime.kernels.program import build_program, landmark_table, probe_tab
 from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
 from edgeruntime.model.outputs import OCCLUSION, Output
 from edgeruntime.model.scales import PIXEL, UNIT
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Canvases
-from fernmark_trainer.parallel import run_all, spans
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all, spans
 
 Array = np.ndarray
 _SHIFT, _SCALE, _ROLL = 0.055, 0.07, 0.16  # standard deviations: face units, logarithm, radians

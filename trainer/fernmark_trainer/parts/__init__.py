@@ -1,1 +1,1 @@
-"""The parts of a model. Each is learned by a function from a workshop and a model to a model that has that part."""
+"""The parts of a model. Each is learned by a function from a training run and a model to a model that has that part."""

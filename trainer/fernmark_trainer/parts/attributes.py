@@ -7,18 +7,18 @@ import numpy as np
 
 from edgeruntime.model.arrays import Cascade, ModelData, Network, Stage
 from edgeruntime.model.outputs import EXPRESSIONS, EYES
-from fernmark_trainer import shapes
-from fernmark_trainer.attributes import POSE, mirror_of
 from fernmark_trainer.augmentation.canvases import Mix
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.progress import log
+from fernmark_trainer.common.random_streams import Stream
+from fernmark_trainer.datasets.attributes import POSE, mirror_of
 from fernmark_trainer.learning import network, reading
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning.gprt import nearest_probes
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.parts.main import CLEAN, finished_fits
 from fernmark_trainer.parts.outputs import Scaling, with_outputs
-from fernmark_trainer.progress import log
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.workshop import Workshop
+from fernmark_trainer.parts.training_run import TrainingRun
 
 NAME = "attributes"
 LEAST_CORRELATION = 0.75  # with the labels of held-out faces
@@ -31,8 +31,8 @@ _FACES_FOR_A_NETWORK = 1000  # it would learn fewer by heart, and leave the tree
 _OF_THE_EYES = re.compile(r"eye_closed_.*|iris_[xy]_.*|look_(yaw|pitch)|eyeBlink.*|eyeLook.*")
 
 
-def learn(shop: Workshop, model: ModelData) -> ModelData:
-    config, table = shop.config, shop.survey.attributes
+def learn(run: TrainingRun, model: ModelData) -> ModelData:
+    config, table = run.config, run.survey.attributes
     model = with_outputs(model, NAME, None, ())
     names = [
         name
@@ -46,51 +46,49 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     # Most expressions are rare, so the faces that have one get more copies.
     values = np.ma.masked_invalid(table.values[:, table.columns(*names)])
     rarity = (np.abs(values - values.mean(axis=0)) / (values.std(axis=0) + 0.02)).filled(0).max(axis=1)
-    trusted = np.array([face.made_from is None for face in shop.survey.faces]) * np.where(
-        shop.survey.is_frontal, 1, 0.25
-    )
+    trusted = np.array([face.made_from is None for face in run.survey.faces]) * np.where(run.survey.is_frontal, 1, 0.25)
     # For the same reason the validation faces are too few to judge by, so more are held out where that is cheap.
-    spare = shop.survey.training[::_SPARE_STEP] if len(shop.survey.faces) >= _FACES_FOR_A_NETWORK else np.zeros(0, int)
+    spare = run.survey.training[::_SPARE_STEP] if len(run.survey.faces) >= _FACES_FOR_A_NETWORK else np.zeros(0, int)
     emphasis = np.clip(rarity / 2.5, 0.6, 3) * trusted
     emphasis[spare] = 0
     mix = Mix(occluded=0.04, warped=0, restyled=False, gentle=True, emphasis=emphasis)
-    fits = shop.fits(model, shop.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)
-    judges, plain = np.union1d(shop.survey.validation, spare), dataclasses.replace(CLEAN, emphasis=trusted, gentle=True)
-    canvases = shop.held_out(Stream.VALIDATION_PICTURES, plain, 3, judges, most=6000)
-    held_out = finished_fits(shop, model, canvases, Stream.VALIDATION_STARTS)
+    fits = run.fits(model, run.pool(Stream.ATTRIBUTE_PICTURES, mix), min(config.starts, 3), Stream.ATTRIBUTE_STARTS)
+    judges, plain = np.union1d(run.survey.validation, spare), dataclasses.replace(CLEAN, emphasis=trusted, gentle=True)
+    canvases = run.held_out(Stream.VALIDATION_PICTURES, plain, 3, judges, most=6000)
+    held_out = finished_fits(run, model, canvases, Stream.VALIDATION_STARTS)
     for forests, least in (
         (-(-config.attribute_forests // 6), _HOPELESS),
         (config.attribute_forests, LEAST_CORRELATION),
     ):
-        cascade, scaling = _learned(shop, fits, names, forests)
-        scores = _correlations(shop, held_out, cascade, scaling)
+        cascade, scaling = _learned(run, fits, names, forests)
+        scores = _correlations(run, held_out, cascade, scaling)
         passed = sorted((name for name in names if scores[name] >= least), key=lambda name: (-scores[name], name))
         names = [name for name in names if {name, mirror_of(name)[0]} <= set(passed[:_MOST_OUTPUTS])]
         if not names:
             log.info("no attribute was learned well enough to keep")
             return model
-    shop.progress.advance(1, "attributes learned")
+    run.progress.advance(1, "attributes learned")
     log.info("      kept, with their correlations: %s", ", ".join(f"{name} {scores[name]:.2f}" for name in names))
     kept = [scaling.names.index(name) for name in names]
-    whole = shop.floats[id(cascade.stages[0])]
+    whole = run.floats[id(cascade.stages[0])]
     part = dataclasses.replace(whole, leaves=whole.leaves[..., kept], basis=whole.basis[np.ix_(kept, kept)])
     assert cascade.network is not None
     own = Network(cascade.network.hidden, cascade.network.output[:, kept])
-    cascade = Cascade((shop.stage(NAME, lambda: part),), network=own)
+    cascade = Cascade((run.stage(NAME, lambda: part),), network=own)
     return with_outputs(model, NAME, cascade, [scaling.outputs(NAME)[index] for index in kept])
 
 
-def _targets(shop: Workshop, fits: Samples, names: list[str]) -> np.ndarray:
-    return fits.canvases.attributes[:, shop.survey.attributes.columns(*names)][fits.pictures]
+def _targets(run: TrainingRun, fits: Samples, names: list[str]) -> np.ndarray:
+    return fits.canvases.attributes[:, run.survey.attributes.columns(*names)][fits.pictures]
 
 
-def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int) -> tuple[Cascade, Scaling]:
+def _learned(run: TrainingRun, fits: Samples, names: list[str], forests: int) -> tuple[Cascade, Scaling]:
     """A network gives what the fitted shape can tell, and trees learn the rest from the pixels."""
-    kept, mean, rng = reading.usable(fits, 0.15), fits.mean, Stream.ATTRIBUTE_NETWORK.generator(shop.config.seed)
-    targets, departures = _targets(shop, fits, names)[kept], network.departures_of(mean, fits.shapes()[kept])
+    kept, mean, rng = reading.usable(fits, 0.15), fits.mean, Stream.ATTRIBUTE_NETWORK.generator(run.config.seed)
+    targets, departures = _targets(run, fits, names)[kept], network.departures_of(mean, fits.shapes()[kept])
     scaling = Scaling.of(names, targets, both_ways=False)
     standard = scaling.standard(targets)
-    if len(shop.survey.faces) >= _FACES_FOR_A_NETWORK:
+    if len(run.survey.faces) >= _FACES_FOR_A_NETWORK:
         layers = network.fit_network(departures, standard, _INPUTS, _UNITS, 4, rng)
     else:
         layers = np.zeros((departures.shape[1] + 1, 1)), np.zeros((2, len(names)))
@@ -100,7 +98,7 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int) -> t
     pulls = np.hypot(*moves.astype(float).reshape(2, len(mean), -1)) ** 3 + 1e-9
 
     def learned() -> Stage:
-        rng = Stream.ATTRIBUTE_TREES.generator(shop.config.seed, forests)
+        rng = Stream.ATTRIBUTE_TREES.generator(run.config.seed, forests)
         probes = patterns.retinal_probes(mean, 3.5, 0.55, False, rng)
         places, needs = shapes.probe_places(mean, probes), np.nan_to_num(np.nanvar(rest, axis=0)) + 1e-3
 
@@ -113,12 +111,12 @@ def _learned(shop: Workshop, fits: Samples, names: list[str], forests: int) -> t
         return reading.reading_stage("outputs", probes, trees, scaling.basis())
 
     own = network.in_integers(layers[0], layers[1] @ scaling.basis())
-    return Cascade((shop.stage(f"{NAME}-{forests}-{len(names)}", learned),), network=own), scaling
+    return Cascade((run.stage(f"{NAME}-{forests}-{len(names)}", learned),), network=own), scaling
 
 
-def _correlations(shop: Workshop, fits: Samples, cascade: Cascade, scaling: Scaling) -> dict[str, float]:
+def _correlations(run: TrainingRun, fits: Samples, cascade: Cascade, scaling: Scaling) -> dict[str, float]:
     kept = reading.usable(fits)
-    read, targets = fits.read_with(cascade, scaling.outputs(NAME))[kept], _targets(shop, fits, scaling.names)[kept]
+    read, targets = fits.read_with(cascade, scaling.outputs(NAME))[kept], _targets(run, fits, scaling.names)[kept]
     scores = {}
     for name, ours, theirs in zip(scaling.names, read.T, targets.T, strict=True):
         ours, theirs = ours[np.isfinite(theirs)], theirs[np.isfinite(theirs)]

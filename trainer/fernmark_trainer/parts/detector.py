@@ -6,24 +6,24 @@ import functools
 from edgeruntime.model import schema
 from edgeruntime.model.arrays import Detector, ModelData
 from edgeruntime.model.fmk import read_model
-from fernmark_trainer import placement
 from fernmark_trainer.augmentation.canvases import Mix
-from fernmark_trainer.borrowing import borrowed_detector
+from fernmark_trainer.common.random_streams import Stream
 from fernmark_trainer.detection.boosting import learn_detector
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.workshop import Workshop
+from fernmark_trainer.models.borrowed_detector import borrowed_detector
+from fernmark_trainer.parts import placement
+from fernmark_trainer.parts.training_run import TrainingRun
 
 
-def learn(shop: Workshop, model: ModelData) -> ModelData:
-    if not shop.negatives:
-        borrowed = borrowed_detector(read_model(), placement.window_placement(shop.survey))
+def learn(run: TrainingRun, model: ModelData) -> ModelData:
+    if not run.negatives:
+        borrowed = borrowed_detector(read_model(), placement.window_placement(run.survey))
         return dataclasses.replace(model, detector=borrowed)
 
     def learned() -> Detector:
-        mix = Mix(occluded=0.42, masks=0.4, warped=shop.config.warped / 2)
-        training = shop.pool(Stream.DETECTOR_PICTURES, mix)
-        held_out = shop.held_out(Stream.DETECTOR_VALIDATION_PICTURES, mix, 30)
-        advance = functools.partial(shop.progress.advance, 1 / shop.config.detector_trees)
-        return learn_detector(training, held_out, shop.survey.mean, shop.negatives, shop.config, advance)
+        mix = Mix(occluded=0.42, masks=0.4, warped=run.config.warped / 2)
+        training = run.pool(Stream.DETECTOR_PICTURES, mix)
+        held_out = run.held_out(Stream.DETECTOR_VALIDATION_PICTURES, mix, 30)
+        advance = functools.partial(run.progress.advance, 1 / run.config.detector_trees)
+        return learn_detector(training, held_out, run.survey.mean, run.negatives, run.config, advance)
 
-    return dataclasses.replace(model, detector=shop.checkpoints.get("detector", schema.DETECTOR, learned))
+    return dataclasses.replace(model, detector=run.checkpoints.get("detector", schema.DETECTOR, learned))

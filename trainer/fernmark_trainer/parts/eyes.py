@@ -8,16 +8,16 @@ import numpy as np
 from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
 from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, IRIS_X, IRIS_Y, IRISES, LOOK_PITCH, LOOK_YAW
 from edgeruntime.model.scales import PIXEL
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Mix
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import spans
+from fernmark_trainer.common.random_streams import Stream
+from fernmark_trainer.datasets.survey import Survey
 from fernmark_trainer.learning import probes as patterns
 from fernmark_trainer.learning import reading
 from fernmark_trainer.learning.samples import Samples
-from fernmark_trainer.parallel import spans
 from fernmark_trainer.parts.outputs import Scaling, with_outputs
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.survey import Survey
-from fernmark_trainer.workshop import Workshop
+from fernmark_trainer.parts.training_run import TrainingRun
 
 _OPEN_GAP, _SHUT_GAP = 0.135, 0.075  # an eye's mean height over its width
 _GLANCE = 20  # degrees against the head
@@ -31,8 +31,8 @@ _CASCADES = {
 }
 
 
-def learn(shop: Workshop, model: ModelData) -> ModelData:
-    table, scheme = shop.survey.attributes, model.scheme
+def learn(run: TrainingRun, model: ModelData) -> ModelData:
+    table, scheme = run.survey.attributes, model.scheme
     for name in _CASCADES:
         model = with_outputs(model, name, None, ())
     if not (table.columns(*EYE_CLOSED) and scheme.mirror and len(scheme.left_eye) >= 4):
@@ -41,22 +41,22 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     for turn, (name, turns) in enumerate(_CASCADES.items()):
         if not any(map(table.columns, turns)):
             continue
-        mix = _mix_for_lids(shop.survey) if name == EYES else _mix_for_irises(shop.survey)
-        canvases = shop.pool(Stream.EYE_PICTURES, mix, turn=turn)
-        fits = shop.fits(model, canvases, shop.config.starts, Stream.EYE_STARTS)
-        _shake(fits, Stream.EYE_SHAKES.generator(shop.config.seed))
+        mix = _mix_for_lids(run.survey) if name == EYES else _mix_for_irises(run.survey)
+        canvases = run.pool(Stream.EYE_PICTURES, mix, turn=turn)
+        fits = run.fits(model, canvases, run.config.starts, Stream.EYE_STARTS)
+        _shake(fits, Stream.EYE_SHAKES.generator(run.config.seed))
         kept = reading.usable(fits)
         values, targets = fits.read(probes, True).compress(kept, axis=1), _targets(fits, table.names)
         if names := [output for output in turns if output in targets]:
             own = np.column_stack([targets[output][kept] for output in names])
             scaling = Scaling.of(names, own, both_ways=True)
             learned = functools.partial(
-                _stage, shop, probes, values, own, scaling, turn, [turns[each] for each in names]
+                _stage, run, probes, values, own, scaling, turn, [turns[each] for each in names]
             )
-            cascade = Cascade((shop.stage(name, learned),), both_ways=True)
+            cascade = Cascade((run.stage(name, learned),), both_ways=True)
             model = with_outputs(model, name, cascade, scaling.outputs(name))
         del fits  # before the next are made
-    shop.progress.advance(1, "eyes learned")
+    run.progress.advance(1, "eyes learned")
     return model
 
 
@@ -89,7 +89,7 @@ def _of_each(fits: Samples, measure: Callable[[np.ndarray], np.ndarray]) -> np.n
 
 
 def _stage(
-    shop: Workshop,
+    run: TrainingRun,
     probes: Probes,
     values: np.ndarray,
     targets: np.ndarray,
@@ -97,14 +97,14 @@ def _stage(
     turn: int,
     turns: list[int],
 ) -> Stage:
-    rng = Stream.EYE_TREES.generator(shop.config.seed, turn)
+    rng = Stream.EYE_TREES.generator(run.config.seed, turn)
 
     def plan() -> tuple[np.ndarray, np.ndarray]:
         output = rng.choice(len(turns), p=np.divide(turns, sum(turns)))
         is_wide = scaling.names[output] == EYE_COVERED[0] or rng.random() < 0.3
         return rng.permutation(len(probes) if is_wide else 2 * len(probes) // 3)[:56], np.eye(len(turns))[:, [output]]
 
-    forests = round(shop.config.eye_forests * (1.5 if len(turns) > 2 else 1))  # more outputs need more
+    forests = round(run.config.eye_forests * (1.5 if len(turns) > 2 else 1))  # more outputs need more
     trees = reading.regress(values, scaling.standard(targets), plan, forests, _DEPTH, _RATE, rng)
     return reading.reading_stage("outputs", probes, trees, scaling.basis())
 

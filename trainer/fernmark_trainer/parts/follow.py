@@ -8,14 +8,15 @@ import numpy as np
 from edgeruntime.model.arrays import Cascade, ModelData
 from edgeruntime.model.outputs import FOLLOW
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer import cascade, shapes
 from fernmark_trainer.augmentation.canvases import Canvases, Mix
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.random_streams import Stream
+from fernmark_trainer.learning import cascade
 from fernmark_trainer.learning.bases import main_components
+from fernmark_trainer.learning.plan import plan_follow_stages
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.parts.main import CLEAN, calibrated, readout_stage
-from fernmark_trainer.plan import plan_follow_stages
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.workshop import Workshop, with_stage
+from fernmark_trainer.parts.training_run import TrainingRun, with_stage
 
 # The share of each main component of shape that carries over, the largest first. Those are the head's turn, which a
 # short cascade could not find anew. What carries over in full would keep an error for ever.
@@ -24,12 +25,12 @@ _CHANGE = 0.15  # face units: the most that a component's usual change between f
 _SHIFT, _SCALE, _ROLL = 0.022, 0.022, 0.03  # standard deviations: face units, logarithm, radians
 
 
-def learn(shop: Workshop, model: ModelData) -> ModelData:
-    config, plans = shop.config, plan_follow_stages(shop.config)
+def learn(run: TrainingRun, model: ModelData) -> ModelData:
+    config, plans = run.config, plan_follow_stages(run.config)
     others = {name: own for name, own in model.cascades.items() if name != FOLLOW}
     if not plans or config.smoothing:
         return dataclasses.replace(model, cascades=others)
-    departures = np.hstack(list(shapes.as_rows(shop.survey.normalised - model.mean_points)))
+    departures = np.hstack(list(shapes.as_rows(run.survey.normalised - model.mean_points)))
     axes = main_components(departures, len(_CARRIED))
     carry = axes * np.sqrt(_CARRIED[: len(axes), None])
     changes = np.minimum(0.6 * (departures @ axes.T).std(axis=0), _CHANGE * np.sqrt(model.scheme.points / 68))
@@ -42,22 +43,20 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
         return samples
 
     mix = Mix(occluded=0.35, warped=config.warped)
-    validation = fits(shop.held_out(Stream.VALIDATION_PICTURES, CLEAN, 4), 4, Stream.VALIDATION_STARTS)
+    validation = fits(run.held_out(Stream.VALIDATION_PICTURES, CLEAN, 4), 4, Stream.VALIDATION_STARTS)
     for plan in plans:
-        canvases = shop.pool(Stream.FOLLOW_PICTURES, mix, turn=plan.index)
+        canvases = run.pool(Stream.FOLLOW_PICTURES, mix, turn=plan.index)
         training = fits(canvases, config.starts, Stream.FOLLOW_STARTS, turn=plan.index)
-        learned = functools.partial(cascade.learn_stage, training, plan, config, shop.faces, Stream.FOLLOW_STAGES)
-        own = with_stage(own, shop.stage(f"follow-{plan.index}", learned))
+        learned = functools.partial(cascade.learn_stage, training, plan, config, run.faces, Stream.FOLLOW_STAGES)
+        own = with_stage(own, run.stage(f"follow-{plan.index}", learned))
         del training, learned
         validation.advance(own.stages[-1])
         news = f"follow {plan.index + 1}/{len(plans)}: validation error {cascade.mean_error(validation):.2f}"
-        shop.progress.advance(0.7 / len(plans), news)
+        run.progress.advance(0.7 / len(plans), news)
     # Its read-out must know a face that has jumped too far.
     sloppy = functools.partial(fits, looseness=1.7)
-    own = with_stage(
-        own, readout_stage(shop, own, "follow-read-out", sloppy, -(-config.readout_forests // 4), 3.5, 0.5)
-    )
-    own = calibrated(shop, own, functools.partial(fits, looseness=1.3))
+    own = with_stage(own, readout_stage(run, own, "follow-read-out", sloppy, -(-config.readout_forests // 4), 3.5, 0.5))
+    own = calibrated(run, own, functools.partial(fits, looseness=1.3))
     learned_cascade = Cascade(own.stages, own.calibration, carry=np.rint(carry * UNIT).astype(np.int16))
     return dataclasses.replace(model, cascades=others | {FOLLOW: learned_cascade})
 

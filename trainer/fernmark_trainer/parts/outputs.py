@@ -10,7 +10,7 @@ import numpy as np
 from edgeruntime.model.arrays import Cascade, ModelData
 from edgeruntime.model.outputs import Output
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer.attributes import mirror_of
+from fernmark_trainer.datasets.attributes import mirror_of
 
 
 class Scaling(NamedTuple):

@@ -7,12 +7,12 @@ from scipy.spatial.transform import Rotation
 
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer import shapes
-from fernmark_trainer.attributes import POSE
 from fernmark_trainer.augmentation.canvases import Mix
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.random_streams import Stream
+from fernmark_trainer.datasets.attributes import POSE
 from fernmark_trainer.learning import network, reading
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.workshop import Workshop
+from fernmark_trainer.parts.training_run import TrainingRun
 
 _INPUTS, _UNITS = 50, 40
 _DEGREES = 20  # to one at the network's outputs, while it learns
@@ -21,25 +21,25 @@ _PROJECTED_SHARE = 0.15  # of the fits: shapes of the 3D mean face, which hold t
 _MIRROR_SIGNS = np.array([-1, 1, -1])
 
 
-def learn(shop: Workshop, model: ModelData) -> ModelData:
-    columns = shop.survey.attributes.columns(*POSE)
-    posed = np.isfinite(shop.survey.attributes.values[:, columns]).all(axis=1)
+def learn(run: TrainingRun, model: ModelData) -> ModelData:
+    columns = run.survey.attributes.columns(*POSE)
+    posed = np.isfinite(run.survey.attributes.values[:, columns]).all(axis=1)
     if not columns or posed.sum() < _LEAST_FACES or model.shape_3d is None:
         return dataclasses.replace(model, pose=None)
     mix, mean = Mix(occluded=0.25, warped=0, emphasis=posed * 1.0), model.mean_points
-    fits = shop.fits(model, shop.pool(Stream.POSE_PICTURES, mix, 0.5), 2, Stream.POSE_STARTS)
+    fits = run.fits(model, run.pool(Stream.POSE_PICTURES, mix, 0.5), 2, Stream.POSE_STARTS)
     fitted, kept = fits.shapes(), reading.usable(fits)
     angles = fits.canvases.attributes[fits.pictures][:, columns]
     true_turns = shapes.fit_similarity(mean, fits.canvases.truth)[0][fits.pictures]
     angles[:, 2] += np.degrees(np.angle(true_turns / shapes.fit_similarity(mean, fitted)[0]))
-    rng = Stream.POSE_NETWORK.generator(shop.config.seed)
+    rng = Stream.POSE_NETWORK.generator(run.config.seed)
     projected, exact = _projections(model, round(_PROJECTED_SHARE * len(fitted)), rng)
     departures = network.departures_of(mean, np.vstack([fitted[kept], projected]))
     targets = np.vstack([angles[kept], exact]) / _DEGREES
     hidden, output = network.fit_network(departures, targets, _INPUTS, _UNITS, 2 / _DEGREES, rng)
     if model.scheme.mirror:
         hidden, output = _with_mirror_image(hidden, output, list(model.scheme.mirror))
-    shop.progress.advance(1, "pose learned")
+    run.progress.advance(1, "pose learned")
     return dataclasses.replace(model, pose=network.in_integers(hidden, output * _DEGREES))
 
 

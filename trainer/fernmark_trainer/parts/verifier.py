@@ -7,19 +7,19 @@ import numpy as np
 from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
 from edgeruntime.model.outputs import IS_FACE, VERIFIER, Output
 from edgeruntime.model.scales import UNIT
-from fernmark_trainer import shapes
 from fernmark_trainer.augmentation.canvases import Canvases, Mix
-from fernmark_trainer.calibration import fit_logistic, margins_for
+from fernmark_trainer.common import shapes
+from fernmark_trainer.common.parallel import run_all
+from fernmark_trainer.common.random_streams import Stream
 from fernmark_trainer.learning import logistic, reading
 from fernmark_trainer.learning import probes as patterns
+from fernmark_trainer.learning.calibration import fit_logistic, margins_for
 from fernmark_trainer.learning.gprt import nearest_probes
 from fernmark_trainer.learning.samples import Samples
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree
-from fernmark_trainer.parallel import run_all
 from fernmark_trainer.parts.main import draw_non_faces
 from fernmark_trainer.parts.outputs import with_outputs
-from fernmark_trainer.streams import Stream
-from fernmark_trainer.workshop import Workshop
+from fernmark_trainer.parts.training_run import TrainingRun
 
 _DEPTH, _RATE, _CANDIDATES, _TREE_SAMPLES = 6, 0.22, 400, 30000
 _TOGETHER = 2  # trees grown on the same weights
@@ -28,44 +28,44 @@ _MOST_HIDDEN = 0.8  # of the points; beyond it nobody could tell that there is a
 _NON_FACE_POOLS, _NON_FACE_STARTS = 3, 5
 
 
-def learn(shop: Workshop, model: ModelData) -> ModelData:
-    config, both_ways = shop.config, bool(model.scheme.mirror)
-    if not (shop.negatives and config.verifier_trees and model.calibration):
+def learn(run: TrainingRun, model: ModelData) -> ModelData:
+    config, both_ways = run.config, bool(model.scheme.mirror)
+    if not (run.negatives and config.verifier_trees and model.calibration):
         return with_outputs(model, VERIFIER, None, ())
-    real = np.where([face.made_from is None for face in shop.survey.faces], 1, 0.6)
+    real = np.where([face.made_from is None for face in run.survey.faces], 1, 0.6)
     mix = Mix(occluded=0.48, masks=0.33, warped=config.warped / 2, emphasis=real)
 
     def learned() -> Stage:
         rng = Stream.VERIFIER_TREES.generator(config.seed)
         probes = patterns.retinal_probes(model.mean_points, 8, 1.25, False, rng)
-        canvases = shop.pool(Stream.VERIFIER_PICTURES, mix)
-        fits = shop.fits(model, canvases, min(config.starts, 3), Stream.VERIFIER_STARTS)
+        canvases = run.pool(Stream.VERIFIER_PICTURES, mix)
+        fits = run.fits(model, canvases, min(config.starts, 3), Stream.VERIFIER_STARTS)
         shows = canvases.hidden.mean(axis=1)[fits.pictures] <= _MOST_HIDDEN
         values = [fits.read(probes, True).compress(reading.usable(fits, _MOST_ERROR) & shows, axis=1)]
         for turn in range(_NON_FACE_POOLS):
             part = canvases.part(slice(3 * len(canvases.truth) // 4))
-            draw_non_faces(shop, model, part, False, Stream.VERIFIER_NON_FACES, turn)
-            others = _non_face_fits(shop, model, part, _NON_FACE_STARTS, turn)
+            draw_non_faces(run, model, part, False, Stream.VERIFIER_NON_FACES, turn)
+            others = _non_face_fits(run, model, part, _NON_FACE_STARTS, turn)
             values.append(others.read(probes, True).compress(_most_like_faces(others), axis=1))
         is_face = np.arange(sum(own.shape[1] for own in values)) < values[0].shape[1]
-        return _boost(shop, probes, np.hstack(values), is_face, shapes.probe_places(model.mean_points, probes), rng)
+        return _boost(run, probes, np.hstack(values), is_face, shapes.probe_places(model.mean_points, probes), rng)
 
-    stage, output = shop.stage(VERIFIER, learned), Output(IS_FACE, VERIFIER, IS_FACE)
-    faces = shop.fits(model, shop.held_out(Stream.CALIBRATION_PICTURES, mix), 1, Stream.CALIBRATION_STARTS)
-    others = shop.renderer.empty(len(faces) // 2)
-    draw_non_faces(shop, model, others, True, Stream.CALIBRATION_NON_FACES)
+    stage, output = run.stage(VERIFIER, learned), Output(IS_FACE, VERIFIER, IS_FACE)
+    faces = run.fits(model, run.held_out(Stream.CALIBRATION_PICTURES, mix), 1, Stream.CALIBRATION_STARTS)
+    others = run.renderer.empty(len(faces) // 2)
+    draw_non_faces(run, model, others, True, Stream.CALIBRATION_NON_FACES)
     cascade = Cascade((stage,), both_ways=both_ways)
     found = faces.read_with(cascade, [output])[reading.usable(faces, _MOST_ERROR), 0] / UNIT
     scores = np.append(
-        found, _non_face_fits(shop, model, others, 1, _NON_FACE_POOLS).read_with(cascade, [output]) / UNIT
+        found, _non_face_fits(run, model, others, 1, _NON_FACE_POOLS).read_with(cascade, [output]) / UNIT
     )
     gain, offset = fit_logistic(scores, np.arange(len(scores)) < len(found))
 
     # The output is the logit itself.
-    floats = shop.floats[id(stage)]
-    stage = shop.stage(f"{VERIFIER}-calibrated", lambda: dataclasses.replace(floats, basis=floats.basis * gain))
+    floats = run.floats[id(stage)]
+    stage = run.stage(f"{VERIFIER}-calibrated", lambda: dataclasses.replace(floats, basis=floats.basis * gain))
     calibration = dataclasses.replace(model.calibration, margins=margins_for(gain * float(np.median(found)) + offset))
-    shop.progress.advance(0.3, "verifier learned")
+    run.progress.advance(0.3, "verifier learned")
     return with_outputs(
         dataclasses.replace(model, calibration=calibration),
         VERIFIER,
@@ -74,8 +74,8 @@ def learn(shop: Workshop, model: ModelData) -> ModelData:
     )
 
 
-def _non_face_fits(shop: Workshop, model: ModelData, canvases: Canvases, starts: int, turn: int) -> Samples:
-    return shop.fits(model, canvases, starts, Stream.VERIFIER_NON_FACE_STARTS, turn=turn)
+def _non_face_fits(run: TrainingRun, model: ModelData, canvases: Canvases, starts: int, turn: int) -> Samples:
+    return run.fits(model, canvases, starts, Stream.VERIFIER_NON_FACE_STARTS, turn=turn)
 
 
 def _most_like_faces(fits: Samples) -> np.ndarray:
@@ -85,7 +85,7 @@ def _most_like_faces(fits: Samples) -> np.ndarray:
 
 
 def _boost(
-    shop: Workshop,
+    run: TrainingRun,
     probes: Probes,
     values: np.ndarray,
     is_face: np.ndarray,
@@ -93,7 +93,7 @@ def _boost(
     rng: np.random.Generator,
 ) -> Stage:
     learned: list[tuple[np.ndarray, ...]] = []
-    logits, count = np.zeros(len(is_face)), shop.config.verifier_trees
+    logits, count = np.zeros(len(is_face)), run.config.verifier_trees
 
     def grow(seed: int) -> tuple[Tree, np.ndarray]:
         own = np.random.default_rng(seed)
@@ -110,6 +110,6 @@ def _boost(
             scores = _RATE * logistic.leaf_scores(leaves, 1 << _DEPTH, weights, is_face)
             logits += 2 * scores[leaves]
             learned.append((*tree, scores[:, None].astype(np.float32)))
-        shop.progress.advance(0.7 * _TOGETHER / count)
+        run.progress.advance(0.7 * _TOGETHER / count)
     trees = tuple(map(np.array, zip(*learned, strict=True)))
     return reading.reading_stage("outputs", probes, trees, np.ones((1, 1)))

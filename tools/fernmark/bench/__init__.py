@@ -1,0 +1,1 @@
+"""`fernmark bench`: this machine's speed, with numpy alone. tools/benchmarks builds on it."""

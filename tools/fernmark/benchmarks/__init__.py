@@ -1,1 +1,0 @@
-"""The measurements behind every figure in the docs. Each suite is a module with `measure(bench)`."""

@@ -1,0 +1,1 @@
+"""Evaluations and models as text, plots and HTML."""

@@ -1,0 +1,1 @@
+"""What every folder of the trainer uses: shape arithmetic, threads, random numbers and progress."""

@@ -1,0 +1,1 @@
+"""Measuring a model on labelled faces. docs/evaluation.md explains the figures."""

@@ -1,0 +1,1 @@
+"""Models before and after training: float and integer stages, .npz files, and the borrowed detector."""
