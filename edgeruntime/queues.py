@@ -13,8 +13,9 @@ class BoundedQueue(Generic[_Item]):
     """When it is full, the oldest item is dropped or the producer waits. Either side may close it."""
 
     def __init__(self, size: int) -> None:
-        self._items: collections.deque[_Item] = collections.deque(maxlen=size)
+        self._items: collections.deque[_Item] = collections.deque()
         self._changed = threading.Condition()
+        self.size = size  # the producer may change it
         self.is_closed = False
 
     def __len__(self) -> int:
@@ -23,8 +24,10 @@ class BoundedQueue(Generic[_Item]):
     def put(self, item: _Item, may_drop: Callable[[], bool] = lambda: True) -> bool:
         """Waits for room until `may_drop()` or the queue is closed. Returns whether an item was dropped."""
         with self._changed:
-            while (is_full := len(self._items) == self._items.maxlen) and not (self.is_closed or may_drop()):
+            while (is_full := len(self._items) >= self.size) and not (self.is_closed or may_drop()):
                 self._changed.wait(_POLL_SECONDS)
+            if is_full:
+                self._items.popleft()
             self._items.append(item)
             self._changed.notify_all()
         return is_full

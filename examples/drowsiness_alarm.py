@@ -7,9 +7,9 @@ import contextlib
 import sys
 from collections.abc import Iterable
 
-import numpy as np
 from frames import frames
 
+from edgeruntime.sources.base import Frame
 from fernmark import Tracker, load_model
 
 DROWSY, ALERT_AGAIN = 0.15, 0.10  # closed shares; with a single limit, the warning would come and go
@@ -23,10 +23,11 @@ MESSAGES = {
 }
 
 
-def watch(tracker: Tracker, pictures: Iterable[tuple[np.ndarray, float]]) -> None:
+def watch(tracker: Tracker, pictures: Iterable[Frame]) -> None:
     arrived_at, drowsy = 0.0, False
-    for picture, time in pictures:
-        faces = tracker.update(picture, time)
+    for frame in pictures:
+        time = frame.time
+        faces = tracker.update(frame.gray, time)
         for event in tracker.events:
             if event["type"] == "arrived":
                 arrived_at, drowsy = time, False

@@ -1,31 +1,19 @@
 """Frames for the examples. Your own program can take them from anywhere: OpenCV, picamera2 or a numpy array."""
 
-import contextlib
 import sys
 from collections.abc import Iterator
 
-import numpy as np
-
-from edgeruntime.sources.base import Capture
-from edgeruntime.sources.opening import first_camera, open_source
+from edgeruntime.sources.base import Frame
+from edgeruntime.sources.frames import open_frames
 from fernmark import FernmarkError
 
 
-def frames(name: str | None = None) -> Iterator[tuple[np.ndarray, float]]:
-    """Each picture and its time in seconds. `name` is anything that `fernmark track --source` takes."""
+def frames(source: str | None = None) -> Iterator[Frame]:
+    """`source` is anything that `fernmark track --source` takes. Without one, the camera or else the demo."""
     try:
-        source = open_source(name or _camera_or_demo(), Capture())
-        with contextlib.closing(source), contextlib.suppress(StopIteration):
-            while True:
-                if frame := source.read():
-                    yield frame.gray, frame.time
+        yield from open_frames(source)
     except (FernmarkError, OSError) as error:
-        sys.exit(str(error))
-
-
-def _camera_or_demo() -> str:
-    try:
-        return first_camera()
-    except FernmarkError:
-        print("There is no camera, so this is the demo.", file=sys.stderr)
-        return "demo"
+        if source:
+            sys.exit(str(error))
+        print(f"{error}\nThere is no camera, so this is the demo.", file=sys.stderr)
+        yield from open_frames("demo")

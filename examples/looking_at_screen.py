@@ -7,9 +7,9 @@ import contextlib
 import sys
 from collections.abc import Iterable
 
-import numpy as np
 from frames import frames
 
+from edgeruntime.sources.base import Frame
 from fernmark import Face, Tracker, load_model
 
 MOST_YAW, MOST_PITCH = 20, 20  # degrees from the camera; a larger or nearer screen needs more
@@ -21,10 +21,11 @@ def is_looking(face: Face) -> bool:
     return direction is not None and abs(direction["yaw"]) < MOST_YAW and abs(direction["pitch"]) < MOST_PITCH
 
 
-def watch(tracker: Tracker, pictures: Iterable[tuple[np.ndarray, float]]) -> None:
+def watch(tracker: Tracker, pictures: Iterable[Frame]) -> None:
     looking, agreed_at = False, 0.0
-    for picture, time in pictures:
-        if any(is_looking(face) for face in tracker.update(picture, time)) == looking:
+    for frame in pictures:
+        time = frame.time
+        if any(is_looking(face) for face in tracker.update(frame.gray, time)) == looking:
             agreed_at = time
         elif time - agreed_at >= SETTLE_SECONDS:
             looking, agreed_at = not looking, time

@@ -1,56 +1,32 @@
-"""Track faces in a picamera2 loop of your own, and print each event. Without a Pi camera, it plays the demo.
+"""Track faces on the Pi's camera, and print each event with the face's distance. Without a camera, it plays the demo.
 
 python examples/picamera2_loop.py
 """
 
 import contextlib
 import sys
-from collections.abc import Iterator
 
-import numpy as np
-
-from fernmark import Tracker, load_model
-
-try:
-    from picamera2 import MappedArray, Picamera2
-except ImportError:
-    Picamera2 = None
-
-
-def camera_frames() -> Iterator[tuple[np.ndarray, float]]:
-    """Each picture's brightness, and the time in seconds at which the sensor took it."""
-    camera = Picamera2(0)
-    try:
-        camera.configure(camera.create_video_configuration(main={"format": "YUV420", "size": (640, 480)}))
-        width, height = camera.camera_configuration()["main"]["size"]
-        camera.start()
-        while True:
-            request = camera.capture_request()
-            try:
-                with MappedArray(request, "main", write=False) as mapped:
-                    gray = mapped.array[:height, :width].copy()  # the brightness comes first, and rows may be padded
-                time = request.get_metadata()["SensorTimestamp"] / 1e9  # from nanoseconds
-            finally:
-                request.release()  # or the camera runs out of buffers
-            yield gray, time
-    finally:
-        camera.close()
+from edgeruntime.sources.frames import open_frames
+from fernmark import FernmarkError, Tracker, load_model
 
 
 def main() -> None:
-    if Picamera2 and Picamera2.global_camera_info():
-        pictures = camera_frames()
-    else:
-        from frames import frames
+    model = load_model()
+    try:
+        camera = open_frames(size=(640, 480))  # through picamera2, in the sensor mode with the widest view
+    except FernmarkError:
+        print("There is no camera, so this is the demo.", file=sys.stderr)
+        camera = open_frames("demo")
 
-        print("There is no Pi camera, so this is the demo.", file=sys.stderr)
-        pictures = frames("demo")
-
-    tracker = Tracker(load_model())
-    for gray, time in pictures:
-        faces = tracker.update(gray, time)
-        for event in tracker.events:
-            print(f"face {event['id']}: {event['type']} ({len(faces)} in view)", flush=True)
+    with camera:
+        tracker = None
+        for frame in camera:
+            # Distances depend on the lens. A Pi camera's frames tell its degrees; for any other, put in your own.
+            tracker = tracker or Tracker(model, field_of_view=frame.field_of_view or 62)
+            distances = {face.id: face.pose["z"] for face in tracker.update(frame.gray, frame.time) if face.pose}
+            for event in tracker.events:
+                where = f" at {distances[event['id']]:.0f} cm" if event["id"] in distances else ""
+                print(f"face {event['id']}: {event['type']}{where}", flush=True)
 
 
 if __name__ == "__main__":

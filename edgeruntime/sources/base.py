@@ -29,11 +29,17 @@ Frames = Generator[Frame, None, None]
 class Capture:
     """What the user asked of a source. None leaves the choice to it."""
 
-    size: tuple[int, int] | None = None  # width and height, before any rotation
+    size: tuple[int, int] | None = None  # the width and height to fit within, before --rotate
     fps: float | None = None
     colour: bool = False  # whether an output shows pictures; faces are always found in grey
     ca_file: Path | None = None  # PEM certificates to trust for https, rtsps and rtmps, in place of the system's
     verify: bool = True  # whether such a server's certificate is checked
+
+
+def fitted(width: float, height: float, box: tuple[int, int] | None) -> tuple[int, int]:
+    """The largest width and height of these proportions within `box`. Without one, they are only rounded."""
+    scale = min(box[0] / width, box[1] / height) if box else 1
+    return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
 class SourceLostError(FernmarkError):
@@ -42,7 +48,14 @@ class SourceLostError(FernmarkError):
 
 class Source(Protocol):
     dropped: int  # frames that a newer one replaced
-    trouble: str  # why no frames come, as it was logged and without secrets; empty when all is well
+
+    @property
+    def trouble(self) -> str:
+        """Why no frames come, as it was logged and without secrets. Empty when all is well."""
+
+    @property
+    def ready(self) -> bool:
+        """Whether `read` would return without waiting for the sender."""
 
     @property
     def live(self) -> bool:
@@ -61,7 +74,8 @@ class Source(Protocol):
 class Recording:
     """Gives every frame."""
 
-    live, dropped, responsive, trouble = False, 0, True, ""
+    live, ready, responsive = False, True, True
+    dropped, trouble = 0, ""
 
     def __init__(self, frames: Frames) -> None:
         self._frames = frames

@@ -7,28 +7,34 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.sources.base import DEFAULT_FPS, Capture, Frame, Frames
-from edgeruntime.sources.pictures import list_pictures, read_picture, resized
+from edgeruntime.sources.pictures import list_pictures, pillow, read_picture, resized
 from edgeruntime.sources.video import Video
+
+_FAULTS_NAMED = 5
 
 
 def picture_frames(path: Path, capture: Capture) -> Frames:
-    """One picture, or a folder's in natural order. A GIF by itself is played as a video."""
+    """One picture, or a folder's in natural order; then raises if any could not be read. A lone GIF is a video."""
     if path.suffix.lower() == ".gif" and not path.is_dir():
         yield from video_frames(path, capture)
         return
     pictures = list_pictures(path) if path.is_dir() else [path]
     if not pictures:
         raise FernmarkError(f"{path}: no pictures in this folder")
+    pillow()  # without it, each picture would fail in turn
+    faults = []
     for index, picture in enumerate(pictures):
-        # Read now, as the file may be gone by the time that an output looks.
-        colour = _sized(picture, capture, colour=True).view if capture.colour else None
-        gray, seconds = _sized(picture, capture, colour=False), index / (capture.fps or DEFAULT_FPS)
-        yield Frame(gray, seconds, colour=colour, progress=(index + 1) / len(pictures))
-
-
-def _sized(path: Path, capture: Capture, colour: bool) -> np.ndarray:
-    picture = read_picture(path, colour)
-    return resized(picture, capture.size) if capture.size else picture
+        try:
+            gray = resized(read_picture(picture), capture.size)
+            # Read now, as the file may be gone by the time that an output looks.
+            colour = resized(read_picture(picture, colour=True), capture.size).view if capture.colour else None
+        except (FernmarkError, OSError) as error:
+            faults.append(f"{picture}: {error.strerror}" if isinstance(error, OSError) else str(error))
+            continue
+        yield Frame(gray, index / (capture.fps or DEFAULT_FPS), colour=colour, progress=(index + 1) / len(pictures))
+    if faults:
+        more = f"; and {len(faults) - _FAULTS_NAMED} more" if len(faults) > _FAULTS_NAMED else ""
+        raise FernmarkError("; ".join(faults[:_FAULTS_NAMED]) + more)
 
 
 def video_frames(path: Path, capture: Capture) -> Frames:

@@ -1,112 +1,114 @@
-"""Live sources: a thread reads them as fast as they come, keeps the newest frame, and reopens what is lost."""
+"""Sources that a thread reads as fast as their frames come."""
 
-import logging
+import abc
+import contextlib
 import threading
 import time
 from collections.abc import Callable
 
+from edgeruntime.queues import BoundedQueue
 from edgeruntime.secrets import scrubbed
-from edgeruntime.sources.base import Frame, Frames, SourceLostError
+from edgeruntime.sources.base import DEFAULT_FPS, Frame, Frames, SourceLostError
+from edgeruntime.trouble import Trouble
 
-log = logging.getLogger("fernmark")
 READ_SECONDS = 0.1
 RETRY_SECONDS = 1.0
 STALL_SECONDS = 3.0
-_WEDGED_SECONDS = 60.0
+_HUNG_SECONDS = 60.0
 
 
-class LiveSource:
-    """`open_frames` is called again after each SourceLostError. Frames without `unix_time` are a recording's."""
+class ThreadedSource(abc.ABC):
+    """Runs `_produce` in a thread. What that raises comes out of `read`, after the last frame."""
 
-    def __init__(self, open_frames: Callable[[], Frames], may_wedge: bool = False) -> None:
-        """`may_wedge` is for drivers, whose calls all have time limits: a long silence means that one has hung."""
-        self.live, self.dropped = True, 0
-        self._open_frames, self._may_wedge = open_frames, may_wedge
-        self._changed = threading.Condition()
+    live: bool
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._queue: BoundedQueue[Frame] = BoundedQueue(1)
         self._closing = threading.Event()
-        self._pending: Frame | None = None
-        self._ending: BaseException | None = None
-        self._began: float | None = None
-        self._heard_at = time.monotonic()
-        self.trouble = ""
+        self._ending: Exception = StopIteration()
+        self._trouble, self._heard_at = Trouble(), time.monotonic()
         self._thread = threading.Thread(target=self._run, name="source", daemon=True)
         self._thread.start()
 
     @property
-    def responsive(self) -> bool:
-        return not self._may_wedge or time.monotonic() - self._heard_at < _WEDGED_SECONDS
+    def trouble(self) -> str:
+        return self._trouble.text
+
+    @property
+    def ready(self) -> bool:
+        return len(self._queue) > 0 or self._queue.is_closed
 
     def read(self) -> Frame | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._pending or self._ending, READ_SECONDS)
-            frame, self._pending = self._pending, None
-            self._changed.notify_all()
-            if frame is None and self._ending:
-                raise self._ending
-        if frame is None and not self.trouble and time.monotonic() - self._heard_at > STALL_SECONDS:
-            self._complain(f"the source has sent no frame for {STALL_SECONDS:.0f} s; waiting")
+        if frame := self._queue.get(READ_SECONDS):
+            self._heard_at = time.monotonic()
+        elif self._queue.is_closed and not self._queue:
+            raise self._ending
+        elif not self.trouble and time.monotonic() - self._heard_at > STALL_SECONDS:
+            self._trouble.report(f"the source has sent no frame for {STALL_SECONDS:.0f} s; waiting")
         return frame
 
     def close(self) -> None:
         self._closing.set()
-        with self._changed:
-            self._changed.notify_all()
-        self._thread.join(0.5 if self._may_wedge else 0.1)  # a stalled read is left behind
+        self._queue.close()
+        self._thread.join(0.5)  # a stalled read is left behind
+
+    @abc.abstractmethod
+    def _produce(self) -> None:
+        """Call `_put` with each frame, until the source ends or the queue is closed."""
+
+    def _put(self, frame: Frame) -> None:
+        self._heard_at = time.monotonic()
+        self._trouble.clear("frames are arriving")
+        if self._queue.put(frame, lambda: self.live) and not self._queue.is_closed:
+            self.dropped += 1
 
     def _run(self) -> None:
-        ending: BaseException = StopIteration()
         try:
-            while not self._closing.is_set() and not self._relay():
-                self._closing.wait(RETRY_SECONDS)
+            self._produce()
         except Exception as error:
-            ending = error  # raised again in the reader's thread
-        with self._changed:
-            self._ending = ending
-            self._changed.notify_all()
+            self._ending = error
+        self._queue.close()
 
-    def _relay(self) -> bool:
-        """Pass frames on. Returns whether the source has ended, as opposed to being lost."""
-        frames = self._open_frames()
-        try:
-            for frame in frames:
-                self._publish(frame)
-                if self._closing.is_set():
-                    break
-        except SourceLostError as error:
-            self._heard_at = time.monotonic()
-            self._complain(scrubbed(f"{error}; retrying"))
-            return False
-        finally:
-            frames.close()
-        return True
 
-    def _publish(self, frame: Frame) -> None:
-        self._heard_at = time.monotonic()
-        if self.trouble:
-            self.trouble = ""
-            log.info("frames are arriving")
-        if self._began is None:
-            self._began = frame.time
-        with self._changed:
-            self.live = frame.unix_time is not None
-            while self._pending and not self.live and not self._closing.is_set():
-                self._changed.wait(0.005)
+class LiveSource(ThreadedSource):
+    """Keeps the newest frame, and calls `open_frames` again after each SourceLostError.
+
+    Frames without `unix_time` are a recording's, and are never dropped.
+    """
+
+    def __init__(self, open_frames: Callable[[], Frames], may_hang: bool = True) -> None:
+        """`may_hang` is for drivers, whose calls all have time limits: a long silence means that one has hung."""
+        self.live, self._open_frames, self._may_hang = True, open_frames, may_hang
+        super().__init__()
+
+    @property
+    def responsive(self) -> bool:
+        return not self._may_hang or time.monotonic() - self._heard_at < _HUNG_SECONDS
+
+    def _produce(self) -> None:
+        began = None
+        while not self._queue.is_closed:
+            try:
+                with contextlib.closing(self._open_frames()) as frames:
+                    for frame in frames:
+                        began = frame.time if began is None else began
+                        self.live = frame.unix_time is not None
+                        self._put(frame._replace(time=frame.time - began))
+                        if self._queue.is_closed:
+                            break
+                return
+            except SourceLostError as error:
                 self._heard_at = time.monotonic()
-            self.dropped += self._pending is not None and not self._closing.is_set()
-            self._pending = frame._replace(time=frame.time - self._began)
-            self._changed.notify_all()
-
-    def _complain(self, trouble: str) -> None:
-        if trouble != self.trouble:  # a camera may stay away for months
-            self.trouble = trouble
-            log.warning("%s", trouble)
+                self._trouble.report(scrubbed(f"{error}; retrying"))
+            self._closing.wait(RETRY_SECONDS)
 
 
 def replayed(open_frames: Callable[[], Frames]) -> Frames:
     """A recording at its own pace and without end, as if it were a camera."""
     offset = time.monotonic()
     while True:
-        last, step = 0.0, 1 / 30
+        last, step = 0.0, 1 / DEFAULT_FPS
         for frame in open_frames():
             offset = max(offset, time.monotonic() - frame.time - 1)  # after a pause, do not race to catch up
             time.sleep(max(offset + frame.time - time.monotonic(), 0))

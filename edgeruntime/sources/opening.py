@@ -1,7 +1,6 @@
 """From what the user typed to a source. A pipe starts sooner and smaller without the imports for all the others."""
 
 import functools
-import io
 import os
 import re
 import stat
@@ -16,10 +15,9 @@ from edgeruntime.secrets import without_secrets
 from edgeruntime.sources.base import Capture, Frames, Recording, Source
 from edgeruntime.sources.live import LiveSource, replayed
 from edgeruntime.sources.pipe import PipeSource
-from edgeruntime.sources.yuv import yuv_frames
+from edgeruntime.sources.yuv import name_of, open_yuv, yuv_frames
 
 _PICAMERA = re.compile(r"picamera2?(?::([0-9]{1,3}))?", re.I)
-_YUV_BUFFER_BYTES = 64  # enough for the line between frames; pixels go straight into their array
 
 
 def names_a_file(name: str) -> bool:
@@ -29,11 +27,11 @@ def names_a_file(name: str) -> bool:
 
 
 def names_a_pipe(name: str) -> bool:
-    return name in ("-", "/dev/stdin") or (names_a_file(name) and Path(name).is_fifo())
+    return name in ("-", "/dev/stdin") or (names_a_file(name) and os.path.exists(name) and Path(name).is_fifo())
 
 
 def first_camera() -> str:
-    from edgeruntime.sources import picamera, streams
+    from edgeruntime.sources import picamera, v4l2
 
     try:
         for number, camera in enumerate(picamera.list_picameras()):
@@ -42,7 +40,7 @@ def first_camera() -> str:
         through_picamera2 = "picamera2 lists none"
     except FernmarkError as error:
         through_picamera2 = str(error)
-    if cameras := streams.list_v4l2_cameras():
+    if cameras := v4l2.list_v4l2_cameras():
         return cameras[0]
     raise FernmarkError(f"no camera found: none among /dev/video*, and {through_picamera2}. Or try --source demo")
 
@@ -52,54 +50,50 @@ def open_source(
 ) -> Source:
     """With `replay`, a recording plays like a camera. With `every_frame`, a pipe drops nothing."""
     if names_a_pipe(name):
-        return _open_stream(name, capture, every_frame)
+        return _open_pipe(name, capture, every_frame)
 
-    from edgeruntime.sources import picamera, streams
+    from edgeruntime.sources import picamera, v4l2
     from edgeruntime.sources.demo import demo_frames
     from edgeruntime.sources.files import picture_frames, video_frames
+    from edgeruntime.sources.network import NetworkVideo
     from edgeruntime.sources.pictures import is_picture
 
     if match := _PICAMERA.fullmatch(name):
-        return LiveSource(functools.partial(picamera.picamera_frames, int(match[1] or 0), capture), may_wedge=True)
+        return LiveSource(functools.partial(picamera.picamera_frames, int(match[1] or 0), capture))
     if "://" in name:
-        scheme, rest = name.split("://", 1)
-        if scheme.lower() not in streams.SCHEMES or not rest:
-            raise FernmarkError(f"{without_secrets(name)}: a stream's address begins with {', '.join(streams.SCHEMES)}")
-        url = f"{scheme.lower()}://{rest}"
-        if streams.is_recording(url):
-            return Recording(streams.url_frames(url, capture))
-        return LiveSource(functools.partial(streams.url_frames, url, capture), may_wedge=True)
+        address = NetworkVideo(name, capture)
+        return Recording(address.frames()) if address.is_recording() else LiveSource(address.frames)
     if re.fullmatch(r"[0-9]{1,2}", name) and not os.path.exists(name):
         name = f"/dev/video{name}"
-    if name.startswith(("/dev/video", "/dev/v4l/")) or (name != "/dev/stdin" and Path(name).is_char_device()):
-        return LiveSource(functools.partial(streams.v4l2_frames, name, capture), may_wedge=True)
+    if name.startswith(("/dev/video", "/dev/v4l/")) or (os.path.exists(name) and Path(name).is_char_device()):
+        return LiveSource(functools.partial(v4l2.v4l2_frames, name, capture))
 
     frames: Callable[[], Frames]
     if name.lower() == "demo":
         frames = functools.partial(demo_frames, portrait, capture)
-    elif not name or not (path := Path(name)).exists():
+    elif not os.path.exists(name):  # unlike Path.exists, it does not raise with a long address in the message
         raise FernmarkError(
             f"{without_secrets(name)}: no such file or folder (a source can also be picamera, demo, - or a URL)"
         )
-    elif path.is_dir() or is_picture(path):
+    elif (path := Path(name)).is_dir() or is_picture(path):
         frames = functools.partial(picture_frames, path, capture)
     elif path.suffix.lower() in (".y4m", ".yuv"):
         frames = functools.partial(_yuv_file, name, capture)
     else:
         frames = functools.partial(video_frames, path, capture)
-    return LiveSource(functools.partial(replayed, frames)) if replay else Recording(frames())
+    return LiveSource(functools.partial(replayed, frames), may_hang=False) if replay else Recording(frames())
 
 
-def _open_stream(name: str, capture: Capture, every_frame: bool) -> Source:
+def _open_pipe(name: str, capture: Capture, every_frame: bool) -> Source:
     if name not in ("-", "/dev/stdin"):
-        return PipeSource(name, name, capture, every_frame)
+        return PipeSource(name, capture, every_frame)
     if sys.stdin is None or os.isatty(0):
         raise FernmarkError("--source - reads video from standard input: pipe Y4M or raw YUV420 into it")
     if stat.S_ISREG(os.fstat(0).st_mode):
         return Recording(_yuv_file(0, capture))
-    return PipeSource(0, "standard input", capture, every_frame)
+    return PipeSource(0, capture, every_frame)
 
 
 def _yuv_file(file: str | int, capture: Capture) -> Frames:
-    with io.BufferedReader(io.FileIO(file, closefd=file != 0), _YUV_BUFFER_BYTES) as stream:
-        yield from yuv_frames(stream, "standard input" if file == 0 else str(file), capture)
+    with open_yuv(file) as stream:
+        yield from yuv_frames(stream, name_of(file), capture)

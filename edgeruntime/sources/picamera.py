@@ -17,6 +17,7 @@ from edgeruntime.sources.chroma import to_bgr
 from edgeruntime.sources.pi_lenses import field_of_view
 
 FIRST_FRAME_SECONDS, FRAME_SECONDS = 6.0, 2.0
+_DIM_LIGHT_FPS = 15  # unless a rate was asked for, the camera may slow to this for a longer exposure
 
 
 def import_picamera2() -> Any:
@@ -95,7 +96,7 @@ def _start(camera: Any, capture: Capture) -> None:
     size, fps = capture.size or DEFAULT_SIZE, capture.fps or DEFAULT_FPS
     controls: dict[str, Any] = {}
     if "FrameDurationLimits" in camera.camera_controls:
-        controls["FrameDurationLimits"] = (round(1e6 / fps),) * 2
+        controls["FrameDurationLimits"] = round(1e6 / fps), round(1e6 / (capture.fps or _DIM_LIGHT_FPS))
     if "AfMode" in camera.camera_controls:
         controls["AfMode"] = libcamera.controls.AfModeEnum.Continuous
     # Only a raw sensor can be cropped, and asking another camera for its modes can fail.

@@ -1,17 +1,20 @@
 """Reading photographs."""
 
+import contextlib
 import functools
 import os
 import re
 import struct
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from edgeruntime.errors import FernmarkError, require
+from edgeruntime.errors import FernmarkError, MissingExtraError, require
 from edgeruntime.model.scales import MAX_SIDE
+from edgeruntime.sources.base import fitted
 
 _FORMATS = {  # by Pillow's names. It knows more, and would run Ghostscript for one of them.
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -62,16 +65,23 @@ def read_picture(path: str | os.PathLike[str], colour: bool = False, upright: bo
             image = _open_image(file)
             _check_size(image.size)
             picture = _pixels(image, file, colour)
+            return np.require(_turned(picture, image) if upright else picture, requirements=["C", "W"])
+        except MissingExtraError as error:
+            raise MissingExtraError(f"{name}: {error}") from None
+        except MemoryError:
+            raise FernmarkError(f"{name}: too large for this machine's memory") from None
         except too_large:
             raise FernmarkError(f"{name}: more than {MAX_SIDE} pixels on a side") from None
         except _DECODING_ERRORS:
             raise FernmarkError(f"{name}: not a picture, or damaged") from None
-        return np.require(_turned(picture, image) if upright else picture, requirements=["C", "W"])
 
 
-def resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """`size` is the width and height."""
-    return np.array(pillow().fromarray(picture).resize(size, pillow().Resampling.HAMMING))
+def resized(picture: np.ndarray, box: tuple[int, int] | None) -> np.ndarray:
+    """Scaled to fit the width and height of `box`, if there is one."""
+    if box is None:
+        return picture
+    image = pillow().fromarray(picture)
+    return np.array(image.resize(fitted(image.width, image.height, box), pillow().Resampling.HAMMING))
 
 
 def _check_size(size: tuple[int, int]) -> None:
@@ -86,7 +96,9 @@ def _open_image(file: BinaryIO) -> Any:
     if opening[4:8] == b"ftyp":
         if b"avif" not in opening and b"avis" not in opening:
             # Not as a plugin, which works only with the Pillow of its own day. It comes out upright.
-            heif = require("pi_heif", "video", "reading HEIC pictures").open_heif(file)
+            # pi-heif, which release 0.2.0 installed, is the same library.
+            module = "pi_heif" if find_spec("pi_heif") and not find_spec("pillow_heif") else "pillow_heif"
+            heif = require(module, "heic", "reading HEIC pictures").open_heif(file)
             _check_size(heif.size)
             return pillow().frombytes(heif.mode, heif.size, bytes(heif.data), "raw", heif.mode, heif.stride)
         if "AVIF" not in pillow().OPEN:  # before Pillow 11.3
@@ -124,15 +136,14 @@ def _eight_bits(deep: np.ndarray) -> np.ndarray:
 
 
 def _turned(picture: np.ndarray, image: Any) -> np.ndarray:
-    if image.format == "TIFF":  # Pillow has turned it already
-        return picture
-    try:
-        orientation = image.getexif().get(_EXIF_ORIENTATION)
-    except _DECODING_ERRORS:
-        return picture  # viewers too show a picture whose metadata is broken
-    if orientation in (5, 6, 7, 8):
-        picture = picture.swapaxes(0, 1)
-    return picture[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+    """Pillow is given the orientation alone, as it fails on broken metadata that viewers pass over."""
+    with contextlib.suppress(*_DECODING_ERRORS):
+        orientation = image.getexif().get(_EXIF_ORIENTATION, 1)
+        if orientation != 1 and image.format != "TIFF":  # Pillow has turned a TIFF already
+            bare = pillow().fromarray(picture)
+            bare.getexif()[_EXIF_ORIENTATION] = orientation
+            return np.array(require("PIL.ImageOps", "video", "reading pictures").exif_transpose(bare))
+    return picture
 
 
 def is_picture(path: Path) -> bool:

@@ -1,47 +1,45 @@
 """Decoding a video file or stream with PyAV."""
 
-import functools
 import itertools
-import logging
+import math
 import re
+import time
+import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
-from edgeruntime.errors import FernmarkError, require
+from edgeruntime.errors import FernmarkError
 from edgeruntime.sources.base import DEFAULT_FPS
-from edgeruntime.sources.display import Display, Shown, check_size
-from edgeruntime.sources.packets import UNKNOWN_COUNT, Packets
+from edgeruntime.sources.display import Display, Scaler, Shown
+from edgeruntime.sources.packets import UNKNOWN_COUNT, Packets, pyav, pyav_version
 
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg plays text files as pictures of their text
+_STALL_SECONDS, _CATCH_UP_SECONDS = 1.0, 0.5
+# PyAV 19 warns of each option that an address's protocol has no use for.
+warnings.filterwarnings("ignore", category=UserWarning, module=__name__)
 
 
 class NotVideoError(FernmarkError):
     """FFmpeg cannot open it, or finds no video in it."""
 
-
-@functools.cache
-def _pyav() -> Any:
-    av = require("av", "video", "reading video")
-    # Demuxers tell of damage only in FFmpeg's log. It is read here but never shown, as it can hold passwords.
-    av.logging.set_level(av.logging.WARNING)
-    av.logging.set_skip_repeated(False)
-    logging.getLogger("libav").addHandler(logging.NullHandler())
-    logging.getLogger("libav").propagate = False
-    return av
+    def __init__(self, message: str, failure: Any = None) -> None:
+        super().__init__(message)
+        self.failure = failure  # PyAV's error, which holds the address with its secrets: never show it whole
 
 
 class Video:
     """An open video. `name` is for messages; `options` are those of `av.open`."""
 
-    def __init__(self, address: str, name: str, **options: Any) -> None:
-        self._av, self._name = _pyav(), name
+    def __init__(self, url: str, name: str, **options: Any) -> None:
+        self._name = name
         self._damage = ""  # the first that was found
         self._seconds = 0.0  # of the newest frame of a recording
+        lenient = {"metadata_errors": "replace"} if pyav_version() < 19 else {}  # from 19 on, it always is
         try:
-            with self._av.logging.Capture() as logs:
-                self._container = self._av.open(address, metadata_errors="replace", **options)
-        except (self._av.FFmpegError, UnicodeError):
-            raise NotVideoError(f"{name}: not a video, or damaged") from None
+            with pyav().logging.Capture() as logs:
+                self._container = pyav().open(url, **options, **lenient)
+        except pyav().FFmpegError as error:
+            raise NotVideoError(f"{name}: not a video, or damaged", error) from None
         self._format = self._container.format.name
         streams = [
             stream
@@ -54,7 +52,7 @@ class Video:
         self._stream = max(streams, key=lambda stream: bool(stream.average_rate))  # cover art has no rate
         self._decoder = self._stream.codec_context
         self._step = 1 / float(self._stream.guessed_rate or self._stream.average_rate or DEFAULT_FPS)
-        self._packets = Packets(self._av, self._stream, self._step, logs)
+        self._packets = Packets(self._stream, self._step, logs)
 
     def __enter__(self) -> Self:
         return self
@@ -66,9 +64,14 @@ class Video:
         self._container.close()
 
     @property
+    def is_pictures(self) -> bool:
+        """Whether it is a snapshot, or a run of them such as MJPEG."""
+        return bool(re.search("jpeg|image2|_pipe", self._format))
+
+    @property
     def has_an_end(self) -> bool:
         """Whether what a web server sends is a file, and not a camera's stream or snapshot."""
-        if re.search("jpeg|image2|_pipe", self._format):
+        if self.is_pictures:
             return False
         if self._format in ("hls", "dash"):  # the size is only the playlist's
             return bool(self._container.duration)
@@ -81,12 +84,12 @@ class Video:
     @property
     def duration(self) -> float | None:
         """In seconds, if the file states it."""
-        return max(self._container.duration or 0, 0) / self._av.time_base or None
+        return max(self._container.duration or 0, 0) / pyav().time_base or None
 
     def recorded(self, size: tuple[int, int] | None) -> Iterator[tuple[Shown, float]]:
         """Every picture that can be decoded, with its seconds from the first. Then raises if there was damage."""
         self._decoder.thread_type = "AUTO"
-        display, origin, count = self._display(size), None, 0
+        display, origin, count = Display(self._stream, Scaler(self._name), size), None, 0
         for frame in self._frames():
             ticks = frame.dts if self._format == "avi" else frame.pts  # AVI stores no times of presentation
             expected = self._seconds + self._step if count else 0.0
@@ -104,14 +107,25 @@ class Video:
         if self._damage:
             raise FernmarkError(f"{self._name}: damaged: {self._damage}")
 
-    def arriving(self, size: tuple[int, int] | None) -> Iterator[Shown]:
-        """Pictures as soon as they come, until the stream stalls or ends. Damage is passed over."""
-        self._decoder.thread_count = 1  # each further thread would hold back a frame
-        return map(self._display(size).show, self._frames())
+    def arriving(self, scaler: Scaler, size: tuple[int, int] | None, timeout: float) -> Iterator[Shown]:
+        """Pictures as soon as they come, until the stream ends or is silent for `timeout`. Damage is passed over.
 
-    def _display(self, size: tuple[int, int] | None) -> Display:
-        check_size(self._name, self._decoder.width, self._decoder.height)
-        return Display(self._av, self._stream, self._name, size)
+        What comes just after a stall is passed over too: it has waited in FFmpeg or in the network, and is old.
+        """
+        self._decoder.thread_count = 1  # each further thread would hold back a frame
+        display, fresh_from = Display(self._stream, scaler, size), -math.inf
+        steady_since = previous = time.monotonic()
+        for packet in itertools.chain(self._packets, [None]):
+            now = time.monotonic()
+            if now - previous >= timeout:
+                return
+            if now - previous > _STALL_SECONDS:
+                if previous - steady_since > _STALL_SECONDS:  # a slow camera, or one that sends in bursts, never is
+                    fresh_from = now + _CATCH_UP_SECONDS
+                steady_since = now
+            frames, previous = self._decode(packet) or [], now
+            if now >= fresh_from:
+                yield from map(display.show, frames)
 
     def _frames(self) -> Iterator[Any]:
         started = False
@@ -132,7 +146,7 @@ class Video:
         """The frames that a packet completes, or None if it is bad. None for a packet drains the decoder."""
         try:
             return self._decoder.decode(packet)
-        except self._av.FFmpegError:
+        except pyav().FFmpegError:
             return None
 
     def _note(self, fault: str) -> None:

@@ -16,6 +16,7 @@ from edgeruntime.sources.chroma import to_bgr
 _SIGNATURE = b"YUV4MPEG2 "
 _MARKER = b"FRAME\n"
 _MAX_HEADER = 4096
+_BUFFER_BYTES = 64  # holds the line between frames, but cannot hide a frame from `select`
 # For each sampling: how many more planes follow Y, and by what they are reduced across and down.
 _PLANES = {"420": (2, 2, 2), "422": (2, 2, 1), "411": (2, 4, 1), "444": (2, 1, 1), "mono": (0, 1, 1)}
 _COMPRESSED = re.compile(
@@ -46,7 +47,7 @@ class YuvReader:
         elif capture.size is None or _COMPRESSED.match(self._opening):
             raise FernmarkError(f"{name}: neither Y4M (ffmpeg -f yuv4mpegpipe) nor raw YUV420 with its --size")
         else:
-            self._layout = _layout(*capture.size, None, "420", 8, False)
+            self._layout = _layout(*capture.size, None, "420", 8, full_range=True)  # as rpicam-vid sends it
         self.stated_fps = self._layout.fps or capture.fps  # at which a live sender would send
         self._fps = capture.fps or self._layout.fps or DEFAULT_FPS
         layout = self._layout
@@ -115,6 +116,15 @@ class YuvReader:
 def _bytes_left(stream: io.BufferedIOBase) -> int:
     here = stream.tell()
     return stream.seek(0, os.SEEK_END) - stream.seek(here)
+
+
+def open_yuv(file: str | int) -> io.BufferedReader:
+    """`file` is a path, or 0 for standard input."""
+    return io.BufferedReader(io.FileIO(file, closefd=file != 0), _BUFFER_BYTES)
+
+
+def name_of(file: str | int) -> str:
+    return "standard input" if file == 0 else str(file)
 
 
 def yuv_frames(stream: io.BufferedIOBase, name: str, capture: Capture) -> Frames:

@@ -33,7 +33,7 @@ def encoded(words, pictures=(PICTURE, 255 - PICTURE)):
 
 @pytest.mark.parametrize("pixels", ["yuv420p", "yuvj420p", "yuv422p", "yuv411p", "yuv444p", "yuv420p10le", "raw"])
 def test_each_yuv_frame_keeps_its_own_colours(pixels):
-    words = "yuv420p -f rawvideo" if pixels == "raw" else f"{pixels} -strict -1 -f yuv4mpegpipe"
+    words = "yuvj420p -f rawvideo" if pixels == "raw" else f"{pixels} -strict -1 -f yuv4mpegpipe"
     width = 96 if "10" in pixels else 97  # FFmpeg cuts deep chroma short at an odd width
     content = encoded(f"-s {width}x65 -pix_fmt {words} -")
     frames = list(yuv_frames(io.BytesIO(content), "in", Capture((width, 65), colour=True)))
@@ -62,8 +62,8 @@ def test_videos_and_pictures_give_colour_at_the_asked_size_after_they_are_closed
     for name, picture in (("1.png", PICTURE), ("2.png", 255 - PICTURE)):
         cv2.imwrite(str(tmp_path / name), picture)
     for read, path in ((video_frames, tmp_path / "clip.mp4"), (picture_frames, tmp_path)):
-        pictures = [frame.colour() for frame in list(read(path, Capture((48, 40), colour=True)))]
-        assert np.shape(pictures) == (2, 40, 48, 3)
+        pictures = [frame.colour() for frame in list(read(path, Capture((60, 40), colour=True)))]
+        assert np.shape(pictures) == (2, 40, 60, 3)
         np.testing.assert_allclose(list(map(quarters, pictures)), [QUARTERS, 255 - QUARTERS], atol=5)
         assert [frame.colour for frame in read(path, Capture())] == [None, None]
 

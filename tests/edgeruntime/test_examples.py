@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
+from edgeruntime import FernmarkError
+from edgeruntime.sources.base import Frame
 from tests.edgeruntime.test_picamera import camera  # noqa: F401
 from tests.support.processes import ROOT, environment, numpy_alone, y4m
 from tests.support.scripted import FRAME, Stage
@@ -18,8 +20,9 @@ EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture
-def example(monkeypatch):
+def example(monkeypatch, numpy_model):
     monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.setattr("fernmark.load_model", lambda: numpy_model)  # which has nothing to compile
     return lambda name, run_name=None: runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name=run_name)
 
 
@@ -28,7 +31,7 @@ def run(folder, name, *words):
     env = environment(**numpy_alone(folder))
     with (folder / "sitecustomize.py").open("a") as start:
         start.write("sys.modules['picamera2'] = None\n")
-        start.write("from edgeruntime.sources import streams\nstreams.list_v4l2_cameras = list\n")
+        start.write("from edgeruntime.sources import v4l2\nv4l2.list_v4l2_cameras = list\n")
     command = [sys.executable, f"examples/{name}.py", *map(str, words)]
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=120)
 
@@ -38,13 +41,14 @@ def run(folder, name, *words):
     [
         ("drowsiness_alarm", "0.0 s: watching\n"),
         ("looking_at_screen", "0.5 s: someone is looking at the screen\n"),
-        ("picamera2_loop", "face 1: arrived (1 in view)\n"),
+        ("picamera2_loop", r"face 1: arrived at \d+ cm\n"),
     ],
 )
 def test_each_runs_as_written_without_a_camera(tmp_path, name, printed):
     assert f"python examples/{name}.py" in (ROOT / "docs/events.md").read_text()
     done = run(tmp_path, name)
-    assert (done.returncode, done.stdout) == (0, printed)
+    assert done.returncode == 0
+    assert re.fullmatch(printed, done.stdout)
     assert done.stderr.endswith("camera, so this is the demo.\n")
 
 
@@ -67,7 +71,7 @@ def alarm_lines(example, capsys, seconds, is_shut):
     def pictures():
         for index in range(10 * seconds):
             stage.engine.eyes = (0.0, 0.0) if is_shut(index) else (1.0, 1.0)
-            yield FRAME, index / 10
+            yield Frame(FRAME, index / 10)
 
     example("drowsiness_alarm")["watch"](stage.tracker, pictures())
     return [(float(time), text) for time, text in re.findall(r"(.*) s: (.*)", capsys.readouterr().out)]
@@ -88,32 +92,33 @@ def test_looking_goes_by_gaze_and_else_by_the_head_and_ignores_a_glance(example,
     script = [(ahead, aside)] * 8 + [(aside, aside)] + [(ahead, aside)] * 3  # (gaze, pose), four a second
     script += [(aside, ahead)] * 4 + [(None, ahead)] * 4 + [(None, down)] * 4 + [(None, None)] * 4
     tracker = SimpleNamespace(update=lambda seen, _: [SimpleNamespace(gaze=seen[0], pose=seen[1])])
-    example("looking_at_screen")["watch"](tracker, [(seen, index / 4) for index, seen in enumerate(script)])
+    example("looking_at_screen")["watch"](tracker, [Frame(seen, index / 4) for index, seen in enumerate(script)])
     changes = re.findall(r"(.*) s: (\w+) is looking", capsys.readouterr().out)
     assert changes == [("0.5", "someone"), ("3.2", "nobody"), ("4.2", "someone"), ("5.2", "nobody")]
 
 
-def test_the_picamera2_loop_tracks_padded_frames_and_hands_every_buffer_back(example, camera, hopper, capsys):  # noqa: F811
-    def capture_request(self):
-        if self.frames == 30:
-            raise KeyboardInterrupt
-        self.frames, self.held = self.frames + 1, self.held + 1
-        self.buffer[:] = 0
-        self.buffer[:300, 200:456] = portrait if self.frames < 3 else 0
-        self.buffer[:300, 700:956] = portrait  # in the padding, which is no part of the picture
-        metadata = {"SensorTimestamp": 10**12 + self.frames * 10**8}
-        return SimpleNamespace(get_metadata=lambda: metadata, release=self.release)
+def test_the_picamera2_loop_sees_the_whole_sensor_and_measures_with_its_lens(example, camera, hopper, capsys):  # noqa: F811
+    def capture_request(self, wait):
+        if self.frames:
+            raise FernmarkError("enough")
+        self.frames, self.held = 1, 1
+        return SimpleNamespace(get_metadata=lambda: {"ScalerCrop": self.crop}, release=self.release)
 
-    portrait = cv2.resize(hopper, (256, 300))
+    def distance():
+        with pytest.raises(FernmarkError, match="enough"):
+            example("picamera2_loop", "__main__")
+        return int(re.fullmatch(r"face 1: arrived at (\d+) cm\n", capsys.readouterr().out)[1])
+
     camera.buffer, camera.capture_request = np.zeros((720, 1024), np.uint8), capture_request
-    configure = camera.configure
-    camera.configure = lambda self, configuration: configure(self, configuration | {"raw": None})
-    example("picamera2_loop", "__main__")
-    assert capsys.readouterr().out == "face 1: arrived (1 in view)\nface 1: left (0 in view)\n"
+    camera.buffer[:300, 200:456] = camera.buffer[:300, 700:956] = cv2.resize(hopper, (256, 300))  # one in the padding
+    standard = distance()
+    assert camera.opened.configuration["sensor"]["output_size"] == (1640, 1232)
     assert (camera.opened.held, camera.opened.closed) == (0, True)
+    camera.model, camera.crop = "imx708_wide", (576, 0, 3456, 2592)
+    assert distance() / standard == pytest.approx(np.tan(np.radians(31)) / np.tan(np.radians(43)), rel=0.05)
 
 
-def test_the_documented_loop_prints_events(tmp_path, hopper, monkeypatch, capsys):
+def test_the_documented_loop_prints_events(example, tmp_path, hopper, monkeypatch, capsys):
     video = cv2.VideoWriter(str(tmp_path / "video.mp4"), cv2.VideoWriter_fourcc(*"mp4v"), 10, (256, 300))
     for _ in range(6):
         video.write(cv2.cvtColor(cv2.resize(hopper, (256, 300)), cv2.COLOR_GRAY2BGR))

@@ -1,8 +1,8 @@
 """What libcamera's virtual camera cannot show: padded rows, sensor modes, autofocus and stalls."""
 
 import contextlib
-import functools
 import glob
+import runpy
 import sys
 from types import SimpleNamespace
 
@@ -12,6 +12,7 @@ import pytest
 from edgeruntime import FernmarkError
 from edgeruntime.sources import picamera
 from edgeruntime.sources.base import Capture, SourceLostError
+from edgeruntime.sources.frames import open_frames
 from edgeruntime.sources.picamera import picamera_frames, widest_mode
 
 CAMERA_V2 = [
@@ -113,6 +114,18 @@ def test_padded_frames_are_copied_and_a_stall_is_cleaned_up(camera):
     assert camera.opened.configuration["sensor"]["output_size"] == (1640, 1232)
 
 
+def test_without_a_rate_the_camera_may_slow_down_in_dim_light(camera):
+    next(picamera_frames(0, Capture((320, 240))))
+    assert camera.opened.configuration["controls"]["FrameDurationLimits"] == (33333, 66667)
+
+
+def test_open_frames_gives_the_first_cameras_view_and_frees_it_when_dropped(camera):
+    for frame in open_frames(size=(320, 240)):
+        assert frame.field_of_view == pytest.approx(62, abs=0.5)
+        break
+    assert camera.opened.closed
+
+
 def test_only_the_frames_that_are_read_get_buffers(camera):
     next(picamera_frames(0, Capture((320, 240))))
     assert camera.allocated == ((320, 240),)
@@ -141,7 +154,7 @@ def test_the_field_of_view_follows_the_module_and_its_crop(camera, model, crop, 
 def test_drivers_that_come_after_the_import_ask_for_a_new_process(camera, monkeypatch):
     devices, camera.present = [], 0
     monkeypatch.setattr(glob, "glob", lambda pattern: devices)
-    monkeypatch.setattr(picamera, "_had_devices_at_import", functools.cache(picamera._has_devices))
+    picamera_frames = runpy.run_path(picamera.__file__)["picamera_frames"]  # as in a new process
     with pytest.raises(SourceLostError):
         next(picamera_frames(0, Capture()))
     devices, camera.present = ["/dev/video0"], 1

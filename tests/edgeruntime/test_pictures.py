@@ -1,6 +1,8 @@
 """Photographs as people have them."""
 
 import base64
+import re
+import sys
 
 import cv2
 import numpy as np
@@ -11,7 +13,8 @@ from edgeruntime import FernmarkError
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.files import picture_frames
 from edgeruntime.sources.pictures import read_picture
-from tests.edgeruntime.test_video import assert_shows, ffmpeg
+from tests.edgeruntime.test_video import assert_shows, ffmpeg, until_the_error
+from tests.support.processes import fernmark, refusal, without
 
 # 64x32 as shown, dark but for its top left quarter. It is stored sideways, with a rotation box and an EXIF tag.
 HEIC = base64.b64decode(
@@ -63,7 +66,7 @@ def test_a_folder_gives_its_heic_avif_and_gif(tmp_path, hopper):
     assert_shows(avif, small)
     assert_shows(gif, small)
     assert heic.shape == (32, 64)
-    assert {frame.gray.shape for frame in picture_frames(tmp_path, Capture((50, 40)))} == {(40, 50)}
+    assert {frame.gray.shape for frame in picture_frames(tmp_path, Capture((50, 40)))} == {(40, 34), (25, 50)}
 
 
 def test_colour_comes_as_bgr_from_every_kind(tmp_path):
@@ -102,3 +105,39 @@ def test_a_huge_picture_is_refused_by_its_header(tmp_path, size):
     (tmp_path / "a.pgm").write_bytes(b"P5 %b 255\n" % size)
     with pytest.raises(FernmarkError, match=r"pgm: more than 16384 pixels"):
         read_picture(tmp_path / "a.pgm")
+
+
+def test_a_folder_gives_every_picture_that_can_be_read_and_then_names_the_others(tmp_path):
+    for number in (1, 3, 6):
+        Image.new("L", (9, 9), number).save(tmp_path / f"{number}.png")
+    (tmp_path / "2.jpg").touch()
+    (tmp_path / "4.pgm").write_bytes(b"P5 60000 60000 255\n")
+    (tmp_path / "5.png").symlink_to("gone.png")
+    frames, message = until_the_error(picture_frames(tmp_path, Capture(fps=1)))
+    assert [(frame.gray[0, 0], frame.time) for frame in frames] == [(1, 0), (3, 2), (6, 5)]
+    assert re.search(r"2.jpg: not a picture.*4.pgm: more than.*5.png: No such file", message)
+
+
+def test_without_its_extra_heic_is_named_and_the_other_pictures_are_tracked(tmp_path):
+    (tmp_path / "1.heic").write_bytes(HEIC)
+    Image.new("L", (64, 64)).save(tmp_path / "2.png")
+    done = fernmark("track", "--source", tmp_path, "--backend=numpy", env=without(tmp_path, "pillow_heif", "pi_heif"))
+    assert "1.heic: reading HEIC pictures needs the 'heic' extra" in refusal(done)
+    assert len(done.stdout.splitlines()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits memory so")
+def test_a_picture_too_large_for_the_memory_is_named(tmp_path):
+    def limit():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20))
+
+    (tmp_path / "a.ppm").write_bytes(b"P6 16000 16000 255\n")
+    words = "track", "--source", tmp_path, "--backend=numpy"
+    assert "a.ppm: too large" in refusal(fernmark(*words, env={"OPENBLAS_NUM_THREADS": 1}, preexec_fn=limit))
+
+
+def test_broken_metadata_does_not_keep_a_picture_from_being_read(tmp_path, hopper):
+    Image.fromarray(hopper).save(tmp_path / "a.png", exif=b"Exif\0\0nonsense")
+    assert_shows(read_picture(tmp_path / "a.png"), hopper)

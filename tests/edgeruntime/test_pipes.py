@@ -1,5 +1,6 @@
 import io
 import itertools
+import os
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from edgeruntime import FernmarkError
 from edgeruntime.sources import live
 from edgeruntime.sources.base import Capture, Frame, SourceLostError
+from edgeruntime.sources.opening import open_source
 from edgeruntime.sources.yuv import yuv_frames
 from tests.support.processes import wait_until, y4m
 from tests.support.sources import drain
@@ -80,3 +82,22 @@ def test_a_file_gives_what_a_pipe_does_whatever_its_markers_and_its_end(tmp_path
     for lost in (1, 364, 900):
         with pytest.raises(FernmarkError, match="middle of frame 2"):
             read(plain[:-lost])
+
+
+def test_raw_frames_are_full_range_as_rpicam_vid_sends_them():
+    ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    (frame,) = yuv_frames(io.BytesIO(ramp.tobytes() + b"\x80" * 128), "in", Capture((16, 16), colour=True))
+    np.testing.assert_array_equal(frame.colour(), np.dstack([ramp] * 3))
+
+
+def test_a_source_says_what_is_wrong_and_whether_a_frame_is_ready(monkeypatch):
+    monkeypatch.setattr(live, "STALL_SECONDS", 0.05)
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb", buffering=0) as pipe:
+        source = open_source(f"/dev/fd/{reading}", Capture(), every_frame=True)
+        assert (source.read(), source.ready, "no frame" in source.trouble) == (None, False, True)
+        pipe.write(y4m(FRAMES[:1]))
+        wait_until(lambda: source.ready)
+        assert (source.trouble, source.read().time, source.ready) == ("", 0, False)
+    wait_until(lambda: source.ready)
+    assert drain(source) == []

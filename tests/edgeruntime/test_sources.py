@@ -1,8 +1,5 @@
-import functools
-import http.server
 import subprocess
-import threading
-import time
+import sys
 
 import cv2
 import numpy as np
@@ -10,12 +7,13 @@ import pytest
 from PIL import Image
 
 from edgeruntime import FernmarkError
-from edgeruntime.secrets import without_secrets
-from edgeruntime.sources import streams
+from edgeruntime.secrets import scrubbed, without_secrets
 from edgeruntime.sources.base import Capture
+from edgeruntime.sources.frames import open_frames
 from edgeruntime.sources.opening import open_source
 from edgeruntime.sources.pictures import read_picture
-from tests.support.processes import free_port, program, wait_until
+from edgeruntime.sources.v4l2 import list_v4l2_cameras
+from tests.support.processes import environment, program
 from tests.support.sources import drain
 
 
@@ -81,62 +79,77 @@ def test_pictures_as_users_have_them(tmp_path, hopper):
         assert np.abs(read_picture(path) - hopper.astype(int)).mean() < 1.5, path.name
 
 
-def test_a_stream_is_reopened_when_it_ends(hopper):
-    jpeg, connections = cv2.imencode(".jpg", hopper)[1].tobytes(), []
-
-    class Camera(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            connections.append(self.headers["Authorization"])
-            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=b\r\n\r\n")
-            for _ in range(20):
-                self.wfile.write(
-                    b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(jpeg), jpeg)
-                )
-                time.sleep(0.01)
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        source = open_source(f"http://127.0.0.1:{server.server_port}/video", Capture())
-        frame = wait_until(lambda: (frame := source.read()) and len(connections) > 1 and frame.time > 1 and frame)
-        source.close()
-        server.shutdown()
-    assert frame.gray.shape == hopper.shape
-    assert abs(frame.unix_time - time.time()) < 5
-
-
-def test_a_file_on_a_web_server_gives_every_frame_once(videos):
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=videos)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        assert len(drain(open_source(f"http://127.0.0.1:{server.server_port}/clip.mp4", Capture()))) == 60
-        server.shutdown()
-
-
-def test_an_absent_stream_is_named_without_its_password(caplog):
-    source = open_source(f"rtsp://me:hunter2@127.0.0.1:{free_port()}/cam", Capture())
-    wait_until(lambda: "retrying" in caplog.text)
-    source.close()
-    assert "127.0.0.1" in caplog.text
-    assert "hunter2" not in caplog.text
-
-
 @pytest.mark.parametrize(
-    "address",
+    ("address", "shown"),
     [
-        "rtsp://me:hunter2@cam/1",
-        "rtsp://me:a@b/hunter2#?@cam",
-        "http://cam/v?user=me&pwd=hunter2",
-        "rtsp://cam/user=me_password=hunter2_1.sdp",
-        "me:hunter2@cam",
-        "rtsp:/me:hunter2@cam",
-        "http://cam/v?pwd=a@hunter2",
+        ("rtsp://me:hunter2@cam/1", "rtsp://***@cam/***"),
+        ("rtsp://me:hunter2@[::1]:554/", "rtsp://***@[::1]:554/"),
+        ("rtsp://me:a@b/hunter2#?@cam", "rtsp://***"),
+        ("rtsp://me:a#hunter2/?@cam", "rtsp://***@cam"),
+        ("rtsp://me:my hunter2@cam", "rtsp://***@cam"),
+        ("rtsp://me:hunter2", "rtsp://***"),  # as a shell leaves it after an & or a ;
+        ("rtsp://me:hunter2/cam", "rtsp://***"),
+        ("http://cam/v?user=me&pwd=hunter2", "http://cam/***"),
+        ("http://cam/v?pwd=a@hunter2", "http://***"),
+        ("srt://cam:9000?passphrase=hunter2", "srt://cam:9000/***"),
+        ("rtsp://cam/user=me_password=hunter2_1.sdp", "rtsp://cam/***"),
+        ("rtmp://cam/live/hunter2", "rtmp://cam/***"),
+        ("rtsps://cam:7441/hunter2?enableSrtp", "rtsps://cam:7441/***"),
+        ("rtsp//admin:hunter2@host", "rtsp//***@host"),
+        ("rtsp:/me:hunter2@cam", "rtsp:/***@cam"),
+        ("rtsp:me:hunter2@cam", "rtsp:***@cam"),
+        ("RTSP;//cam/hunter2", "RTSP;//cam/***"),
+        ("rstp//cam/hunter2", "rstp//cam/***"),
+        ("https//cam/hunter2", "https//cam/***"),
+        ("rtsp:\\\\cam\\hunter2", "rtsp:\\\\***"),
+        ("/etc/fernmark/rtmp/cam/live/hunter2", "/etc/fernmark/rtmp/cam/***"),  # from a config file
+        ("me:hunter2@cam", "***@cam"),
+        ("10.0.0.9/live/hunter2", "10.0.0.9/***"),
+        ("cam:554/hunter2", "cam:554/***"),
+        ("cam/v?pw=hunter2", "cam/***"),
     ],
 )
-def test_passwords_are_hidden_wherever_cameras_put_them(address):
-    assert "hunter2" not in without_secrets(address)
+def test_secrets_are_hidden_wherever_cameras_put_them_and_however_they_are_mistyped(address, shown):
+    assert without_secrets(address) == without_secrets(shown) == shown
+    assert scrubbed(f"bad value '{address}': try again") == f"bad value '{shown}': try again"
+    assert "hunter2" not in scrubbed(f"unrecognized arguments: --sauce={address} -x")
 
 
-def test_a_pis_codecs_and_metadata_nodes_are_not_cameras(tmp_path, monkeypatch):
+@pytest.mark.parametrize("address", ["rtsp//admin:hunter2@host", "rtmp//cam/" + "hunter2" * 99, "rmtp://cam/hunter2"])
+def test_a_mistyped_address_is_refused_without_its_secret(address):
+    with pytest.raises(FernmarkError) as caught:
+        open_source(address, Capture())
+    assert "hunter2" not in str(caught.value)
+
+
+def test_what_is_no_address_is_shown_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "12:30@home.mp4").touch()
+    for name in (
+        "12:30@home.mp4",
+        "me@home.mp4",
+        "../a//b/c.mp4",
+        "/srv/http/a/b.mp4",
+        "picamera:0",
+        "/dev/video0",
+        "-",
+    ):
+        assert without_secrets(name) == scrubbed(name) == name
+
+
+def test_open_frames_gives_a_recordings_pictures_times_and_colour(videos):
+    with open_frames(videos / "clip.mp4", size=(80, 80), fps=10, colour=True) as frames:
+        seen = [(frame.gray.shape, frame.colour().shape, frame.time) for frame in frames]
+    assert seen == [((60, 80), (60, 80, 3), index / 10) for index in range(60)]
+
+
+def test_open_frames_is_cheap_to_import():
+    code = "import sys, edgeruntime.sources.frames; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True).split()
+    assert not {"av", "PIL", "cv2", "ssl", "edgeruntime.sources.opening"} & set(loaded)
+
+
+def test_a_pis_codecs_and_metadata_nodes_are_not_cameras(tmp_path):
     for node, name, index in [
         (0, "unicam-image", 0),
         (10, "bcm2835-codec-decode", 0),
@@ -146,8 +159,7 @@ def test_a_pis_codecs_and_metadata_nodes_are_not_cameras(tmp_path, monkeypatch):
         (tmp_path / f"video{node}").mkdir()
         (tmp_path / f"video{node}/name").write_text(f"{name}\n")
         (tmp_path / f"video{node}/index").write_text(f"{index}\n")
-    monkeypatch.setattr(streams, "_SYSFS", tmp_path)
-    assert streams.list_v4l2_cameras() == ["/dev/video2"]
+    assert list_v4l2_cameras(tmp_path) == ["/dev/video2"]
 
 
 def test_a_video_with_a_hole_is_an_error(videos, tmp_path):

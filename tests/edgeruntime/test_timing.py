@@ -14,8 +14,8 @@ import pytest
 from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.sources.base import Capture, Frame
 from edgeruntime.sources.live import LiveSource
+from edgeruntime.sources.liveness import Liveness
 from edgeruntime.sources.opening import open_source
-from edgeruntime.sources.pace import Pace
 from tests.support.processes import fernmark, program, results, running, tracking, wait_until, y4m
 
 # 64x48 frames, each beginning with the time at which it is due. A decoder computes until then; a camera sleeps.
@@ -69,20 +69,20 @@ def test_a_recording_loses_nothing_to_a_slow_tracker(kind, fps, stated_fps):
 
 
 def test_a_camera_stays_live_through_a_hitch_and_hours_of_drift():
-    pace = Pace(0)
+    liveness = Liveness(0)
     for index in range(100_000):
-        pace.note(index / 30.1, 0.03, 30)
+        liveness.note(index / 30.1, 0.03, 30)
     for index in range(45):
-        pace.note(100_045 / 30.1 + index / 1000, 1.5 * (index == 0), 30)
-        assert pace.live
+        liveness.note(100_045 / 30.1 + index / 1000, 1.5 * (index == 0), 30)
+        assert liveness.live
 
 
 def test_a_download_that_stalls_is_still_a_recording():
-    pace = Pace(0)
+    liveness = Liveness(0)
     for index in range(300):
         stalled = index >= 200
-        pace.note(index / 500 + 3 * stalled, 3 if index == 200 else 0.001, 30)
-        assert not pace.live
+        liveness.note(index / 500 + 3 * stalled, 3 if index == 200 else 0.001, 30)
+        assert not liveness.live
 
 
 @pytest.mark.parametrize("raw", [False, True])

@@ -1,13 +1,10 @@
 """Video as people have it: turned, squeezed, deep, joined, damaged, and on web servers."""
 
 import contextlib
-import http.server
 import io
 import json
-import socket
 import struct
 import subprocess
-import threading
 import time
 
 import av
@@ -17,10 +14,12 @@ import pytest
 from PIL import Image
 
 from edgeruntime import FernmarkError
-from edgeruntime.sources import files, streams
+from edgeruntime.sources import files
 from edgeruntime.sources.base import Capture, SourceLostError
+from edgeruntime.sources.network import NetworkVideo
 from edgeruntime.sources.opening import open_source
 from tests.support.processes import fernmark, program, refusal, results, tracking, without
+from tests.support.sources import file_response, listening, web_server
 
 PATTERN = "-f lavfi -i testsrc2=s=160x120:r=20:d=3"
 OLD_PYAV = int(av.__version__.partition(".")[0]) < 13
@@ -81,7 +80,25 @@ def test_a_phones_sideways_video_gives_every_face(tmp_path, hopper):
     clip = with_matrix(ffmpeg("-pix_fmt yuv420p", tmp_path / "a.mp4", np.rot90(hopper)), 0, 1, -1, 0)
     lines = results(fernmark("track", "--source", clip, "--backend", "numpy"))
     assert [len(line["faces"]) for line in lines] == [1] * 4
-    assert grays(clip, size=(128, 150))[0].shape == (150, 128)
+    assert grays(clip, size=(400, 150))[0].shape == (150, 128)
+
+
+@pytest.mark.parametrize(
+    ("stored", "aspect", "shown"),
+    [
+        ("320x180", "1", (640, 360)),
+        ("90x160", "1", (270, 480)),
+        ("160x120", "1", (640, 480)),
+        ("160x120", "2", (640, 240)),
+    ],
+)
+def test_a_size_keeps_the_proportions(tmp_path, stored, aspect, shown):
+    clip = ffmpeg(f"-f lavfi -i color=s={stored}:d=0.1 -vf setsar={aspect}", tmp_path / "a.mp4")
+    assert grays(clip, (640, 480))[0].shape[::-1] == shown
+    content = ffmpeg(f"-i {clip} -c copy", tmp_path / "a.ts").read_bytes()
+    with listening(lambda connection: connection.sendall(content * 9)) as port:
+        stream = NetworkVideo(f"tcp://127.0.0.1:{port}", Capture((640, 480)))
+        assert next(stream.frames()).gray.shape[::-1] == shown
 
 
 @pytest.mark.parametrize(
@@ -182,45 +199,34 @@ def test_video_needs_no_opencv(clips, tmp_path):
 
 
 @contextlib.contextmanager
-def serving(respond):
-    """The address of a web server that answers each request with `respond(output)`."""
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            with contextlib.suppress(ConnectionError):
-                respond(self.wfile)
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/video"
-        finally:
-            server.shutdown()
+def serving(response):
+    with listening(web_server(lambda _: response)) as port:
+        yield f"http://127.0.0.1:{port}/video"
 
 
-def file_response(content, share=1.0):
-    head = b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % len(content)
-    return lambda output: output.write(head + content[: int(share * len(content))])
+def served_frames(url, **capture):
+    with contextlib.closing(open_source(url, Capture(**capture))) as source:
+        yield from iter(source.read, None)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv"])
 def test_a_served_file_is_a_recording_and_a_dying_server_an_error(clips, name):
     with serving(file_response(clips[name])) as url:
-        frames = list(streams.url_frames(url, Capture()))
+        frames = list(served_frames(url))
     assert [frame.time for frame in frames] == pytest.approx(np.arange(60) / 20, abs=2e-3)
     assert {frame.unix_time for frame in frames} == {None}
-    with serving(file_response(clips[name], 0.7)) as url:
-        frames, message = until_the_error(streams.url_frames(url, Capture()))
+    with serving(file_response(clips[name])[: len(clips[name]) * 7 // 10]) as url:
+        frames, message = until_the_error(served_frames(url))
     assert "damaged" in message
     assert 20 < len(frames) < 60
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_a_file_served_without_its_length_is_judged_by_its_header(clips, name):
-    with serving(lambda output: output.write(b"HTTP/1.0 200 OK\r\n\r\n" + clips[name])) as url:
-        assert len(list(streams.url_frames(url, Capture()))) == 60
-    with serving(lambda output: output.write(b"HTTP/1.0 200 OK\r\n\r\n" + clips[name][:-9000])) as url:
-        assert "damaged" in until_the_error(streams.url_frames(url, Capture()))[1]
+    with serving(b"HTTP/1.0 200 OK\r\n\r\n" + clips[name]) as url:
+        assert len(list(served_frames(url))) == 60
+    with serving(b"HTTP/1.0 200 OK\r\n\r\n" + clips[name][:-9000]) as url:
+        assert "damaged" in until_the_error(served_frames(url))[1]
 
 
 def test_a_fragmented_mp4_that_lost_a_fragments_header_is_damaged(tmp_path):
@@ -250,35 +256,15 @@ def jpeg(gray):
 
 def test_only_what_has_an_end_is_a_recording(clips, hopper, tmp_path):
     fragments = ffmpeg(f"{PATTERN} -g 10 -movflags frag_keyframe+empty_moov", tmp_path / "live.mp4").read_bytes()
-    for respond, expected in (
+    for response, expected in (
         (file_response(clips["a.ts"]), True),
         (file_response(jpeg(hopper)), False),
-        (lambda output: output.write(b"HTTP/1.0 200 OK\r\n\r\n" + clips["a.ts"]), False),
-        (lambda output: output.write(b"HTTP/1.0 200 OK\r\n\r\n" + fragments), False),
-        (lambda output: output.write(b"HTTP/1.0 404 Not Found\r\n\r\n"), False),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + clips["a.ts"], False),
+        (b"HTTP/1.0 200 OK\r\n\r\n" + fragments, False),
+        (b"HTTP/1.0 404 Not Found\r\n\r\n", False),
     ):
-        with serving(respond) as url:
-            assert streams.is_recording(url) == expected
-
-
-def test_a_stream_holds_back_no_frame_and_a_silent_one_is_lost(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "_TIMEOUT_SECONDS", 2)
-    content = ffmpeg(f"{PATTERN} -tune zerolatency -threads 1 -f flv -c:v libx264", tmp_path / "a.flv").read_bytes()
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        connections = []
-
-        def camera():
-            connections.append(server.accept()[0])
-            connections[0].sendall(content)
-
-        threading.Thread(target=camera, daemon=True).start()
-        arrivals = []
-        with pytest.raises(SourceLostError, match="stalled"):
-            for _ in streams.url_frames(f"tcp://127.0.0.1:{server.getsockname()[1]}", Capture()):
-                arrivals.append(time.monotonic())
-        connections[0].close()
-    assert len(arrivals) == 60
-    assert np.diff(arrivals).max() < 1.5  # one that was held back would come out only at the timeout
+        with serving(response) as url:
+            assert NetworkVideo(url, Capture()).is_recording() == expected
 
 
 def test_a_served_file_loses_no_line_to_a_stalled_reader(hopper, tmp_path):

@@ -1,7 +1,15 @@
-"""Telling a live sender from a recording by when its frames come. docs/daemon.md states the rule."""
+"""The rule that tells a live pipe from a recording, by when its frames come. docs/daemon.md states it."""
 
 import collections
+import contextlib
+import glob
+import io
 import math
+import os
+import select
+import stat
+import sys
+import time
 from typing import NamedTuple
 
 _WINDOW_SECONDS, _FEWEST_RESTS = 0.2, 3  # the evidence for one verdict
@@ -10,6 +18,7 @@ _RATE_TOLERANCE = 1.25
 _FULL_TRUST_SECONDS = 2.0  # for this long a live sender may rush, as it does after a hitch in its network
 _VERDICT_SECONDS = 0.35  # from its first rest, by when a camera of 10 frames a second or more has proved live
 _LEAD_SECONDS = 2.0  # more than a live sender can have saved up while Python started
+_POLL_SECONDS = 0.002  # while the sender is at work
 
 
 class _Arrival(NamedTuple):
@@ -18,7 +27,7 @@ class _Arrival(NamedTuple):
     rested_so_far: float
 
 
-class Pace:
+class Liveness:
     """A live sender rests between frames, and keeps to its rate. A recording comes as fast as it can.
 
     Times are seconds on one monotonic clock.
@@ -75,3 +84,49 @@ class Pace:
             and self._rested - first.rested_so_far >= _RESTING_SHARE * seconds
             and (stated_fps is None or self._frames - first.number <= _RATE_TOLERANCE * stated_fps * seconds)
         )
+
+
+class Sender:
+    """The program that writes to a pipe, which is empty both while a camera rests and while a decoder works."""
+
+    def __init__(self, pipe: io.BufferedReader) -> None:
+        self._pipe = pipe
+        self._processes: set[str] | None = None  # their folders in /proc
+
+    def wait_for_data(self, watch: bool) -> float:
+        """Returns the seconds for which the pipe was empty. With `watch`, only those in which the sender slept."""
+        while watch and not self._has_data(0) and self._is_working():
+            self._has_data(_POLL_SECONDS)
+        if self._has_data(0):
+            return 0.0  # exactly: a busy machine's delays are ours, not the sender's
+        began = time.monotonic()
+        self._pipe.peek(1)
+        return time.monotonic() - began
+
+    def _has_data(self, seconds: float) -> bool:
+        return sys.platform != "win32" and bool(select.select([self._pipe], [], [], seconds)[0])
+
+    def _is_working(self) -> bool:
+        """Whether one of its threads runs, or waits for a processor or a disk. Only Linux tells, of our own user's."""
+        if self._processes is None:
+            self._processes = self._find_processes()
+        try:
+            threads = [f"{path}/task/{name}" for path in self._processes for name in os.listdir(f"{path}/task")]
+            return any(_state(thread) in (b"R", b"D") for thread in threads)
+        except OSError:  # it has ended, and a script may start another
+            self._processes = None
+            return True
+
+    def _find_processes(self) -> set[str]:
+        processes = set()
+        for link in glob.glob("/proc/[0-9]*/fd/*"):
+            with contextlib.suppress(OSError):  # closed just now
+                is_this_pipe = os.readlink(link) == os.readlink(f"/proc/self/fd/{self._pipe.fileno()}")
+                if is_this_pipe and os.lstat(link).st_mode & stat.S_IWUSR:
+                    processes.add(link.partition("/fd/")[0])
+        return processes - {f"/proc/{os.getpid()}"}
+
+
+def _state(thread: str) -> bytes:
+    with open(f"{thread}/stat", "rb", buffering=0) as file:
+        return file.read(128).rpartition(b") ")[2][:1]  # it follows the program's name, which is in brackets
