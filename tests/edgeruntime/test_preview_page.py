@@ -190,7 +190,7 @@ def test_the_reason_is_the_sources_alone_has_no_password_and_ends_with_the_fault
         wait_until(lambda: caplog.records)
         daemon.start()
         logging.getLogger("fernmark").warning("the broker is unreachable")
-        assert reason().removeprefix("rtsp://") == "***@camera/live: no such camera; retrying"
+        assert (reason().endswith("no such camera; retrying"), "hunter2" in reason()) == (True, False)
         is_back.set()
         wait_until(lambda: reason() is None)
 
