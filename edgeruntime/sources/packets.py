@@ -83,11 +83,12 @@ class Packets:
 
     def _has_ended_early(self, failed: bool, last_tick: int, last_byte: int) -> bool:
         stream, size = self._stream, self._container.size or 0
+        if failed and size > 0:  # a response that states no length always ends with an error
+            return True
         if self._format == "avi" and stream.frames < UNKNOWN_COUNT:
             return (stream.frames - last_tick) * stream.time_base > 1.5 * self._step
-        if size <= 0:  # a response that states no length always ends with an error, so go by the duration
+        if size <= 0:
             seconds = (last_tick - (stream.start_time or 0)) * stream.time_base
             whole = stream.duration * stream.time_base if stream.duration else (self._container.duration or 0) / 1e6
             return whole - seconds > 5 * self._step  # the last to be decoded is not the last to be shown
-        # Only a small index may follow the last fragment.
-        return failed or (self._is_fragmented and size - last_byte > max(0.02 * size, 4096))
+        return self._is_fragmented and size - last_byte > max(0.02 * size, 4096)  # only a small index may follow

@@ -120,7 +120,7 @@ class Video:
             if now - previous >= timeout:
                 return
             if now - previous > _STALL_SECONDS:
-                if previous - steady_since > _STALL_SECONDS:  # a slow camera, or one that sends in bursts, never is
+                if previous - steady_since > _STALL_SECONDS:  # slow or bursty cameras are never steady
                     fresh_from = now + _CATCH_UP_SECONDS
                 steady_since = now
             frames, previous = self._decode(packet) or [], now
@@ -128,7 +128,7 @@ class Video:
                 yield from map(display.show, frames)
 
     def _frames(self) -> Iterator[Any]:
-        started = False
+        started = "mp4" in self._format  # which begins with a key frame, unless that is damaged
         for packet in itertools.chain(self._packets, [None]):
             started = started or packet is None or packet.is_keyframe
             frames = self._decode(packet)

@@ -174,6 +174,14 @@ def test_a_hole_is_an_error_after_the_frames_on_both_sides(clips, tmp_path, name
     assert 32 < len(frames) < 60
 
 
+def test_an_mp4_whose_first_picture_is_lost_is_damaged(clips, tmp_path):
+    content, start = bytearray(clips["a.mp4"]), clips["a.mp4"].index(b"mdat") + 4
+    content[start : start + 2000] = bytes(2000)
+    (tmp_path / "a.mp4").write_bytes(content)
+    frames, message = until_the_error(files.video_frames(tmp_path / "a.mp4", Capture()))
+    assert (len(frames), "damaged" in message) == (50, True)
+
+
 def test_damage_is_one_line_and_a_failure(clips, tmp_path):
     (tmp_path / "a.mkv").write_bytes(clips["a.mkv"][:20_000] + bytes(9000) + clips["a.mkv"][29_000:])
     assert "a.mkv: damaged" in refusal(fernmark("track", "--source", tmp_path / "a.mkv", "--backend", "numpy"))
