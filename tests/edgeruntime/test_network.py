@@ -87,7 +87,7 @@ def test_no_old_frame_comes_out_after_a_stall(h264, monkeypatch, scheme, ending)
         done.set()
 
 
-def test_a_stream_holds_back_no_frame_and_a_slow_camera_loses_none(tmp_path):
+def test_a_stream_holds_back_no_frame_and_one_that_comes_in_bursts_loses_none(tmp_path):
     words = "-f lavfi -i testsrc2=s=64x48:r=20:d=3 -tune zerolatency -threads 1 -c:v libx264"
     content, done = ffmpeg(words, tmp_path / "a.flv").read_bytes(), threading.Event()
     last_tag = int.from_bytes(content[-24:-20], "big") + 4 + 20  # the last picture, and the tag that ends the file
@@ -201,6 +201,13 @@ def test_a_trusted_or_unchecked_server_plays(certificates, h264, monkeypatch, sc
     talk = camera(scheme, lambda: [h264["white"]] * 20, "me:a#b")
     with listening(talk, contexts["expired" if trust == "unchecked" else ""]) as port:
         assert outcome(f"{scheme}://me:a#b@127.0.0.1:{port}/a.jpg", **capture) == "frames"
+
+
+def test_a_trusted_rtmps_server_is_spoken_to(certificates):
+    (ca_file, contexts), heard = certificates, []
+    with listening(lambda connection: heard.append(connection.recv(1)), contexts[""]) as port:
+        assert "certificate" not in outcome(f"rtmps://127.0.0.1:{port}/a/b", ca_file=ca_file)
+    assert heard[0] == b"\x03"  # RTMP's version
 
 
 def test_a_redirect_is_checked_too(certificates):
