@@ -61,14 +61,12 @@ def with_matrix(path, a, b, c, d):
     return path
 
 
-@pytest.mark.parametrize(
-    "matrix",
-    [(0, 1, -1, 0), (0, -1, 1, 0), (-1, 0, 0, -1), (-1, 0, 0, 1), (1, 0, 0, -1), (0, 1, 1, 0), (0, -1, -1, 0)],
-    ids=str,
-)
+TURNS = [(0, 1, -1, 0), (0, -1, 1, 0), (-1, 0, 0, -1)]
+MIRRORS = [] if OLD_PYAV else [(-1, 0, 0, 1), (1, 0, 0, -1), (0, 1, 1, 0), (0, -1, -1, 0)]  # it does not tell of them
+
+
+@pytest.mark.parametrize("matrix", TURNS + MIRRORS, ids=str)
 def test_a_display_matrix_turns_and_mirrors_as_ffmpeg_does(tmp_path, hopper, matrix):
-    if OLD_PYAV and matrix[0] * matrix[3] - matrix[1] * matrix[2] < 0:
-        pytest.skip("this PyAV does not tell of mirroring")
     clip = with_matrix(ffmpeg("-crf 8 -pix_fmt yuv420p", tmp_path / "a.mp4", hopper[::2, ::2]), *matrix)
     shown = np.asarray(Image.open(ffmpeg(f"-i {clip} -frames:v 1 -pix_fmt gray", tmp_path / "shown.png")))
     assert not np.array_equal(shown[:9, :9], hopper[:18:2, :18:2])
