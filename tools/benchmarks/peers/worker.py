@@ -3,8 +3,8 @@
 Each request on standard input is a line of JSON:
 
 - `{"library": NAME, "options": {...}}` starts that library afresh.
-- `{"shape": [...], "describe": BOOL}` is followed by a picture's bytes. The reply is a line of JSON with the CPU
-  `seconds` of the library's call, the `count` of faces and, if asked for, a description of those `faces`.
+- `{"shapes": [...], "describe": BOOL}` is followed by those pictures' bytes. The reply is a line of JSON that has, for
+  each picture, the CPU `seconds` of the library's call, the `count` of faces and, if asked for, those `faces`.
 """
 
 import json
@@ -30,19 +30,27 @@ class Fernmark:
 LIBRARIES = {"fernmark": Fernmark, "dlib": Dlib, "Haar": Haar, "MediaPipe": FaceMesh, "Landmarker": FaceLandmarker}
 
 
+def _read_picture(shape: list[int]) -> np.ndarray:
+    """It is read-only, which spares MediaPipe a copy."""
+    return np.frombuffer(sys.stdin.buffer.read(math.prod(shape)), np.uint8).reshape(shape)
+
+
+def _reply(library: Any, picture: np.ndarray, describe: bool) -> dict[str, Any]:
+    began = time.process_time()
+    faces = library.find(picture)
+    seconds = time.process_time() - began
+    described = [library.describe(face, *picture.shape[:2]) for face in faces] if describe else None
+    return {"seconds": seconds, "count": len(faces), "faces": described}
+
+
 def serve() -> None:
-    library: Any = None
+    library = None
     for request in map(json.loads, sys.stdin.buffer):
         if "library" in request:
             library = LIBRARIES[request["library"]](**request["options"])
-            continue
-        shape = request["shape"]
-        picture = np.frombuffer(sys.stdin.buffer.read(math.prod(shape)), np.uint8).reshape(shape)
-        began = time.process_time()
-        faces = library.find(picture)  # read-only, which spares MediaPipe a copy
-        seconds = time.process_time() - began
-        described = [library.describe(face, *shape[:2]) for face in faces] if request["describe"] else None
-        print(json.dumps({"seconds": seconds, "count": len(faces), "faces": described}), flush=True)
+        else:
+            pictures = [_read_picture(shape) for shape in request["shapes"]]
+            print(json.dumps([_reply(library, picture, request["describe"]) for picture in pictures]), flush=True)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ class _Peers:
         picture = np.dstack([self.frame] * 3) if is_mediapipe else self.frame
         began = time.monotonic()
         with start_worker(self.bench.mediapipe_python if is_mediapipe else None) as worker:
-            worker.replies(library, [picture], False, **options)
+            worker.times(library, [picture], **options)
             return time.monotonic() - began, mebibytes(worker.process, "VmHWM")
 
     def footprint(self) -> Iterator[Figure]:
