@@ -1,6 +1,7 @@
 """`detect` on many photographs: its order, its crops, and the progress bar that it shares with `track`."""
 
 import contextlib
+import json
 import os
 import pty
 import threading
@@ -8,7 +9,9 @@ import threading
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
+from edgeruntime import Model
 from fernmark import cli
 from fernmark.commands import detect
 from fernmark.crops import aligned_crops
@@ -63,6 +66,41 @@ def test_crops_are_upright_and_in_colour_and_replace_only_themselves(numpy_model
     points = numpy_model.locate(crop, (25, 40, 135, 155)).points
     np.testing.assert_allclose([points[36:42].mean(0), points[42:48].mean(0)], [[55, 73], [105, 73]], atol=4)
     assert "--crop-size must be" in refusal(fernmark("detect", tmp_path, "--crops", tmp_path, "--crop-size=0"))
+
+
+def test_huge_empty_and_broken_pictures_are_named_and_the_rest_are_done(hopper, tmp_path, monkeypatch, capfd):
+    cv2.imwrite(str(tmp_path / "a-huge.png"), hopper)
+    (tmp_path / "b-empty.png").touch()
+    (tmp_path / "c-broken.png").write_bytes((tmp_path / "a-huge.png").read_bytes()[:999])
+    cv2.imwrite(str(tmp_path / "d.png"), hopper[::4, ::4])
+    plain_detect = Model.detect
+
+    def with_little_memory(model, gray, *limits):
+        if gray.size >= hopper.size:
+            raise MemoryError
+        return plain_detect(model, gray, *limits)
+
+    monkeypatch.setattr(Model, "detect", with_little_memory)
+    assert cli.run(["detect", str(tmp_path)]) == 1
+    out, errors = capfd.readouterr()
+    named = [os.path.basename(line.split(": ")[1]) for line in errors.splitlines()]
+    assert named == ["a-huge.png", "b-empty.png", "c-broken.png"]
+    assert json.loads(out)["image"] == str(tmp_path / "d.png")
+
+
+def test_photographs_of_one_name_cost_no_more_reading_than_others(hopper, tmp_path, monkeypatch):
+    count, opened, plain_open = 24, [], Image.open
+    for index in range(count):
+        (tmp_path / f"in/{index}").mkdir(parents=True)
+        cv2.imwrite(str(tmp_path / f"in/{index}/me.png"), hopper[index::3, ::3])
+    monkeypatch.setattr(Image, "open", lambda file, **options: opened.append(file) or plain_open(file, **options))
+    runs = []
+    for _ in range(2):
+        opened.clear()
+        assert cli.run(["detect", str(tmp_path / "in"), "--crops", str(tmp_path / "out"), "--max-faces=1"]) == 0
+        assert len(opened) <= 5 * count
+        runs.append({path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()})
+    assert (len(runs[0]), runs[0]) == (count, runs[1])
 
 
 def on_a_terminal(*words, results_too=False):

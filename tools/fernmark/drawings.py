@@ -4,10 +4,12 @@ Each is marked with digests of its photograph's path and of its own pixels. So o
 same photograph is ever replaced.
 """
 
+import collections
 import hashlib
 import io
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -29,9 +31,34 @@ def marked_png(picture: np.ndarray, photograph: Path) -> bytes:
     return content.getvalue()
 
 
-def save_png(content: bytes, photograph: Path, folder: Path, tag: str) -> None:
-    """Save what `marked_png` gave, under the photograph's name with `tag` after it."""
-    write_atomically(_place_for(photograph, folder, photograph.stem + tag), content)
+class PictureFolder:
+    """Where pictures are saved. Each file there is looked at once, however many photographs share its name."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._untried: dict[str, Iterator[Path]] = {}  # by stem
+        self._tried: dict[tuple[str, str | None], list[Path]] = collections.defaultdict(list)  # by stem and photograph
+
+    def save(self, content: bytes, photograph: Path, tag: str) -> None:
+        """Save what `marked_png` gave, under the photograph's name with `tag` after it."""
+        write_atomically(self._place_for(photograph, photograph.stem + tag), content)
+
+    def _place_for(self, photograph: Path, stem: str) -> Path:
+        """The first numbered name that is free, or holds an unedited picture made from this photograph."""
+        own = self._tried[stem, _path_digest(photograph)]
+        for place in own:
+            if _is_drawing_of(place, photograph):
+                return place
+        untried = self._untried.setdefault(stem, self._numbered(stem))
+        while os.path.lexists(place := next(untried)) and not _is_drawing_of(place, photograph):
+            self._tried[stem, _marks(place)[0]].append(place)
+        own.append(place)
+        return place
+
+    def _numbered(self, stem: str) -> Iterator[Path]:
+        yield self.path / f"{stem}.png"
+        for copy in itertools.count(2):
+            yield self.path / f"{stem}-{copy}.png"
 
 
 def without_drawings(paths: list[Path], folders: list[Path]) -> list[Path]:
@@ -40,12 +67,6 @@ def without_drawings(paths: list[Path], folders: list[Path]) -> list[Path]:
         return paths
     photographs, places = set(map(_path_digest, paths)), {folder.resolve() for folder in folders}
     return [path for path in paths if path.parent.resolve() not in places or _marks(path)[0] not in photographs]
-
-
-def _place_for(photograph: Path, folder: Path, stem: str) -> Path:
-    names = itertools.chain([f"{stem}.png"], (f"{stem}-{copy}.png" for copy in itertools.count(2)))
-    places = (folder / name for name in names)
-    return next(place for place in places if not os.path.lexists(place) or _is_drawing_of(place, photograph))
 
 
 def _is_drawing_of(path: Path, photograph: Path) -> bool:

@@ -15,7 +15,7 @@ from edgeruntime.drawing import draw_faces
 from edgeruntime.sinks.base import Report
 from edgeruntime.sources.pictures import list_pictures, opencv, pillow, read_picture
 from fernmark.crops import aligned_crops
-from fernmark.drawings import marked_png, save_png, without_drawings
+from fernmark.drawings import PictureFolder, marked_png, without_drawings
 from fernmark_trainer.common.parallel import in_order
 
 _WORTH_COMPILING = 30  # photographs; for fewer, numpy has finished before numba has loaded
@@ -56,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         folder.mkdir(parents=True, exist_ok=True)
     paths = without_drawings(paths, folders)
 
+    drawings, crops = PictureFolder(arguments.draw), PictureFolder(arguments.crops)
     failures = 0
     with contextlib.ExitStack() as stack:
         sinks = [
@@ -64,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
         ]
         is_watched = progress.has_a_terminal(prints(outputs))
         bar = stack.enter_context(progress.ProgressBar("pictures")) if is_watched else None
-        results = in_order(functools.partial(_examine, model, chosen, arguments), enumerate(paths))
+        results = in_order(functools.partial(_result_or_error, model, chosen, arguments), enumerate(paths))
         for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):
             if isinstance(result, Exception):
                 log.error("%s", describe(result))
@@ -72,36 +73,42 @@ def run(arguments: argparse.Namespace) -> int:
             else:
                 for sink in sinks:
                     sink.send(result.report)
-                _save_pictures(result, path, arguments)
+                _save_pictures(result, path, drawings, crops)
             if bar:
                 bar.show(done, done / len(paths))
     return min(failures, 1)
 
 
-def _examine(
+def _result_or_error(
     model: Model, chosen: settings.Settings, arguments: argparse.Namespace, numbered: tuple[int, Path]
 ) -> _Result | Exception:
     """Runs on any thread, and so writes nothing: which name a picture gets depends on those saved before it."""
     index, path = numbered
     try:
-        if path.is_dir():
-            raise FernmarkError(f"{path}: no pictures in this folder")
-        gray = read_picture(path)
-        faces = model.detect(gray, chosen.min_size, chosen.max_faces, chosen.min_confidence, chosen.fov)
-        report = Report(index, 0.0, gray.shape[1], gray.shape[0], faces, image=str(path))
-        if not (arguments.draw or (arguments.crops and faces)):
-            return _Result(report, None, [])
-        colour = read_picture(path, colour=True)
+        return _examine(model, chosen, arguments, index, path)
     except (FernmarkError, OSError) as error:
-        return error
+        return error.with_traceback(None)  # which would keep the picture in memory
+    except MemoryError:
+        return FernmarkError(f"{path}: too large for the memory that is free")
+
+
+def _examine(model: Model, chosen: settings.Settings, arguments: argparse.Namespace, index: int, path: Path) -> _Result:
+    if path.is_dir():
+        raise FernmarkError(f"{path}: no pictures in this folder")
+    gray = read_picture(path)
+    faces = model.detect(gray, chosen.min_size, chosen.max_faces, chosen.min_confidence, chosen.fov)
+    report = Report(index, 0.0, gray.shape[1], gray.shape[0], faces, image=str(path))
+    if not (arguments.draw or (arguments.crops and faces)):
+        return _Result(report, None, [])
+    colour = read_picture(path, colour=True)
     drawing = marked_png(draw_faces(colour, faces, model.scheme), path) if arguments.draw else None
     crops = aligned_crops(colour, faces, arguments.crop_size) if arguments.crops else []
     return _Result(report, drawing, [marked_png(crop, path) for crop in crops])
 
 
-def _save_pictures(result: _Result, photograph: Path, arguments: argparse.Namespace) -> None:
+def _save_pictures(result: _Result, photograph: Path, drawings: PictureFolder, crops: PictureFolder) -> None:
     if result.drawing:
-        is_beside = arguments.draw.resolve() == photograph.resolve().parent
-        save_png(result.drawing, photograph, arguments.draw, ".faces" if is_beside else "")
+        is_beside = drawings.path.resolve() == photograph.resolve().parent
+        drawings.save(result.drawing, photograph, ".faces" if is_beside else "")
     for place, crop in enumerate(result.crops, 1):
-        save_png(crop, photograph, arguments.crops, f"-face{place}")
+        crops.save(crop, photograph, f"-face{place}")
