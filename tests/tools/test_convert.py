@@ -1,5 +1,6 @@
 import bz2
 import json
+import re
 
 import dlib
 import numpy as np
@@ -147,6 +148,17 @@ def test_shrinking_in_steps_is_no_way_round_the_limit():
         shrink(once, rank=16)
 
 
+def test_a_refused_size_names_the_least_that_works(tmp_path):
+    def convert(size):
+        return fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", "--max-size", size, "--force")
+
+    (tmp_path / "m.fmk").write_text("precious")
+    (least,) = re.findall(r"smaller than ([0-9.]+) MB", refusal(convert("1MB")))
+    assert (tmp_path / "m.fmk").read_text() == "precious"
+    succeeded(convert(f"{least}MB"))
+    assert float(least) - 0.011 < (tmp_path / "m.fmk").stat().st_size / 1e6 <= float(least)
+
+
 def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
     done = succeeded(
         fernmark("convert", DEFAULT_MODEL, tmp_path / "m.fmk", "--points", "36 - 41, right_eye", "--check", pts_folder)
@@ -175,7 +187,6 @@ def test_only_the_eyes(tmp_path, model, hopper, pts_folder):
     [
         ("", "--force"),
         ("--force --points 68", "0 to 67"),
-        ("--force --max-size 10kB", "smaller than"),
         ("--force --bits 2", "would lose faces"),
         ("--force --rank 4", "would lose faces"),
         ("--force --max-size big", "1.5MB"),

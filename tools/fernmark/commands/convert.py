@@ -119,7 +119,7 @@ def _size(written: str) -> int:
     if not match or not (value := float(match[1].replace(",", "."))):
         raise argparse.ArgumentTypeError("must be a size like 1.5MB or 800kB")
     unit = match[2] or ("m" if value < 1000 and not match[4] else " ")
-    return max(int(value * (1024 if match[3] else 1000) ** " kmg".index(unit)), 1)
+    return max(round(value * (1024 if match[3] else 1000) ** " kmg".index(unit)), 1)
 
 
 def _points(written: str, scheme: Scheme) -> list[int]:

@@ -1,6 +1,8 @@
 """Quantising float models and making integer ones smaller: fewer bits, fewer coefficients, fewer points."""
 
+import bisect
 import dataclasses
+import math
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import to_bytes
 from edgeruntime.model.state import Layout
 from edgeruntime.model.validation import MAX_RANK
-from fernmark.convert.promises import recalibrated
+from fernmark.convert.promises import MOST_DAMAGE, recalibrated, total_damage
 from fernmark_trainer.models.quantise import (
     as_float,
     bits_for,
@@ -103,19 +105,35 @@ def shrink(
     def loss(chosen: list[tuple[int, int]]) -> float:
         return sum(np.sort(share)[:-r].sum() + noise[b] for share, (b, r) in zip(shares, chosen, strict=True))
 
-    if max_bytes is None:
-        return recalibrated(whole, built(plan(bits or 8, highest)))
-    smallest = plan(2, MIN_RANK)
-    floor_bytes = len(to_bytes(built(smallest))) + _METADATA_BYTES
-    if floor_bytes > max_bytes:
-        raise FernmarkError(f"this model cannot be made smaller than {floor_bytes / 1e6:.2f} MB")
-    noise = {b: _rounding_loss(model.stages[model.readout_stage // 2], b) for b in range(2, 9)}
-    room = max_bytes - floor_bytes + leaf_bytes(smallest)
-    plans = (plan(b, r) for b in noise if b <= (bits or 8) for r in range(MIN_RANK, highest + 1))
-    for chosen in sorted((chosen for chosen in plans if leaf_bytes(chosen) <= room), key=loss):
-        if len(to_bytes(candidate := built(chosen))) + _METADATA_BYTES <= max_bytes:
-            return recalibrated(whole, candidate)
-    return recalibrated(whole, built(smallest))
+    def size(chosen: list[tuple[int, int]]) -> int:
+        return len(to_bytes(built(chosen))) + _METADATA_BYTES
+
+    def is_bearable(chosen: list[tuple[int, int]]) -> bool:
+        return whole.calibration is None or total_damage(whole, built(chosen)) <= MOST_DAMAGE
+
+    largest, smallest = plan(bits or 8, highest), plan(2, MIN_RANK)
+    if max_bytes is None or not is_bearable(largest):
+        return recalibrated(whole, built(largest))
+    widths, ranks = range(2, min(bits or 8, max(own_bits)) + 1), range(min(MIN_RANK, highest), highest + 1)
+    noise = {b: _rounding_loss(model.stages[model.readout_stage // 2], b) for b in widths}
+    room = max_bytes - size(smallest) + leaf_bytes(smallest)
+    by_loss = sorted((plan(b, r) for b in widths for r in ranks), key=loss)
+    best = next((chosen for chosen in by_loss if leaf_bytes(chosen) <= room and size(chosen) <= max_bytes), None)
+    if best and is_bearable(best):
+        return recalibrated(whole, built(best))
+
+    # Fall back on the smallest model that keeps its promises, so that every size from its own upwards works.
+    least = largest
+    for width in reversed(widths):
+        smaller = [plan(width, r) for r in ranks if leaf_bytes(plan(width, r)) < leaf_bytes(least)]
+        if smaller and is_bearable(smaller[-1]):
+            least = smaller[bisect.bisect_left(smaller, True, key=is_bearable)]
+    if size(least) > max_bytes:
+        raise FernmarkError(
+            f"this model cannot be made smaller than {math.ceil(size(least) / 1e4) / 100:.2f} MB and still find faces: "
+            "ask for that size, or train a smaller recipe"
+        )
+    return recalibrated(whole, built(least))
 
 
 def _rounding_loss(stage: Stage, bits: int) -> float:
