@@ -7,7 +7,7 @@ import pytest
 from benchmarks import clips
 from benchmarks.bench import Bench
 from benchmarks.daemon_timing import daemon_times
-from benchmarks.suites import smoothing, speed
+from benchmarks.suites import smoothing, speed, tracking
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from edgeruntime.sinks.base import Report
 
@@ -60,6 +60,12 @@ def test_the_daemons_time_includes_output_on_other_threads(hopper, monkeypatch):
     seconds, faces = daemon_times(DEFAULT_MODEL, "numpy", [hopper] * 5)
     assert faces.tolist() == [1] * 4
     assert seconds.sum() >= 4 * 0.05
+
+
+def test_one_lucky_sample_of_waits_does_not_hide_the_others():
+    median, high, highest, missed = tracking.wait_figures([[0.2] * 50, [0.3] * 40 + [2.7] * 9 + [np.inf]])
+    assert [figure.value for figure in (median, high, highest, missed)] == [0.3, 2.7, np.inf, 1]
+    assert high.note == "0.20 to 2.70 in 2 samples"
 
 
 def test_clips_are_fitted_without_stretching(data):

@@ -18,6 +18,7 @@ from fernmark_trainer.datasets import Dataset, LabelledFace
 from fernmark_trainer.evaluation.landmarks import evaluate
 
 _LONG_RUN, _ENDING = 3000, 150  # frames
+_SAMPLES = 5  # every fifth face is one sample
 _CENTRE = 320 + 240j
 
 
@@ -96,7 +97,10 @@ def comings_and_goings(bench: Bench) -> Iterator[Figure]:
 
 
 def second_faces(bench: Bench) -> Iterator[Figure]:
-    """One person sways in the left half of the frame. Another appears on the right, at every phase of the search."""
+    """One person sways in the left half of the frame. Another appears on the right, at every phase of the search.
+
+    The longest wait hangs on single faces, so this gives percentiles, and how far they differ between samples.
+    """
     model, faces, left, right = bench.model, bench.common.faces, 160 + 240j, 480 + 240j
 
     def wait(index: int) -> float | None:
@@ -115,9 +119,23 @@ def second_faces(bench: Bench) -> Iterator[Figure]:
                 return (at - before) / 30
         return np.inf
 
-    waits = [each for each in run_all(wait, range(0, len(faces), 5)) if each is not None]
-    note = f"{len(waits)} faces of 60-210 px; median {np.median(waits):.2f}; {np.isinf(waits).sum()} not found in 3 s"
-    yield Figure("Longest wait for a second face while someone is tracked, s", max(waits), "<= 1", note)
+    results = run_all(wait, range(len(faces)))
+    samples = [[each for each in results[shift::_SAMPLES] if each is not None] for shift in range(_SAMPLES)]
+    yield from wait_figures([sample for sample in samples if sample])
+
+
+def wait_figures(samples: list[list[float]]) -> Iterator[Figure]:
+    """From samples of waits in seconds, which are infinite for a face that was missed."""
+    waits = np.concatenate(samples)
+    for percentile, goal in ((50, ""), (90, "<= 1"), (99, "")):
+        each = [np.percentile(sample, percentile, method="higher") for sample in samples]
+        yield Figure(
+            f"Wait for a second face while someone is tracked, {percentile}th percentile, s",
+            np.percentile(waits, percentile, method="higher"),
+            goal,
+            f"{min(each):.2f} to {max(each):.2f} in {len(samples)} samples",
+        )
+    yield Figure(f"Second faces not found in 3 s, of {len(waits)} of 60-210 px", np.isinf(waits).sum(), "= 0")
 
 
 def crossing_faults(model: Model, frames: Iterable[tuple[np.ndarray, complex, complex]]) -> tuple[bool, bool] | None:
