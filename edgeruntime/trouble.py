@@ -14,10 +14,10 @@ class Trouble:
     def report(self, text: str) -> None:
         if text != self.text:
             self.text = text
-            log.warning("%s", text, stacklevel=2)
+            log.warning("%s", text)
 
     def clear(self, note: str = "") -> None:
         """`note` is logged if there was a fault."""
         if self.text and note:
-            log.info("%s", note, stacklevel=2)
+            log.info("%s", note)
         self.text = ""

@@ -2,22 +2,43 @@
 
 import argparse
 import io
+import itertools
 import logging
 import os
 import sys
 import threading
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
+from edgeruntime.daemon.settings import SECRET_VARIABLES, secret_meant_by
 from edgeruntime.errors import FernmarkError
 from edgeruntime.secrets import scrubbed
+from edgeruntime.setting import flag
 
 log = logging.getLogger("fernmark")
 
 
 class ArgumentParser(argparse.ArgumentParser):
+    """Its errors are one line, and repeat nothing that may be a secret."""
+
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        words = sys.argv[1:] if args is None else args
+        for typed in _flags(words):  # argparse would take --http-token for --http-token-file
+            if name := secret_meant_by(typed[2:].lower().replace("-", "_")):
+                advice = f"put it in a file and give {flag(name)} FILE, or export {SECRET_VARIABLES[name]}"
+                self.error(f"{typed}: other users can read a command line, so no secret goes there: {advice}")
+        arguments, unknown = self.parse_known_args(words, namespace)
+        if unknown:  # what follows a mistyped flag may be a password
+            self.error(f"unrecognized arguments: {' '.join(_flags(unknown) or unknown)}")
+        return arguments
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {scrubbed(message)} (see --help)\n")
+
+
+def _flags(words: list[str]) -> list[str]:
+    """The long flags among a command's words, without their values."""
+    return [word.partition("=")[0] for word in itertools.takewhile("--".__ne__, words) if word.startswith("--")]
 
 
 def describe(error: Exception) -> str:
@@ -53,6 +74,5 @@ def run_command(command: Callable[[], int | None]) -> int:
 def leave(code: int) -> NoReturn:
     """Exit. A thread stuck in a camera driver or in the compiler could crash an orderly shutdown, so skip that then."""
     if threading.active_count() > 1:
-        sys.stderr.flush()
         os._exit(code)
     sys.exit(code)

@@ -11,153 +11,175 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.daemon import progress, warm_up
+from edgeruntime.daemon.background import Background
+from edgeruntime.daemon.checks import check_outputs
+from edgeruntime.daemon.dispatch import Dispatcher
 from edgeruntime.daemon.notify import Notifier
 from edgeruntime.daemon.orientation import RotationWatch, oriented
-from edgeruntime.daemon.outputs import check_outputs, open_sinks
 from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.daemon.settings import Settings
-from edgeruntime.daemon.text_outputs import daemons_text_outputs, prints
 from edgeruntime.inference.model import DEFAULT_MIN_SIZE, data_of
-from edgeruntime.sinks.base import Report, Sink
-from edgeruntime.sinks.status import Status
-from edgeruntime.sources.base import Capture, Frame, Source
+from edgeruntime.sinks.base import Report
+from edgeruntime.sinks.run import Run
+from edgeruntime.sources.base import Frame, Source
 from edgeruntime.sources.opening import first_camera, names_a_pipe, open_source
 from edgeruntime.sources.pipe import PipeSource
 from edgeruntime.tracking.events import Event
 from edgeruntime.tracking.tracker import Tracker
 
 log = logging.getLogger("fernmark")
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none
 
 
 class Daemon:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._sinks: list[Sink] = []
-        self._stopping, self._rate_cap = False, RateCap(settings.max_fps)
-        self._skipped = 0
+        self._settings, self._outputs = settings, settings.outputs()
+        self._rate_cap, self._skipped = RateCap(settings.max_fps), 0
+        self._signal: int | None = None  # that asked it to stop
         self._tracker: Tracker | None = None
         self._field_of_view = 0.0  # the tracker's
+        self._frame_time = 0.0  # of the last frame that came
         self._bar: progress.ProgressBar | None = None
 
     def run(self) -> None:
         """Call from the main thread, which receives the signals."""
-        settings, notifier = self._settings, Notifier()
+        notifier = Notifier()
         with contextlib.ExitStack() as signals, contextlib.ExitStack() as stack:
-            self._handle_signals(signals, _abandon_start)
-            check_outputs(settings)
-            # A pipe is read while the model loads, as a live sender that was kept waiting rushes like a recording.
-            pipe = self._open_source(stack, None) if names_a_pipe(settings.source or "") else None
-            model = warm_up.first_model(settings)
-            status = Status(model, pipe or self._open_source(stack, data_of(model).portrait))
-            self._sinks = status.sinks
-            open_sinks(settings, status, stack)
-            self._handle_signals(signals, self._stop)
+            stack.callback(self._log_hang_up)
+            _handle_signals(signals, self._abandon_start)
+            self._run = run = self._open(stack)
+            self._dispatcher, self._watch = Dispatcher(run), RotationWatch(run.model, self._settings.rotate)
+            stack.callback(lambda: self._dispatcher.finish(self._end_tracks()))  # however the loop ends
+            _handle_signals(signals, self._stop)
             notifier.send("READY=1")
             stack.callback(notifier.send, "STOPPING=1")
-            if progress.has_a_terminal(prints(daemons_text_outputs(settings))):
+            if progress.has_a_terminal(any(output.prints() for output in self._outputs)):
                 self._bar = stack.enter_context(progress.ProgressBar("frames"))
 
-            began, watch = time.monotonic(), RotationWatch(model, settings.rotate)
-            while not self._stopping and status.frames != settings.max_frames and self._step(status, watch):
-                if status.source.responsive:  # otherwise let the watchdog restart us: nothing else frees a hung driver
+            began, max_frames = time.monotonic(), self._settings.max_frames
+            while not self._signal and run.frames != max_frames and self._step():
+                if run.source.responsive:  # otherwise let the watchdog restart us: nothing else frees a hung driver
                     notifier.alive()
-            if not self._stopping:
-                watch.finish()
-        missed = "".join(f", {sink.missed} missed by {sink.name}" for sink in self._sinks if sink.missed)
-        skipped = f", {self._skipped} skipped for --max-fps" if settings.max_fps else ""
+            if not self._signal:
+                self._watch.finish()
+        counts = [f"{run.source.dropped} dropped"]
+        counts += [f"{self._skipped} skipped for --max-fps"] if self._settings.max_fps else []
+        counts += [f"{sink.missed} missed by {sink.name}" for sink in run.sinks if sink.missed]
         seconds = time.monotonic() - began
-        log.info(
-            "%d frames in %.1f s on %s, %d dropped%s",
-            status.frames,
-            seconds,
-            model.backend,
-            status.source.dropped,
-            skipped + missed,
-        )
+        log.info("%d frames in %.1f s on %s, %s", run.frames, seconds, run.model.backend, ", ".join(counts))
 
-    def _open_source(self, stack: contextlib.ExitStack, portrait: np.ndarray | None) -> Source:
+    def _open(self, stack: contextlib.ExitStack) -> Run:
         settings = self._settings
-        name = settings.source or first_camera()
-        # Whoever sends the demo to another program wants to watch it there.
-        watched = name.lower() == "demo" and any((settings.http, settings.mqtt, settings.osc, settings.opentrack))
-        replay = watched if settings.replay is None else settings.replay
-        capture = Capture(settings.size, settings.fps, colour=bool(settings.http or settings.record))
+        check_outputs(settings, self._outputs)
+        # A pipe is read while the model loads, as a live sender that was kept waiting rushes like a recording.
+        name = settings.source or ""
+        pipe = self._open_source(stack, name, None) if names_a_pipe(name) else None
+        model = warm_up.first_model(settings)
+        name = name or first_camera()
+        run = Run(model, pipe or self._open_source(stack, name, data_of(model).portrait), name, settings.mirror)
+        for output in self._outputs:
+            for sink in output.open(run):
+                has_thread = sink.backlog and not run.is_recording
+                run.sinks.append(Background(sink, run.source, output.shows_pictures) if has_thread else sink)
+                stack.callback(run.sinks[-1].close)
+        return run
+
+    def _open_source(self, stack: contextlib.ExitStack, name: str, portrait: np.ndarray | None) -> Source:
+        settings, replay = self._settings, self._settings.replay
+        if replay is None:
+            replay = name.lower() == "demo" and any(output.is_networked for output in self._outputs)
+        capture = settings.capture(colour=any(output.shows_pictures for output in self._outputs))
         source = open_source(name, capture, portrait, replay, settings.every_frame)
         stack.callback(source.close)
         return source
 
-    def _step(self, status: Status, watch: RotationWatch) -> bool:
+    def _step(self) -> bool:
         """Track a frame, if one comes soon. False at the source's end."""
+        run = self._run
         try:
-            frame = status.source.read()
+            frame = run.source.read()
         except StopIteration:
             return False
-        if frame is None:
-            for sink in self._sinks:
-                sink.idle()
-            return True
-        if not self._rate_cap.admits(frame.time):
+        if frame is not None:
+            self._frame_time = frame.time
+            run.note_arrival()
+            if self._rate_cap.admits(frame.time):
+                self._dispatcher.flush()
+                self._track(frame)
+                return True
             self._skipped += 1
-            status.note_arrival()
-            return True
-        began = time.perf_counter()
-        gray = oriented(frame.gray, self._settings.rotate, self._settings.mirror)
-        tracker, farewells = self._tracker_for(frame, status)
-        faces = tracker.update(gray, frame.time)
-        (height, width), events = gray.shape, farewells + tracker.events
-        colour = frame.colour and self._oriented_later(frame.colour)
-        report = Report(status.frames, frame.time, width, height, faces, frame.unix_time, None, gray, events, colour)
-        status.count(len(faces), time.perf_counter() - began)
-        for sink in self._sinks:
-            sink.send(report)
-        if status.frames == 1:  # not before: the first result should not wait for the compiler
-            warm_up.move_to_best_backend(status.model, self._settings)
-        if not watch.is_done:
-            watch.note(frame.gray, frame.time, faces)
-        if self._bar:
-            self._show_progress(self._bar, frame, status)
+        elif self._tracker and run.source.live:  # a recording's clock stands still while its sender pauses
+            self._tracker.wait(self._frame_time + time.monotonic() - run.arrived_at)
+            self._dispatcher.add_events(self._tracker.events)
+        if frame is None or run.source.live:
+            self._dispatcher.flush()
+        for sink in run.sinks:
+            sink.idle()
         return True
+
+    def _track(self, frame: Frame) -> None:
+        settings, run, began = self._settings, self._run, time.perf_counter()
+        gray = oriented(frame.gray, settings.rotate, settings.mirror)
+        tracker, left = self._tracker_for(frame)
+        faces = tracker.update(gray, frame.time)
+        (height, width), events, number = gray.shape, left + tracker.events, self._dispatcher.count
+        colour = frame.colour and self._oriented_later(frame.colour)
+        report = Report(number, frame.time, width, height, faces, frame.unix_time, None, gray, events, colour, run.id)
+        run.note_result(len(faces), time.perf_counter() - began)
+        self._dispatcher.add(report, run.frames == settings.max_frames)
+        if run.frames == 2:  # not before: the first result should not wait for the compiler
+            warm_up.move_to_best_backend(run.model, settings)
+        if not self._watch.is_done:
+            self._watch.note(frame.gray, frame.time, faces)
+        if self._bar and run.source.live:
+            self._bar.erase()
+        elif self._bar:
+            self._bar.show(run.frames, max(frame.progress or 0, run.frames / (settings.max_frames or math.inf)))
 
     def _oriented_later(self, colour: Callable[[], np.ndarray]) -> Callable[[], np.ndarray]:
         return lambda: oriented(colour(), self._settings.rotate, self._settings.mirror)
 
-    def _show_progress(self, bar: progress.ProgressBar, frame: Frame, status: Status) -> None:
-        if status.source.live:
-            bar.erase()
-        else:
-            bar.show(status.frames, max(frame.progress or 0, status.frames / (self._settings.max_frames or math.inf)))
-
-    def _tracker_for(self, frame: Frame, status: Status) -> tuple[Tracker, list[Event]]:
+    def _tracker_for(self, frame: Frame) -> tuple[Tracker, list[Event]]:
         """Only a frame tells the camera's field of view. When that changes it is another camera: all faces leave."""
-        settings, farewells = self._settings, []
+        settings, source, left = self._settings, self._run.source, []
         field_of_view = settings.field_of_view(frame.field_of_view)
         if self._tracker is None or field_of_view != self._field_of_view:
-            if self._tracker:
-                self._tracker.finish()
-                farewells = self._tracker.events
+            left, self._field_of_view = self._end_tracks(), field_of_view
             self._tracker = Tracker(
-                status.model,
+                self._run.model,
                 settings.min_size or DEFAULT_MIN_SIZE,
                 *(settings.max_faces, settings.min_confidence, field_of_view, settings.smooth),
                 closed_after=settings.closed_after,
                 # A pipe may turn out to be either. Watching for cuts costs a camera little, as it has none.
-                recording=isinstance(status.source, PipeSource) or not status.source.live,
+                recording=isinstance(source, PipeSource) or not source.live,
                 check_times=False,
+                mirrored=settings.mirror,
             )
-            self._field_of_view = field_of_view
-        return self._tracker, farewells
+        return self._tracker, left
 
-    def _stop(self, *_: Any) -> None:
-        self._stopping = True
-        for sink in self._sinks:
+    def _end_tracks(self) -> list[Event]:
+        """A `left` for everyone who has had none."""
+        if self._tracker is None:
+            return []
+        self._tracker.finish()
+        return self._tracker.events
+
+    def _abandon_start(self, number: int, _: Any) -> None:
+        self._signal = number
+        raise SystemExit(0)
+
+    def _stop(self, number: int, _: Any) -> None:
+        self._signal = number
+        for sink in self._run.sinks:
             sink.interrupt()
 
-    @staticmethod
-    def _handle_signals(stack: contextlib.ExitStack, handler: Any) -> None:
-        for number in STOP_SIGNALS:
-            stack.callback(signal.signal, number, signal.signal(number, handler))
+    def _log_hang_up(self) -> None:
+        if _SIGHUP and self._signal == _SIGHUP:
+            log.info("stopped by SIGHUP, which a closing terminal sends: to keep running, use nohup or the service")
 
 
-def _abandon_start(*_: Any) -> None:
-    raise SystemExit(0)
+def _handle_signals(stack: contextlib.ExitStack, handler: Any) -> None:
+    """Until `stack` closes. SIGHUP stays ignored if it was, as under nohup."""
+    hang_up = [_SIGHUP] if _SIGHUP and signal.getsignal(_SIGHUP) != signal.SIG_IGN else []
+    for number in (signal.SIGINT, signal.SIGTERM, *hang_up):
+        stack.callback(signal.signal, number, signal.signal(number, handler))

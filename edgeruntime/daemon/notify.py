@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import time
 
 
@@ -18,7 +17,7 @@ class Notifier:
 
     def send(self, message: str) -> None:
         if self._address:
-            import socket  # which would otherwise slow every start
+            import socket  # only here, to keep the start quick
 
             with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
                 channel.setblocking(False)
@@ -28,13 +27,3 @@ class Notifier:
         if self._interval and (now := time.monotonic()) >= self._due:
             self._due = now + self._interval
             self.send("WATCHDOG=1")
-
-
-def stdout_is_discarded() -> bool:
-    has_null = sys.platform != "win32" and os.path.exists(os.devnull)  # a bare chroot has none
-    return has_null and os.path.samestat(os.fstat(1), os.stat(os.devnull))
-
-
-def stdout_is_journal() -> bool:
-    status = os.fstat(1)
-    return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"

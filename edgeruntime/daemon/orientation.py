@@ -16,7 +16,7 @@ _UPRIGHT = 45  # degrees of roll
 _SMALLEST_SHARE = 1 / 7  # of the shorter side: whoever sets up a camera is near it, and large faces are cheap to find
 _FIRST_LOOK_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 30.0
 _PAUSE_GROWTH = 1.25
-_TIME_SHARE = 0.01  # however fast a recording is read, and however slow the board
+_TIME_SHARE = 0.01  # of one core, at most
 
 
 def oriented(picture: np.ndarray, rotate: int, mirror: bool) -> np.ndarray:
@@ -64,7 +64,7 @@ class RotationWatch:
         self._model, self._rotate = model, rotate
         self._pause = _FIRST_LOOK_SECONDS
         self._due: float | None = None  # on the source's clock
-        self._affordable_at = -math.inf  # on ours
+        self._affordable_at = -math.inf  # on time.monotonic()'s
         self._unseen: np.ndarray | None = None  # the newest frame, until the first look
         self._looking: threading.Thread | None = None
 

@@ -17,7 +17,7 @@ def has_a_terminal(prints: bool) -> bool:
 
 
 class ProgressBar(logging.Filter):
-    """Between `with` and its end, it makes way for each log line."""
+    """Inside `with`, it erases itself before each log line."""
 
     def __init__(self, unit: str) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class ProgressBar(logging.Filter):
 
     def _draw(self, text: str) -> None:
         self._is_shown = bool(text)
-        with contextlib.suppress(OSError):  # the work outlasts a terminal that has gone
+        with contextlib.suppress(OSError):  # the terminal may have been closed
             columns = os.get_terminal_size(2).columns or 80
             sys.stderr.write(f"\r{text[: columns - 1]}\x1b[K")
             sys.stderr.flush()

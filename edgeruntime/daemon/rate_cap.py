@@ -15,7 +15,7 @@ class RateCap:
         restarted, self._previous = time < self._previous, time
         if time < self._due - self._slack and not restarted:
             return False
-        # Keeping to the beat gives the full rate where it does not divide the source's. A gap earns no burst.
-        on_beat = not restarted and time - self._due < self._period
-        self._due = (self._due if on_beat else time) + self._period
+        # Count from when the frame was due, to reach a rate that does not divide the source's. Not after a gap.
+        is_on_time = not restarted and time - self._due < self._period
+        self._due = (self._due if is_on_time else time) + self._period
         return True

@@ -1,7 +1,7 @@
 """Network addresses as users type them."""
 
+import ipaddress
 import re
-import socket
 
 from edgeruntime.errors import FernmarkError
 
@@ -23,8 +23,17 @@ def host_and_port(written: str, flag: str, default_port: int | None = None) -> t
     return host, port
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 def is_possible_host(host: str) -> bool:
     """False for what no amount of retrying would resolve, such as `pc..local` or `192.168.1.300`."""
+    import socket  # only here, to keep the start quick
+
     try:
         host.encode("idna")
         if ":" in host:

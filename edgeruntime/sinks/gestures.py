@@ -36,7 +36,7 @@ class Gestures:
 
     def __init__(self, model: Model) -> None:
         data, self._measures = data_of(model), engine_of(model).measures
-        if data.shape_3d is not None and engine_of(model).measures.has_pose:
+        if data.shape_3d is not None and self._measures.has_pose:
             mean = data.shape_3d / UNIT
         else:
             mean = np.stack([data.mean_points.real, data.mean_points.imag, np.zeros(data.scheme.points)])
@@ -63,7 +63,7 @@ class Gestures:
         else:
             frame = self._measures.size_and_roll(face.all_points)
             view, scale = _view(0, 0, np.angle(frame, deg=True)), abs(frame) / UNITS_TO_A_FACE
-        # A picture gives two of a span's three coordinates; the mean face lends its depth.
+        # A picture gives two of a span's three coordinates; the depth is the mean face's.
         seen = (face.points[self._ends] - face.points[self._starts]).T / max(scale, 1e-6)
         across, down = np.linalg.solve(view[:, :2], seen - view[:, 2:] * self._depths)
         lengths = np.maximum(np.linalg.norm([across, down, self._depths], axis=0) + self._offsets, 0)

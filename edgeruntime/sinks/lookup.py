@@ -1,11 +1,11 @@
 """Looking up a host name without holding up the daemon, which often starts before the network and the receiver."""
 
-import logging
 import socket
 import threading
 from typing import Any, NamedTuple
 
-log = logging.getLogger("fernmark")
+from edgeruntime.trouble import Trouble
+
 RETRY_SECONDS = 2.0
 REFRESH_SECONDS = 60.0  # a receiver can get a new address from its router
 _FIRST_WAIT_SECONDS = 0.5  # or a short clip would be over before a healthy name server has answered
@@ -19,9 +19,9 @@ class Endpoint(NamedTuple):
 class Lookup:
     """Keeps `endpoint` current, from a thread of its own. It is None until the host first resolves."""
 
-    def __init__(self, host: str, port: int, flag: str) -> None:
+    def __init__(self, host: str, port: int, flag: str, trouble: Trouble) -> None:
         self.endpoint: Endpoint | None = None
-        self._host, self._port, self._flag = host, port, flag
+        self._host, self._port, self._flag, self._trouble = host, port, flag, trouble
         self._tried, self._closed = threading.Event(), threading.Event()
         try:
             self.endpoint = self._resolve(socket.AI_NUMERICHOST)
@@ -39,17 +39,13 @@ class Lookup:
         return min(endpoints, key=lambda endpoint: (endpoint.family != socket.AF_INET, endpoint != self.endpoint))
 
     def _run(self) -> None:
-        complained = False
         while not self._closed.is_set():
             try:
                 self.endpoint = self._resolve()
-            except OSError as error:  # the last address, if there is one, stays in use
-                if self.endpoint is None and not complained:
-                    log.warning("%s: cannot find the host %r (%s); retrying", self._flag, self._host, error.strerror)
-                    complained = True
-            else:
-                if complained:
-                    log.info("%s: found %r at %s", self._flag, self._host, self.endpoint.address[0])
-                    complained = False
+                self._trouble.clear(f"{self._flag}: found {self._host!r} at {self.endpoint.address[0]}")
+            except OSError as error:
+                if self.endpoint is None:  # otherwise the last address stays in use
+                    cause = f"cannot find the host {self._host!r} ({error.strerror})"
+                    self._trouble.report(f"{self._flag}: {cause}; retrying")
             self._tried.set()
             self._closed.wait(REFRESH_SECONDS if self.endpoint else RETRY_SECONDS)

@@ -2,14 +2,35 @@
 
 import math
 import struct
+from collections.abc import Iterator
 
-from edgeruntime.sinks.base import Report
+from edgeruntime.errors import FernmarkError
+from edgeruntime.inference.model import engine_of
+from edgeruntime.setting import setting, some_of, text
+from edgeruntime.sinks.addresses import host_and_port
+from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.one_face import OneFace
+from edgeruntime.sinks.output import Output
+from edgeruntime.sinks.run import Run
 from edgeruntime.sinks.udp import UdpSink
 
 AXES = ("x", "y", "z", "yaw", "pitch", "roll")
 PORT = 4242
 _MIRRORED_AXES = ("x", "yaw", "roll")
+
+
+class OpentrackOutput(Output):
+    is_networked = True
+    opentrack: str = setting(None, text, "HOST:PORT", f"send head pose to opentrack (usual port: {PORT})")
+    opentrack_invert: tuple[str, ...] | None = setting(None, some_of(AXES, 0), "AXES", "axes to invert, such as yaw,x")
+
+    def check(self) -> None:
+        host_and_port(self.opentrack, "--opentrack", PORT)
+
+    def open(self, run: Run) -> Iterator[Sink]:
+        if not engine_of(run.model).measures.has_pose:
+            raise FernmarkError("--opentrack needs head pose, which this model cannot give")
+        yield Opentrack(self.opentrack, self.opentrack_invert or (), run.is_mirrored)
 
 
 class Opentrack(UdpSink):

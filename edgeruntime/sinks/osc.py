@@ -1,15 +1,19 @@
 """Open Sound Control, in FaceOSC's addresses and some of our own."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from edgeruntime.errors import require
 from edgeruntime.inference.face import Face
 from edgeruntime.inference.model import Model
-from edgeruntime.sinks.base import Report
+from edgeruntime.setting import setting, text
+from edgeruntime.sinks.addresses import host_and_port
+from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.gestures import Gestures, is_ibug
 from edgeruntime.sinks.one_face import OneFace
+from edgeruntime.sinks.output import Output
+from edgeruntime.sinks.run import Run
 from edgeruntime.sinks.udp import UdpSink
 
 PORT = 8338
@@ -19,8 +23,19 @@ _TYPE_TAGS = {int: "i", str: "s"}
 _RAW_POINTS = [point for point in range(68) if point not in (60, 64)]  # FaceOSC lacks iBUG's inner mouth corners
 
 
+class OscOutput(Output):
+    is_networked = True
+    osc: str = setting(None, text, "HOST:PORT", f"send FaceOSC's messages (usual port: {PORT})")
+
+    def check(self) -> None:
+        host_and_port(self.osc, "--osc", PORT)
+
+    def open(self, run: Run) -> Iterator[Sink]:
+        yield Osc(self.osc, run.model)
+
+
 class Osc(UdpSink):
-    """FaceOSC's messages go in one bundle a frame. Ours join it while there is room, and then take further ones.
+    """FaceOSC's messages go in one bundle a frame. Ours are added while there is room, and then go in further ones.
 
     Gestures need the 68-point scheme, and orientation a model with pose.
     """

@@ -1,56 +1,75 @@
 """A video with the faces drawn on it."""
 
-import collections
 import contextlib
 import itertools
 import logging
-import os
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from edgeruntime.drawing import draw_faces
-from edgeruntime.errors import FernmarkError
-from edgeruntime.model.scheme import Scheme
-from edgeruntime.sinks.base import KEPT_FILES, Report, Sink
-from edgeruntime.sinks.video_file import CONTAINERS, VideoFile
-from edgeruntime.sources.pictures import opencv
+from edgeruntime.errors import FernmarkError, require
+from edgeruntime.setting import flag, path, setting
+from edgeruntime.sinks.base import Report, Sink
+from edgeruntime.sinks.output import Output
+from edgeruntime.sinks.retention import MEGABYTES, Retention
+from edgeruntime.sinks.run import Run
+from edgeruntime.sinks.video_file import CONTAINERS, VideoFile, has_mark
 
 log = logging.getLogger("fernmark")
 
 
-def check_ending(path: Path) -> None:
-    if path.suffix.lower() not in CONTAINERS:
-        raise FernmarkError(f"--record must end in {', '.join(CONTAINERS)}")
+class RecordOutput(Output):
+    shows_pictures = True
+    record: Path = setting(None, path, "FILE", f"save a video with the faces drawn ({', '.join(CONTAINERS)})")
+    record_max_mb: float | None = setting(None, MEGABYTES, "MB", "go on in a new video at this size, and keep three")
+
+    def check(self) -> None:
+        if self.record.suffix.lower() not in CONTAINERS:
+            raise FernmarkError(f"--record must end in {', '.join(CONTAINERS)}")
+
+    def files(self) -> dict[str, Path | int]:
+        return {flag("record"): self.record}
+
+    def open(self, run: Run) -> Iterator[Sink]:
+        yield Recorder(self.record, run, self.record_max_mb)
 
 
 class Recorder(Sink):
-    """Each frame keeps its own time. No existing file is replaced: the video takes the first free name like `path`.
+    """Each frame keeps its own time. No existing file is replaced: each video takes the next free name like `path`."""
 
-    At `max_bytes()` it goes on in a new file, and keeps KEPT_FILES of those that it has filled.
-    """
+    name, backlog = "record", 8
 
-    name, shows_pictures = "record", True
+    def __init__(self, path: Path, run: Run, max_mb: float | None = None) -> None:
+        from edgeruntime.drawing import draw_faces  # only here, to keep the start quick
 
-    def __init__(self, path: Path, scheme: Scheme, max_bytes: Callable[[], int | None] = lambda: None) -> None:
-        check_ending(path)
-        self._cv2, self._scheme, self._max_bytes = opencv("--record"), scheme, max_bytes
+        self._cv2, self._draw = require("cv2", "video", "--record"), draw_faces
+        self._path, self._run, self._retention = path, run, Retention(path, max_mb, run, self._oldest_video)
         self._names = (path.with_stem(f"{path.stem}-{copy}") if copy > 1 else path for copy in itertools.count(1))
         self._lock, self._closed = threading.Lock(), False
         self._size: tuple[int, int] | None = None  # the first frame's width and height, made even
-        self._filled: collections.deque[tuple[Path, tuple[int, ...] | None]] = collections.deque()
+        self._filled: list[Path] = []  # in this run, newest first
         self._video = self._create()
         if self._video.path != path:
             log.warning("%s exists, so this recording is %s", path, self._video.path)
 
     def send(self, report: Report) -> None:
-        picture = self._fitted(draw_faces(report.picture(), report.faces, self._scheme))
+        if not report.has_frame:
+            return
+        try:
+            self._retention.make_room()
+        except OSError as error:
+            self.missed += 1
+            self.trouble.report(f"{self._path}: {error.strerror}; frames are lost until that is mended")
+            return
+        self.trouble.clear(f"{self._path}: recording again")
+        picture = self._fitted(self._draw(report.picture(), report.faces, self._run.model.scheme))
         with self._lock:
             if self._closed:
                 return
-            if (limit := self._max_bytes()) is not None and self._video.size >= limit:
+            if (limit := self._retention.max_bytes()) and self._video.size >= limit:
                 self._go_on_in_a_new_file()
             self._video.write(picture, report.time)
 
@@ -62,17 +81,21 @@ class Recorder(Sink):
     def _create(self) -> VideoFile:
         while True:
             with contextlib.suppress(FileExistsError):
-                return VideoFile(next(self._names))
+                return VideoFile(next(self._names), is_marked=self._retention.may_rotate)
 
     def _go_on_in_a_new_file(self) -> None:
         self._video.close()
-        self._filled.append((self._video.path, _fingerprint(self._video.path)))
-        if len(self._filled) > KEPT_FILES:
-            oldest, as_written = self._filled.popleft()
-            if _fingerprint(oldest) == as_written:  # or the user has put something else there
-                oldest.unlink(missing_ok=True)
-        self._video = self._create()
-        log.info("the recording goes on in %s; its newest %d files are kept", self._video.path, KEPT_FILES + 1)
+        with Retention.lock:
+            self._filled = [self._video.path, *self._retention.kept(list(filter(has_mark, self._filled)))]
+            self._video = self._create()
+        log.info("the recording goes on in %s", self._video.path)
+
+    def _oldest_video(self) -> Path | None:
+        """Earlier runs' videos count too, or a service would fill the disk with them as it restarts."""
+        pattern = re.compile(rf"{re.escape(self._path.stem)}(-[0-9]+)?{re.escape(self._path.suffix)}")
+        videos = [file for file in self._path.parent.iterdir() if pattern.fullmatch(file.name)]
+        videos = sorted(set(videos) - {self._video.path}, key=lambda file: file.lstat().st_mtime_ns)
+        return next(filter(has_mark, videos), None)
 
     def _fitted(self, picture: np.ndarray) -> np.ndarray:
         """At the video's size, with black bars if its shape is another."""
@@ -89,11 +112,3 @@ class Recorder(Sink):
             picture, (width, height), interpolation=self._cv2.INTER_AREA
         )
         return canvas
-
-
-def _fingerprint(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = os.lstat(path)
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,9 +1,12 @@
 """CSV tables with flat, named columns: one of faces, and one of events. docs/daemon.md lists the columns."""
 
-import codecs
+import csv
+import io
+import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +14,11 @@ from edgeruntime.inference.face import FIELDS, Face
 from edgeruntime.inference.model import Model
 from edgeruntime.inference.pose import POSE_FIELDS
 from edgeruntime.sinks.base import Report
-from edgeruntime.sources.pictures import PICTURE_ENDINGS
+from edgeruntime.sinks.lines import Format
+from edgeruntime.sinks.run import Run
+from edgeruntime.sources.opening import names_a_file
 
+log = logging.getLogger("fernmark")
 _COLUMNS = {  # of the fields that are several numbers, and the same ones for every model
     "box": ("box_x0", "box_y0", "box_x1", "box_y1"),
     "pose": tuple(f"pose_{name}" for name in POSE_FIELDS),
@@ -23,36 +29,49 @@ _COLUMNS = {  # of the fields that are several numbers, and the same ones for ev
 _FOR_EACH_POINT = {"points": ("x", "y"), "sigma": ("sigma",), "occlusion": ("occlusion",)}
 _NAMED_BY_THE_MODEL = {"expressions": "expression", "attributes": "attribute"}
 _JSON_KEY = re.compile(r'"[^"]*":')
+_FILE_ENDING = re.compile(r"\.(?!e\d)[a-z]\w+$", re.I)  # 1.e5 is a number
 _FORMULA_STARTS = tuple("=+-@'\" \t\r\n")
 
 
-class _Table:
+class _Table(Format):
+    """The last columns of a table from `track` are `run` and `source`. Those from 0.2.0 do not have them."""
+
     name, description = "csv", "a table from fernmark with the same columns"
 
-    def __init__(self, columns: Sequence[str], holds_names: bool = False) -> None:
-        self._titles = ",".join(columns).encode()
-        # Without a byte-order mark, Excel garbles names that are not ASCII.
-        self.header = codecs.BOM_UTF8 * holds_names + self._titles + b"\n"
+    def __init__(self, columns: list[str], run: Run) -> None:
+        self._columns, self._run_columns, self._ending = columns, [], "\n"
+        if run.source_name:
+            self._run_columns = ["run", "source"]
+            self._ending = f",{_row([run.id, _source_as_text(run.source_name)])}\n"
+        # Without a byte-order mark, Excel garbles the photographs' names that are not ASCII.
+        self.header = _encoded(["" if run.source_name else "\ufeff", _row(columns + self._run_columns), "\n"])
 
     def began(self, opening: bytes) -> bool:
-        """A spreadsheet that saved it may have added the mark, quotes and other line endings."""
-        return opening.removeprefix(codecs.BOM_UTF8).replace(b'"', b"").strip().splitlines()[:1] == [self._titles]
+        return _titles(opening) in (self._columns + self._run_columns, self._columns)
+
+    def resume(self, path: Path, opening: bytes) -> Callable[[bytes], bytes]:
+        if not self._run_columns or _titles(opening) != self._columns:
+            return bytes
+        log.warning("%s has no run and source columns, so its new rows have none: begin a new file for them", path)
+        return lambda lines: lines.replace(_encoded([self._ending]), b"\n")
 
 
 class FaceTable(_Table):
-    """A row for each face and frame, or for each face of the `photographs`. What is null in JSON is an empty cell."""
+    """A row for each face of a frame or a photograph. What is null in JSON is an empty cell."""
 
-    def __init__(self, model: Model, fields: Sequence[str] | None = None, photographs: bool = False) -> None:
-        left_out = ("id", "closed_share") if photographs else ("id",)  # a tracked face's id is always there
+    def __init__(self, run: Run, fields: Sequence[str] | None = None) -> None:
+        left_out = ("id",) if run.source_name else ("id", "closed_share")  # a tracked face's id is among the keys
         chosen = [field for field in fields or FIELDS if field not in left_out]
         chosen.sort(key=_FOR_EACH_POINT.__contains__)  # hundreds of columns would hide those after them
-        columns = {field: names for field in chosen if (names := _columns(field, model))}
+        columns = {field: names for field in chosen if (names := _columns(field, run.model))}
         self._widths = {field: len(names) for field, names in columns.items()}
-        keys = ("image", "face") if photographs else ("frame", "time", "unix_time", "id", "events")
-        super().__init__([*keys, *(name for names in columns.values() for name in names)], photographs)
+        keys = ("frame", "time", "unix_time", "id", "events") if run.source_name else ("image", "face")
+        super().__init__([*keys, *(name for names in columns.values() for name in names)], run)
 
     def lines(self, report: Report) -> bytes:
-        return _rows([*_keys(report, face, place), *self._cells(face)] for place, face in enumerate(report.faces, 1))
+        """A face's hundreds of cells are numbers and need no quoting, so they bypass the slower `csv` module."""
+        rows = ([*_keys(report, face, place), *self._cells(face)] for place, face in enumerate(report.faces, 1))
+        return _encoded([",".join(row) + self._ending for row in rows])
 
     def _cells(self, face: Face) -> list[str]:
         """They are cut from the face's JSON, which is quick to make, so that the two agree to the last digit."""
@@ -70,12 +89,12 @@ class EventTable(_Table):
     name = "events-csv"
     _KEYS = ("time", "id", "type", "duration", "eye")
 
-    def __init__(self) -> None:
-        super().__init__(["frame", "unix_time", *self._KEYS])
+    def __init__(self, run: Run) -> None:
+        super().__init__(["frame", "unix_time", *self._KEYS], run)
 
     def lines(self, report: Report) -> bytes:
-        return _rows(
-            [str(report.frame), _unix_time(report, event["time"]), *(str(event.get(key, "")) for key in self._KEYS)]
+        return _encoded(
+            _row([report.frame, _unix_time(report, event["time"]), *map(event.get, self._KEYS)]) + self._ending
             for event in report.events
         )
 
@@ -91,7 +110,7 @@ def _columns(field: str, model: Model) -> Sequence[str]:
 
 def _keys(report: Report, face: Face, place: int) -> list[str]:
     if report.image is not None:
-        return [_path_as_text(report.image), str(place)]
+        return [_row([_path_as_text(report.image)], csv.QUOTE_ALL), str(place)]
     events = " ".join(event["type"] for event in report.events if event["id"] == face.id)
     time = str(round(float(report.time), 6))
     return [str(report.frame), time, _unix_time(report, report.time), str(face.id), events]
@@ -101,12 +120,28 @@ def _unix_time(report: Report, time: float) -> str:
     return "" if report.unix_time is None else f"{report.unix_time + time - report.time:.3f}"
 
 
+def _source_as_text(name: str) -> str:
+    if names_a_file(name):
+        return _path_as_text(name)
+    return "/dev/stdin" if name == "-" else f"/dev/video{name}" if name.isdecimal() else name
+
+
 def _path_as_text(path: str) -> str:
     """With `./` before it, a name that would pass for a formula, a number or a date is text, and still the path."""
-    is_plain = Path(path).suffix.lower() in PICTURE_ENDINGS and not path.startswith(_FORMULA_STARTS)
-    text = path if is_plain or Path(path).is_absolute() else f"./{path}"
-    return '"' + text.replace('"', '""') + '"'
+    is_plain = _FILE_ENDING.search(path) and not path.startswith(_FORMULA_STARTS)
+    return path if is_plain or Path(path).is_absolute() else f"./{path}"
 
 
-def _rows(rows: Iterable[list[str]]) -> bytes:
-    return "".join([",".join(row) + "\n" for row in rows]).encode(errors="backslashreplace")
+def _row(cells: Iterable[object], quoting: Any = csv.QUOTE_MINIMAL) -> str:
+    """Without its line ending."""
+    csv.writer(text := io.StringIO(), quoting=quoting).writerow(cells)
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _titles(opening: bytes) -> list[str]:
+    """A spreadsheet that saved the table may have added a byte-order mark, quotes and other line endings."""
+    return next(csv.reader(opening.decode("utf-8-sig", "replace").strip().splitlines()[:1]), [])
+
+
+def _encoded(texts: Iterable[str]) -> bytes:
+    return "".join(texts).encode(errors="backslashreplace")

@@ -1,8 +1,8 @@
 """Writing one H.264 file that plays however the writing ends."""
 
+import contextlib
 import io
 import os
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,17 +29,24 @@ _ENCODER = "libx264"
 # No frame is held back in the encoder, where a kill would lose it, and the tracker keeps the other cores.
 _ENCODING = {"preset": "superfast", "tune": "zerolatency", "crf": "25", "g": "120", "threads": "1"}
 _LONGEST_GAP_SECONDS = 300  # AVI cannot hold much more
+_MARK_BYTES = 16384  # from a file's start, within which its comment lies
+# Players that ignore the tags take HD for BT.709 and anything smaller for BT.601, so each gets that matrix.
+_TAGS = {"color_range": "tv", "color_primaries": "bt709", "color_trc": "bt709"}
+_LARGEST_SD = 1024, 576
 
 
-def import_encoder() -> Any:
-    """PyAV, once it is known to encode H.264."""
-    av = require("av", "video", "--record")
-    if _ENCODER not in av.codecs_available:
-        raise FernmarkError(f"--record needs the {_ENCODER} encoder, and this PyAV's FFmpeg was built without it")
-    return av
+def has_mark(path: Path) -> bool:
+    """Whether fernmark recorded this file under this name as one of a series, and so may delete it."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return _mark(path).encode() in file.read(_MARK_BYTES)
+    return False
 
 
-class _Disk(io.FileIO):
+def _mark(path: Path) -> str:
+    return f"fernmark recorded {path.name!a} in a series"
+
+
+class _File(io.FileIO):
     """Keeps a failed write for its owner: raised inside FFmpeg's callback, it would be printed, or lost."""
 
     failure: OSError | None = None
@@ -57,10 +64,13 @@ class _Disk(io.FileIO):
 class VideoFile:
     """Creates `path`, or raises FileExistsError. A file that got no frame is removed again."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._av, self._kind = path, import_encoder(), CONTAINERS[path.suffix.lower()]
+    def __init__(self, path: Path, is_marked: bool = False) -> None:
+        self._av = require("av", "video", "--record")
+        if _ENCODER not in self._av.codecs_available:
+            raise FernmarkError(f"--record needs the {_ENCODER} encoder, and this PyAV's FFmpeg was built without it")
+        self.path, self._kind, self._is_marked = path, CONTAINERS[path.suffix.lower()], is_marked
         self.size = 0  # bytes, up to the end of the last whole piece
-        self._disk = _Disk(path, "x")
+        self._file = _File(path, "x")
         self._container: Any = None
         self._stream: Any = None
         self._previous_time: float | None = None
@@ -72,32 +82,39 @@ class VideoFile:
             if self._container is None:
                 self._begin(picture.shape[1], picture.shape[0])
             frame = self._av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="bgr24")
-            frame.pts, frame.time_base = self._next_tick(time), Fraction(1, self._kind.ticks_a_second)
+            frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709" if self._is_hd else "ITU601")
+            frame.pts, frame.time_base = self._next_tick(time), self._stream.codec_context.time_base
             self._container.mux(self._stream.encode(frame))
         except self._av.error.FFmpegError as error:
             raise FernmarkError(f"{self.path}: cannot be encoded: {error.strerror}") from error
-        self._check_disk()
-        self.size = self._disk.tell()
+        self._check_file()
+        self.size = self._file.tell()
 
     def close(self) -> None:
-        if self._disk.closed:
+        if self._file.closed:
             return
         try:
             if self._container is not None:
                 self._finish()
         finally:
-            with self._disk:
-                if self._disk.failure:
-                    self._disk.truncate(self.size)  # players stumble over half a piece
+            with self._file:
+                if self._file.failure:
+                    self._file.truncate(self.size)  # players fail on half a piece
             if not self.size:
                 self.path.unlink(missing_ok=True)
 
     def _begin(self, width: int, height: int) -> None:
-        kind = self._kind
-        self._container = self._av.open(self._disk, "w", kind.format, options=kind.options | {"flush_packets": "1"})
-        self._stream = self._container.add_stream(_ENCODER, 30, options=_ENCODING)  # the frames' own times count
-        self._stream.width, self._stream.height, self._stream.pix_fmt = width, height, "yuv420p"
-        self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, kind.ticks_a_second)
+        from fractions import Fraction  # only here, to keep the start quick
+
+        kind, self._is_hd = self._kind, width > _LARGEST_SD[0] or height > _LARGEST_SD[1]
+        self._container = self._av.open(self._file, "w", kind.format, options=kind.options | {"flush_packets": "1"})
+        if self._is_marked:
+            self._container.metadata["comment"] = _mark(self.path)
+        options = _ENCODING | _TAGS | {"colorspace": "bt709" if self._is_hd else "smpte170m"}
+        self._stream = self._container.add_stream(_ENCODER, 30, options=options)  # the frames' own times count
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        self._stream.time_base = encoder.time_base = Fraction(1, kind.ticks_a_second)
 
     def _next_tick(self, time: float) -> int:
         if self._previous_time is not None:
@@ -113,13 +130,13 @@ class VideoFile:
                     self._container.mux(self._stream.encode(None))
         except self._av.error.FFmpegError as error:
             raise FernmarkError(f"{self.path}: cannot be finished: {error.strerror}") from error
-        self._check_disk()
+        self._check_file()
         try:
-            os.fsync(self._disk.fileno())  # a network drive may tell of a full disk only now
+            os.fsync(self._file.fileno())  # a network drive may tell of a full disk only now
         except OSError as error:
-            self._disk.failure = error
-            self._check_disk()
+            self._file.failure = error
+            self._check_file()
 
-    def _check_disk(self) -> None:
-        if failure := self._disk.failure:
+    def _check_file(self) -> None:
+        if failure := self._file.failure:
             raise FernmarkError(f"{self.path}: {failure.strerror}, so the recording ends early")

@@ -76,7 +76,8 @@ def test_a_pipe_is_recorded_in_colour_turned_and_mirrored(tmp_path):
 
 
 def test_the_preview_is_in_colour_with_opencv_and_without():
-    preview = Preview(lambda: Report(0, 0, 96, 64, [], gray=PICTURE[..., 1], colour=lambda: PICTURE))
+    preview = Preview()
+    preview.latest = Report(0, 0, 96, 64, [], gray=PICTURE[..., 1], colour=lambda: PICTURE)
     for content in (preview.picture()[1], plain_png(PICTURE)):
         shown = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
         np.testing.assert_allclose(quarters(shown), QUARTERS, atol=4)

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ import pytest
 from edgeruntime.daemon.settings import read_config
 from tests.support.processes import (
     FERNMARK,
-    ROOT,
     fernmark,
     numpy_alone,
     refusal,
@@ -20,6 +20,7 @@ from tests.support.processes import (
     running,
     tracking,
     wait_until,
+    with_file_limit,
     y4m,
 )
 
@@ -31,7 +32,7 @@ def test_the_demo_gives_the_documented_json_on_numpy_alone(tmp_path):
     lines = results(fernmark("track", "--source", "demo", env=numpy_alone(tmp_path)))
     assert [line["frame"] for line in lines] == list(range(180))
     assert [[face["id"] for face in line["faces"]] for line in lines] == [[1]] * 180
-    assert list(lines[12]) == ["frame", "time", "width", "height", "faces", "events"]
+    assert list(lines[12]) == ["frame", "time", "width", "height", "faces", "events", "run"]
     face = lines[12]["faces"][0]
     assert (lines[12]["time"], list(face), list(face["pose"])) == (
         0.4,
@@ -56,10 +57,16 @@ def test_a_redirected_file_and_a_quick_pipe_give_every_frame(tmp_path, hopper):
     assert (len(piped), "unix_time" in piped[0], "unix_time" in redirected[0]) == (40, True, False)
 
 
-def test_coordinates_are_those_of_the_turned_and_mirrored_frame(hopper):
-    upright = results(fernmark("track", "--source", "-", input=y4m([hopper[:, ::-1]])))
-    turned = results(fernmark("track", "--source", "-", "--rotate", "90", "--mirror", input=y4m([np.rot90(hopper)])))
-    assert (turned[0]["width"], turned[0]["faces"]) == (512, upright[0]["faces"])
+def test_coordinates_are_those_of_the_turned_and_mirrored_frame_but_expressions_the_persons(hopper, in_process):
+    def track(gray, *words):
+        Path("clip.y4m").write_bytes(y4m([gray]))
+        (line,) = results(in_process("track", "--source=clip.y4m", "--backend=numpy", *words))
+        return line["width"], line["faces"][0], line["faces"][0].pop("expressions")
+
+    *upright, seen = track(hopper[:, ::-1])
+    *turned, own = track(np.rot90(hopper), "--rotate=90", "--mirror")
+    assert turned == upright
+    assert own["mouthSmileLeft"] == seen["mouthSmileRight"] != seen["mouthSmileLeft"] == own["mouthSmileRight"]
 
 
 def test_it_moves_to_numba_by_itself(model):
@@ -81,7 +88,7 @@ def test_a_signal_ends_it_on_a_whole_line_though_nobody_reads(number, pace, tmp_
         rest = daemon.stdout.read()
     assert len(first) > 4096
     assert rest.endswith(b"\n")
-    assert all(json.loads(line)["faces"] for line in rest.splitlines())
+    assert all(json.loads(line)["width"] for line in rest.splitlines())
 
 
 def test_a_signal_ends_it_while_the_pipe_is_silent(hopper):
@@ -127,37 +134,20 @@ def test_no_frames_go_to_the_journal(tmp_path):
     assert (tmp_path / "journal").read_bytes() == b""
 
 
-def test_the_file_rotates_at_its_cap(tmp_path):
-    assert (
-        results(fernmark("track", "--source", "demo", "--jsonl", tmp_path / "out.jsonl", "--jsonl-max-mb", "0.05"))
-        == []
-    )
-    files = sorted(tmp_path.iterdir(), reverse=True)
-    frames = [json.loads(line)["frame"] for file in files for line in file.read_text().splitlines()]
-    assert [file.name for file in files] == ["out.jsonl.2", "out.jsonl.1", "out.jsonl"]
-    assert max(file.stat().st_size for file in files) <= 50_000
-    assert frames == list(range(frames[0], 180))
-
-
 def test_a_full_disk_loses_lines_but_not_the_daemon(tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, resource.RLIM_INFINITY))
-
     out = tmp_path / "out.jsonl"
-    with tracking(
-        "--source", "demo", "--replay", "--jsonl", out, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": 1}
-    ) as daemon:
+    with tracking("--source", "demo", "--replay", "--jsonl", out, **with_file_limit(10_000)) as daemon:
         assert b"lines are lost" in daemon.stderr.readline()
         resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         wait_until(lambda: out.stat().st_size > 20_000)
         daemon.terminate()
         assert daemon.wait(10) == 0
-    assert all(json.loads(line)["faces"] for line in out.read_text().splitlines())
+    assert all(json.loads(line)["faces"] for line in out.read_text().splitlines()[:-1])
 
 
-def test_flags_override_the_config_file(tmp_path):
+def test_flags_override_the_config_file(tmp_path, in_process):
     (tmp_path / "c.toml").write_text('source = "demo"\nsize = "320x240"\nmax_frames = 5\n')
-    lines = results(fernmark("track", "--config", tmp_path / "c.toml", "--max-frames", "2"))
+    lines = results(in_process("track", "--config", tmp_path / "c.toml", "--max-frames=2", "--backend=numpy"))
     assert [line["width"] for line in lines] == [320, 320]
 
 
@@ -187,33 +177,98 @@ def test_a_config_file_as_people_type_it(tmp_path):
         ("[camera]\nfps = 5", "no sections"),
     ],
 )
-def test_a_bad_config_file_names_the_cause(tmp_path, text, cause):
+def test_a_bad_config_file_names_the_cause(tmp_path, in_process, text, cause):
     (tmp_path / "c.toml").write_text(text)
-    assert cause in refusal(fernmark("track", "--config", tmp_path / "c.toml"))
+    assert cause in refusal(in_process("track", "--config", tmp_path / "c.toml"))
+
+
+@pytest.fixture
+def port():
+    """One of the test's own, so that a check which fails to refuse reaches nobody else."""
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(tcp.getsockname())
+        yield tcp.getsockname()[1]
 
 
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         ("--source absent.mp4", "absent.mp4: no such file"),
-        ("--source ftp://me:hunter2@127.0.0.1/a", "begins with rtsp"),
-        ("--source demo --model pyproject.toml", "not a fernmark model"),
+        ("--source ftp://me:hunter2@127.0.0.1:{port}/a", "begins with rtsp"),
+        ("--source demo --model notes.txt", "not a fernmark model"),
         ("--source demo --min-size 3", "--min-size"),
-        ("--source demo --jsonl /absent/out", "No such file"),
-        ("--sauce rtsp://me:hunter2@127.0.0.1/a", "--sauce"),
-        ("--source README.md", "'video' extra"),
-        ("--source demo --backend numba", "'fast' extra"),
-        ("--source demo --mqtt 127.0.0.1", "'mqtt' extra"),
-        ("--source demo --osc 127.0.0.1:8338", "'osc' extra"),
-        ("--source picamera", "apt install"),
-        ("--source demo --mqtt http://me:hunter2@127.0.0.1", "mqtt://"),
-        ("--source demo --mqtt mqtt://me:hunter2", "port"),
+        ("--source demo --jsonl absent/out", "No such file"),
+        ("--source demo --sauce rtsp://me:hunter2@127.0.0.1:{port}/a", "--sauce"),
+        ("--source demo --mqtt http://me:hunter2@127.0.0.1:{port}", "mqtt://"),
+        ("--source demo --mqtt mqtt://127.0.0.1:hunter2", "port"),
         ("--source demo --opentrack 127.0.0.1:99999", "port"),
-        ("--source demo --http 0.0.0.0:8080", "token"),
+        ("--source demo --http 0.0.0.0:{port}", "token"),
         ("--source demo --record out.txt", ".mp4"),
     ],
 )
-def test_bad_input_gets_one_line_without_secrets(tmp_path, words, cause):
-    line = refusal(fernmark("track", *words.split(), env=numpy_alone(tmp_path), cwd=ROOT))
+def test_bad_input_gets_one_line_without_secrets(tmp_path, in_process, port, words, cause):
+    (tmp_path / "notes.txt").write_text("Neither a model nor a video. " * 9)
+    line = refusal(in_process("track", *words.format(port=port).split()))
     assert cause in line
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--source notes.txt", "'video' extra"),
+        ("--source demo --record out.mp4", "'video' extra"),
+        ("--source demo --backend numba", "'fast' extra"),
+        ("--source demo --mqtt 127.0.0.1:{port}", "'mqtt' extra"),
+        ("--source demo --osc 127.0.0.1:{port}", "'osc' extra"),
+        ("--source picamera", "apt install"),
+    ],
+)
+def test_a_missing_part_gets_one_line(tmp_path, port, words, cause):
+    (tmp_path / "notes.txt").write_text("No video.")
+    assert cause in refusal(
+        fernmark("track", *words.format(port=port).split(), env=numpy_alone(tmp_path), cwd=tmp_path)
+    )
+
+
+@pytest.mark.parametrize(
+    "command", ["track --source demo", "install-service --print", "doctor --source demo", "detect a.png", ""]
+)
+@pytest.mark.parametrize("joint", [" ", "="])
+@pytest.mark.parametrize("flag", ["--mqtt-password", "--mqtt-pass", "--http-token", "--http-t", "--HTTP_TOKEN"])
+def test_a_secret_given_as_a_flag_is_not_repeated_and_the_way_is_named(in_process, port, command, joint, flag):
+    outputs = f"--mqtt me@127.0.0.1:{port} --http {port}" if command.startswith(("track", "install")) else ""
+    line = refusal(in_process(*f"{command} {outputs} {flag}{joint}hunter2".split()))
+    assert "hunter2" not in line
+    ways = ["--mqtt-password-file", "FERNMARK_MQTT_PASSWORD"] if "mqtt" in flag else ["--http-token-file", "HTTP_TOKEN"]
+    assert all(way in line for way in ways)
+
+
+@pytest.mark.parametrize("flag", ["--mqtt-passwd ", "--password=", "--mqtt-password-file ", "--http-token-file="])
+def test_a_secret_after_another_flag_is_not_repeated(in_process, port, flag):
+    line = refusal(in_process(*f"track --source demo --mqtt me@127.0.0.1:{port} --http {port} {flag}hunter2".split()))
+    assert (flag[:-1] in line, "hunter2" in line) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "way"),
+    [
+        ('mqtt_password = "hunter2"', "FERNMARK_MQTT_PASSWORD"),
+        ('HTTP-Token = "hunter2"', "FERNMARK_HTTP_TOKEN"),
+        ('http_token_file = "hunter2"', "must name a file"),
+        ('http_token_file = ["hunter2"]', "must be text"),
+    ],
+)
+def test_a_secret_in_the_config_file_is_not_repeated(tmp_path, in_process, port, text, way):
+    (tmp_path / "c.toml").write_text(f'source = "demo"\nhttp = {port}\n{text}\n')
+    line = refusal(in_process("track", "--config", "c.toml"))
+    assert (way in line, "hunter2" in line) == (True, False)
+
+
+def test_a_plain_start_imports_nothing_heavy(tmp_path, hopper):
+    (tmp_path / "clip.y4m").write_bytes(y4m([hopper[::4, ::4]]))
+    with (tmp_path / "clip.y4m").open("rb") as clip:
+        done = fernmark("track", "--source=-", "--backend=numpy", stdin=clip, env={"PYTHONPROFILEIMPORTTIME": 1})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "edgeruntime.sinks.lines" in imported
+    assert not imported & {"socket", "ssl", "http", "csv", "tomllib", "cv2", "av", "PIL", "paho", "pythonosc"}

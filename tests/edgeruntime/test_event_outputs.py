@@ -10,15 +10,12 @@ from types import SimpleNamespace
 import pytest
 from pythonosc.osc_bundle import OscBundle
 
-from edgeruntime.inference.model import engine_of
 from edgeruntime.model.outputs import EXPRESSIONS
-from edgeruntime.sinks import mqtt
-from edgeruntime.sinks import status as status_module
+from edgeruntime.sinks import run as run_module
 from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.broker import parse_broker
+from edgeruntime.sinks.mqtt import sink as mqtt
 from edgeruntime.sinks.osc import Osc
-from edgeruntime.sinks.status import Status
-from tests.edgeruntime.test_mqtt import mosquitto, subscriber
+from tests.support.outputs import live_run, mosquitto, mqtt_sink, subscriber
 from tests.support.processes import free_port, wait_until
 
 BLINK = {"type": "blink", "id": 1, "time": 2.0, "duration": 0.25}
@@ -33,34 +30,27 @@ def face(numpy_model, hopper):
 
 @pytest.fixture
 def broker(tmp_path, numpy_model):
-    """`open` gives a sink on a real broker, and `heard` the payloads of a topic under the device's."""
-    port, messages = free_port(), []
+    """`open` gives a sink of `run` on a real broker, and `heard` the payloads of a topic under the device's."""
+    port = free_port()
 
-    def open_sink(**options):
-        options = mqtt.MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", **options)
-        return stack.enter_context(
-            contextlib.closing(mqtt.Mqtt(options, engine_of(numpy_model).measures, lambda: True))
-        )
+    def open_sink(run=None, **settings):
+        sink = mqtt_sink(f"127.0.0.1:{port}", run or live_run(numpy_model), **settings)
+        return stack.enter_context(contextlib.closing(sink))
 
-    def heard(leaf):
-        return [message.payload.decode() for message in messages if message.topic.startswith(f"fernmark/a/{leaf}")]
-
-    with mosquitto(tmp_path, port), subscriber(port) as (client, latest), contextlib.ExitStack() as stack:
-        wait_until(lambda: client.publish("ready", "yes") and "ready" in latest)
-        client.on_message = lambda _, __, message: messages.append(message)
-        yield SimpleNamespace(open=open_sink, heard=heard)
+    with mosquitto(tmp_path, port), subscriber(port) as client, contextlib.ExitStack() as stack:
+        yield SimpleNamespace(open=open_sink, heard=lambda leaf: client.heard(f"fernmark/a/{leaf}"))
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, sleep=time.sleep)
-    for module in (mqtt, status_module):
+    clock = SimpleNamespace(**vars(time) | {"now": 0.0, "monotonic": lambda: clock.now})
+    for module in (mqtt, run_module):
         monkeypatch.setattr(module, "time", clock)
     return clock
 
 
 def test_no_event_is_lost_to_the_rate_to_frames_or_to_a_connection_still_opening(broker, face, clock):
-    sink = broker.open(rate=0.01, frames=True)
+    sink = broker.open(mqtt_rate=0.01, mqtt_frames=True)
     events = [{"type": "arrived", "id": 1, "time": 0}, *(BLINK | {"id": id} for id in range(400))]
     for index, event in enumerate(events):
         sink.send(Report(index, index / 30, 512, 600, [face], events=[event]))
@@ -73,9 +63,7 @@ def test_no_event_is_lost_to_the_rate_to_frames_or_to_a_connection_still_opening
 
 
 def test_an_event_is_not_delivered_long_after_it_happened(numpy_model, clock):
-    port = free_port()
-    options = mqtt.MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a")
-    with contextlib.closing(mqtt.Mqtt(options, engine_of(numpy_model).measures, lambda: True)) as sink:
+    with contextlib.closing(mqtt_sink(f"127.0.0.1:{free_port()}", live_run(numpy_model))) as sink:
         sink.send(Report(0, 0, 1, 1, [], events=[BLINK]))
         missed = sink.missed
         clock.now = 4
@@ -101,20 +89,19 @@ def test_the_summary_has_gaze_and_the_closed_share_and_never_nan(broker, face):
     assert json.loads(broker.heard("steady")[0], parse_constant=pytest.fail)["left_eye_open"] is None
 
 
-def test_frames_that_max_fps_skips_keep_it_online_and_a_stall_does_not(broker, clock):
-    status, sink = Status(None, None), broker.open()
-    status.sinks.append(sink)
+def test_frames_that_max_fps_skips_keep_it_online_and_a_stall_does_not(broker, clock, numpy_model):
+    sink = broker.open(run := live_run(numpy_model))
     wait_until(lambda: broker.heard("availability"))
     for index in range(150):  # a camera at 5 fps, of which a frame in ten seconds is tracked
         clock.now = index / 5
-        if index % 50:
-            status.note_arrival()
-        else:
-            status.count(0, 0)
+        run.note_arrival()
+        if index % 50 == 0:
             sink.send(Report(index, clock.now, 1, 1, []))
         sink.idle()
     clock.now += 5.1
     sink.idle()
+    wait_until(lambda: "offline" in broker.heard("availability"))
+    run.note_arrival()
     sink.send(Report(150, clock.now, 1, 1, []))
     wait_until(lambda: len(broker.heard("state")) == 4)
     assert broker.heard("availability") == ["online", "offline", "online"]

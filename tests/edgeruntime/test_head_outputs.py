@@ -35,6 +35,11 @@ TURNS = [{"right": 35}, {"right": -35}, {"up": 25}, {"up": -25}, {"right": 25, "
 
 
 @pytest.fixture(scope="module")
+def model(numpy_model):
+    return numpy_model
+
+
+@pytest.fixture(scope="module")
 def seen(model, hopper):
     """A function from a head's place (cm; x right, y down) and turn (degrees, as the picture shows it) to a face."""
     measures, view = engine_of(model).measures, View(HEIGHT, WIDTH)

@@ -1,22 +1,28 @@
 """Starting without a crash, telling the truth about the source, and doing no work for nobody."""
 
-import subprocess
+import os
 import sys
 import threading
+import time
 import types
 
 import pytest
 
 from edgeruntime import errors
-from edgeruntime.sinks import status as status_module
-from edgeruntime.sinks.status import Status
-from tests.support.processes import environment, wait_until
+from edgeruntime.daemon.background import Background
+from edgeruntime.daemon.loop import Daemon
+from edgeruntime.daemon.settings import Settings
+from edgeruntime.sinks import run as run_module
+from edgeruntime.sinks.base import Report, Sink
+from edgeruntime.sinks.http.metrics import metrics
+from tests.support.outputs import live_run
+from tests.support.processes import wait_until
 
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(status_module, "time", clock)
+    clock = types.SimpleNamespace(**vars(time) | {"now": 0.0, "monotonic": lambda: clock.now})
+    monkeypatch.setattr(run_module, "time", clock)
     return clock
 
 
@@ -24,26 +30,28 @@ def clock(monkeypatch):
     ("arrivals", "healthy_for"), [([0], 3), ([0, 15], 3), ([0, 0.1, 0.2, 600, 600.1], 3), ([0, 5, 10, 15], 15)]
 )
 def test_only_a_stream_that_is_always_slow_gets_longer(clock, arrivals, healthy_for):
-    status = Status(None, None)
+    run = live_run()
     for clock.now in arrivals:
-        status.count(0, 0)
+        run.note_arrival()
+        run.note_result(0, 0)
     clock.now += healthy_for - 0.1
-    assert status.healthy
+    assert run.is_healthy()
     clock.now += 0.2
-    assert not status.healthy
+    assert not run.is_healthy()
 
 
 def test_health_can_be_asked_in_the_middle_of_the_first_frame(clock):
-    status, answers = Status(None, None), []
+    run, answers = live_run(), []
 
     def ask_at_each_line(*_):
-        answers.append(status.healthy)
+        answers.append(run.is_healthy())
         return ask_at_each_line
 
     tracer = sys.gettrace()
     sys.settrace(ask_at_each_line)
     try:
-        status.count(0, 0)
+        run.note_arrival()
+        run.note_result(0, 0)
     finally:
         sys.settrace(tracer)
     assert (answers[0], answers[-1]) == (False, True)
@@ -71,18 +79,25 @@ def test_a_package_that_another_thread_is_importing_is_waited_for(tmp_path, monk
         del sys.modules["swapping"]
 
 
-@pytest.mark.parametrize(("words", "formatted"), [([], b"0"), (["--stdout"], b"3")])
-def test_no_json_is_formatted_for_dev_null(words, formatted):
-    script = """
-import sys
-from edgeruntime.daemon import loop, settings
-from edgeruntime.sinks.base import Report
-lines = []
-Report.to_json = lambda report, fields: lines.append(report) or b""
-loop.Daemon(settings.Settings(source="demo", backend="numpy", max_frames=3, stdout=bool(sys.argv[1:]) or None)).run()
-print(len(lines), file=sys.stderr)
-"""
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    assert (
-        subprocess.run([sys.executable, "-c", script, *words], env=environment(), **pipes).stderr.strip() == formatted
-    )
+@pytest.mark.parametrize(("stdout", "formatted"), [(None, 0), (True, 3)])
+def test_no_json_is_formatted_for_dev_null(stdout, formatted, monkeypatch):
+    reports, original = [], os.dup(1)
+    monkeypatch.setattr(Report, "to_json", lambda report, fields: reports.append(report) or b"")
+    with open(os.devnull, "wb") as null:
+        os.dup2(null.fileno(), 1)
+        try:
+            Daemon(Settings(source="demo", backend="numpy", max_frames=3, stdout=stdout)).run()
+        finally:
+            os.dup2(original, 1)
+            os.close(original)
+    assert len(reports) == formatted
+
+
+def test_the_metrics_show_an_outputs_fault():
+    run, sink = live_run(types.SimpleNamespace(backend="numpy")), Sink()
+    sink.name, sink.backlog = "mine", 1
+    run.sinks.append(Background(sink, run.source))
+    assert 'fernmark_output_up{output="mine"} 1' in metrics(run, 0)
+    sink.trouble.report("the receiver has gone")
+    assert 'fernmark_output_up{output="mine"} 0' in metrics(run, 0)
+    run.sinks[0].close()

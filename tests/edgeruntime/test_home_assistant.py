@@ -14,11 +14,9 @@ import paho.mqtt.client as paho
 import pytest
 
 from edgeruntime import Tracker
-from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.broker import parse_broker
-from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
 from edgeruntime.tracking.events import TYPES
+from tests.support.outputs import live_run, mqtt_sink
 from tests.support.scripted import Stage
 
 FPS = 10
@@ -59,15 +57,13 @@ class Recorder:
 
 
 @pytest.fixture
-def record(monkeypatch, model):
+def record(monkeypatch, numpy_model):
     """A function from each frame's faces to the rows, as (time, entity, value)."""
 
     def run(frames, fps=FPS, events=(), **options):
         recorder = Recorder()
         monkeypatch.setattr(paho, "Client", lambda *_: recorder)
-        with contextlib.closing(
-            Mqtt(MqttOptions(parse_broker("127.0.0.1"), "a", **options), engine_of(model).measures, lambda: True)
-        ) as sink:
+        with contextlib.closing(mqtt_sink("broker.test", live_run(numpy_model), **options)) as sink:
             for index, (faces, happened) in enumerate(itertools.zip_longest(frames, events, fillvalue=())):
                 recorder.time = index / fps
                 sink.send(Report(index, recorder.time, 640, 480, faces, events=happened))
@@ -82,8 +78,9 @@ def face(eyes=0.9, mouth=0.0, id=1, closed_share=0.0, **changes):
     return SimpleNamespace(id=id, box=(0, 0, 9, 9), pose=pose, gaze=None, **shares)
 
 
-def test_a_tracked_face_at_rest_causes_under_600_rows_an_hour(record, model, hopper):
-    small, random, tracker = cv2.resize(hopper, (205, 240)), np.random.default_rng(0), Tracker(model, smooth=False)
+def test_a_tracked_face_at_rest_causes_under_600_rows_an_hour(record, numpy_model, hopper):
+    small, random = cv2.resize(hopper, (205, 240)), np.random.default_rng(0)
+    tracker = Tracker(numpy_model, smooth=False)
     noisy = (np.clip(small + random.normal(0, 8, small.shape), 0, 255).astype(np.uint8) for _ in range(300))
     tracked = [tracker.update(gray, index / FPS) for index, gray in enumerate(noisy)]
     assert all(tracked)

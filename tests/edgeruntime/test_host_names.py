@@ -9,26 +9,24 @@ import time
 import pytest
 
 from edgeruntime import FernmarkError
-from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks import lookup
 from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.broker import parse_broker
+from edgeruntime.sinks.http.output import HttpOutput
 from edgeruntime.sinks.http.server import Server
-from edgeruntime.sinks.http.sink import Http, checked_address
-from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
+from edgeruntime.sinks.http.sink import Http
+from edgeruntime.sinks.mqtt.broker import parse_broker
 from edgeruntime.sinks.opentrack import Opentrack
 from edgeruntime.sinks.osc import Osc
+from tests.support.outputs import live_run, mqtt_sink
 from tests.support.processes import free_port, is_listening, wait_until
 
 TOKEN = "s3cret-t0ken"
 OUTPUTS = {
     "osc": lambda address, model: Osc(address, model),
     "opentrack": lambda address, model: Opentrack(address),
-    "mqtt": lambda address, model: Mqtt(
-        MqttOptions(parse_broker(address), "a"), engine_of(model).measures, lambda: True
-    ),
-    "http": lambda address, model: Http(address, TOKEN, model.scheme, None),
+    "mqtt": lambda address, model: mqtt_sink(address, live_run(model)),
+    "http": lambda address, model: Http(address, TOKEN, live_run(model)),
 }
 
 
@@ -59,6 +57,11 @@ def resolver(monkeypatch):
     yield resolver
     resolver.answering.set()
     wait_until(lambda: set(threading.enumerate()) <= threads)  # none is left to ask the real resolver
+
+
+@pytest.fixture(scope="module")
+def model(numpy_model):
+    return numpy_model
 
 
 @pytest.fixture(scope="module")
@@ -101,9 +104,10 @@ def test_datagrams_follow_a_name_that_comes_late_and_moves(resolver, model, repo
         assert sink.missed == missed  # the last address serves while the name server is away
 
 
-def test_the_page_appears_when_its_name_does(resolver, model):
+def test_the_page_appears_when_its_name_does(resolver, model, monkeypatch):
     port = free_port()
-    checked_address(f"pi.test:{port}", TOKEN)
+    monkeypatch.setenv("FERNMARK_HTTP_TOKEN", TOKEN)
+    HttpOutput(http=f"pi.test:{port}").check()
     with contextlib.closing(OUTPUTS["http"](f"pi.test:{port}", model)):
         assert not is_listening(port)
         resolver.address = "127.0.0.1"
@@ -124,7 +128,7 @@ def test_the_page_appears_when_the_network_gives_its_address(resolver, model, mo
 
 def test_a_name_needs_a_token_before_it_resolves(resolver):
     with pytest.raises(FernmarkError, match="needs a token"):
-        checked_address("pi.test:8080", None)
+        HttpOutput(http="pi.test:8080").check()
 
 
 def test_the_broker_is_reached_when_its_name_appears(resolver, model):

@@ -3,7 +3,6 @@ import functools
 import http.client
 import http.server
 import json
-import os
 import re
 import socket
 import subprocess
@@ -15,20 +14,18 @@ import types
 import cv2
 import numpy as np
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http import connections
 from edgeruntime.sinks.http.pictures import Preview
 from edgeruntime.sinks.http.sink import Http
+from tests.support.outputs import chromium, live_run
 from tests.support.processes import (
     ROOT,
-    fernmark,
     free_port,
     is_listening,
     numpy_alone,
-    program,
     refusal,
     running,
     tracking,
@@ -42,7 +39,8 @@ def get(port, path, **headers):
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
         connection.request("GET", path, headers={name.replace("_", "-"): value for name, value in headers.items()})
         response = connection.getresponse()
-        return response.status, response.read()
+        is_endless = response.getheader("Content-Type") == "text/event-stream"
+        return response.status, b"" if is_endless else response.read()
 
 
 def metric(port, name):
@@ -65,13 +63,7 @@ def port():
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update"
-    for flag in [*flags.split(), "--disable-sync", "--window-size=1200,900", *["--no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
@@ -86,7 +78,8 @@ def test_pictures_are_encoded_only_on_request_and_need_only_numpy(tmp_path):
 def test_the_preview_starts_while_another_thread_imports_opencv(monkeypatch, hopper):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "cv2", types.ModuleType("cv2"))  # half-way, it has no __spec__
-        preview = Preview(lambda: Report(0, 0, 512, 600, [], gray=hopper))
+        preview = Preview()
+    preview.latest = Report(0, 0, 512, 600, [], gray=hopper)
     assert (preview.picture()[1][:2], preview.kind) == (b"\xff\xd8", "image/jpeg")
 
 
@@ -131,10 +124,10 @@ def test_listeners_lock_nobody_out():
         assert [get(port, path)[0] for path in ("/healthz", "/", "/events")] == [200, 200, 503]
 
 
-def test_a_byte_now_and_then_does_not_keep_a_request_open(model, monkeypatch):
+def test_a_byte_now_and_then_does_not_keep_a_request_open(monkeypatch):
     monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.3)
     port = free_port()
-    with contextlib.closing(Http(str(port), None, model.scheme, None)), contextlib.ExitStack() as stack:
+    with contextlib.closing(Http(str(port), None, live_run())), contextlib.ExitStack() as stack:
         client = connected(stack, port, b"GET /")
 
         def trickle():
@@ -176,8 +169,8 @@ def test_a_token_guards_every_path_and_is_never_logged(tmp_path):
         assert b"s3cret" not in daemon.stderr.read()
 
 
-def test_a_port_in_use_is_one_line(port):
-    assert "already in use" in refusal(fernmark("track", "--source", "demo", "--http", port))
+def test_a_port_in_use_is_one_line(port, in_process):
+    assert "already in use" in refusal(in_process("track", "--source", "demo", "--http", port))
 
 
 def test_the_page_shows_the_face_in_a_browser(browser, tmp_path):

@@ -1,44 +1,17 @@
 import contextlib
 import json
-import os
 import signal
+import ssl
 import subprocess
+import tracemalloc
 
-import paho.mqtt.client as paho
 import pytest
 
 from edgeruntime import FernmarkError
-from edgeruntime.inference.model import engine_of
 from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.broker import Broker, device_id, parse_broker
-from edgeruntime.sinks.mqtt import Mqtt, MqttOptions
-from tests.support.processes import fernmark, free_port, is_listening, program, refusal, running, tracking, wait_until
-
-
-@contextlib.contextmanager
-def mosquitto(folder, port, *lines):
-    user = ["user root"] if os.geteuid() == 0 else []  # so that it can read the test's files
-    (folder / "broker.conf").write_text(
-        "\n".join([*user, f"listener {port} 127.0.0.1", *(lines or ["allow_anonymous true"]), ""])
-    )
-    with running(program("mosquitto"), "-c", folder / "broker.conf", stderr=subprocess.DEVNULL) as broker:
-        wait_until(lambda: is_listening(port))
-        yield broker
-
-
-@contextlib.contextmanager
-def subscriber(port):
-    """A client, and the latest payload of each topic."""
-    client, latest = paho.Client(paho.CallbackAPIVersion.VERSION2), {}
-    client.on_message = lambda _, __, message: latest.update({message.topic: message.payload.decode()})
-    client.connect("127.0.0.1", port)
-    client.subscribe("#")
-    client.loop_start()
-    try:
-        yield client, latest
-    finally:
-        client.disconnect()
-        client.loop_stop()
+from edgeruntime.sinks.mqtt.broker import Broker, device_id, parse_broker
+from tests.support.outputs import live_run, mosquitto, mqtt_sink, subscriber
+from tests.support.processes import free_port, program, refusal, tracking, wait_until
 
 
 def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
@@ -46,10 +19,11 @@ def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
     common = "--source", "demo", "--mqtt", f"mqtt://127.0.0.1:{port}", "--mqtt-device"
     with (
         mosquitto(tmp_path, port),
-        subscriber(port) as (client, latest),
+        subscriber(port) as client,
         tracking(*common, "hall") as hall,
         tracking(*common, "desk", "--mqtt-frames") as desk,
     ):
+        latest = client.latest
         wait_until(lambda: {"fernmark/hall/steady", "fernmark/desk/steady", "fernmark/desk/frames"} <= latest.keys())
         state = json.loads(latest["fernmark/hall/state"])
         assert (state["present"], state["faces"], abs(state["yaw"]) < 15) == (True, 1, True)
@@ -58,7 +32,7 @@ def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
         assert json.loads(wait_until(lambda: latest.get("fernmark/hall/event/arrived")))["id"] == 1
 
         configs = {
-            topic: json.loads(payload) for topic, payload in latest.items() if topic.startswith("homeassistant/")
+            topic: json.loads(payload) for topic, payload in latest.copy().items() if topic.startswith("homeassistant/")
         }
         assert len({config["unique_id"] for config in configs.values()}) == 34
         for topic, config in configs.items():
@@ -87,65 +61,95 @@ def test_it_starts_without_the_broker_and_outlives_its_restarts(tmp_path):
     with tracking("--source", "demo", "--mqtt", f"127.0.0.1:{port}/home/cams", "--mqtt-device", "a") as daemon:
         assert b"unreachable: Connection refused; retrying" in daemon.stderr.readline()
         for _ in range(2):
-            with mosquitto(tmp_path, port), subscriber(port) as (_, latest):
-                wait_until(lambda: "home/cams/a/state" in latest and latest.get("home/cams/a/availability") == "online")
+            with mosquitto(tmp_path, port), subscriber(port) as client:
+                wait_until(lambda: client.heard("home/cams/a/state"))
+                wait_until(lambda: client.latest.get("home/cams/a/availability") == "online")
 
 
-def test_passwords(tmp_path):
+def test_passwords(tmp_path, in_process, monkeypatch):
     port, secret = free_port(), "hunter2 @:/#"
     subprocess.run([program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "me", secret], check=True)
     (tmp_path / "secret").write_bytes(b"\xef\xbb\xbf" + secret.encode() + b"\r\n")
     words = "track", "--source", "demo", "--no-replay", "--max-frames", 3, "--backend", "numpy", "--mqtt"
     with mosquitto(tmp_path, port, f"password_file {tmp_path / 'users'}"):
-        for done in (
-            fernmark(*words, f"mqtt://me@127.0.0.1:{port}", "--mqtt-password-file", tmp_path / "secret"),
-            fernmark(*words, f"mqtt://me@127.0.0.1:{port}", env={"FERNMARK_MQTT_PASSWORD": secret}),
-            fernmark(*words, f"mqtt://me:{secret}@127.0.0.1:{port}"),
-        ):
+        logins = [
+            in_process(*words, f"mqtt://me@127.0.0.1:{port}", "--mqtt-password-file", "secret"),
+            in_process(*words, f"mqtt://me:{secret}@127.0.0.1:{port}"),
+        ]
+        monkeypatch.setenv("FERNMARK_MQTT_PASSWORD", secret)
+        for done in (*logins, in_process(*words, f"mqtt://me@127.0.0.1:{port}")):
             assert (done.returncode, "publishing" in done.stderr, "hunter2" in done.stderr) == (0, True, False)
-        line = refusal(fernmark(*words, f"mqtt://me:hunter3@127.0.0.1:{port}"))
+        line = refusal(in_process(*words, f"mqtt://me:hunter3@127.0.0.1:{port}"))
     assert "refused the user name or password" in line
     assert "hunter3" not in line
 
 
-def test_tls_checks_the_certificate(tmp_path):
-    port, key, certificate = free_port(), tmp_path / "key.pem", tmp_path / "cert.pem"
-    request = [
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-days",
-        "2",
-        "-subj",
-        "/CN=test",
-        "-addext",
-        "subjectAltName=IP:127.0.0.1",
-    ]
-    subprocess.run([program("openssl"), *request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    words = "--source", "demo", "--mqtt", f"mqtts://127.0.0.1:{port}"
-    with mosquitto(tmp_path, port, "allow_anonymous true", f"certfile {certificate}", f"keyfile {key}"):
-        with tracking(*words, "--mqtt-ca-file", certificate) as daemon:
-            assert b"publishing" in daemon.stderr.readline()
-        with tracking(*words) as daemon:
-            assert b"failed TLS: self" in daemon.stderr.readline()
+def test_tls_accepts_a_home_made_ca_that_is_named_and_nothing_else(tmp_path, in_process, monkeypatch):
+    def openssl(words):
+        subprocess.run([program("openssl"), *words.split()], check=True, capture_output=True)
+
+    def logged(host, *words):
+        demo = "--source=demo", "--no-replay", "--max-frames=1", "--backend=numpy"
+        return in_process("track", *demo, f"--mqtt=mqtts://{host}:{port}", *words).stderr
+
+    def strict_context(**options):  # the default from Python 3.13
+        context = default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    port, default_context = free_port(), ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    new_key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1")
+    openssl(f"req -x509 {new_key} -subj /CN=home -keyout ca.key -out ca.pem")  # as the guides do: no key usage
+    openssl(f"req -x509 {new_key} -subj /CN=other -keyout other.key -out other.pem")
+    openssl(f"req {new_key} -subj /CN=broker -keyout broker.key -out broker.csr")
+    openssl("x509 -req -in broker.csr -CA ca.pem -CAkey ca.key -CAcreateserial -extfile names -out broker.pem")
+    files = f"certfile {tmp_path}/broker.pem", f"keyfile {tmp_path}/broker.key"
+    with mosquitto(tmp_path, port, "allow_anonymous true", *files):
+        assert "publishing" in logged("127.0.0.1", "--mqtt-ca-file=ca.pem")
+        assert "failed TLS: Hostname mismatch" in logged("localhost", "--mqtt-ca-file=ca.pem")
+        assert "failed TLS: unable to get local issuer" in logged("127.0.0.1", "--mqtt-ca-file=other.pem")
+        assert "failed TLS: unable to get local issuer" in logged("127.0.0.1")
 
 
-def test_a_frozen_broker_is_not_queued_for(tmp_path, model, hopper):
-    port, faces = free_port(), model.detect(hopper) * 30
-    with mosquitto(tmp_path, port) as broker:
-        sink = Mqtt(
-            MqttOptions(parse_broker(f"127.0.0.1:{port}"), "a", frames=True), engine_of(model).measures, lambda: True
-        )
-        wait_until(sink._client.is_connected)
+@pytest.mark.parametrize("name", [[], ["--mqtt-device=hall"]])
+def test_two_daemons_stay_connected_and_say_that_their_names_clash(tmp_path, name):
+    port = free_port()
+    words = "--source=demo", "--size=160x120", "--mqtt-rate=20", "--mqtt-frames", f"--mqtt=127.0.0.1:{port}", *name
+    with mosquitto(tmp_path, port), subscriber(port) as client, tracking(*words) as first:
+        base = first.stderr.readline().decode().split()[-1]
+        with tracking(*words) as second:
+            frames = f"{base}/frames" if name else f"{base}-2/frames"
+            earlier = json.loads(wait_until(lambda: client.latest.get(f"{base}/frames")))["run"]
+            wait_until(lambda: sum(earlier not in line for line in client.heard(frames)) > 45)  # a second and a half
+            assert "offline" not in client.heard(f"{base}/availability")
+            second.terminate()
+            second_log = second.stderr.read().decode()
+        wait_until(lambda: client.latest[f"{base}/availability"] == "online")  # also after the other has said offline
+        first.terminate()
+        first_log = first.stderr.read().decode()
+    assert "closed the connection" not in first_log + second_log
+    assert [log.count("give each its own --mqtt-device") for log in (first_log, second_log)] == [len(name), 1]
+
+
+def test_a_frozen_broker_is_not_queued_for(tmp_path, numpy_model, hopper):
+    port, report = free_port(), Report(0, 0, 1, 1, numpy_model.detect(hopper) * 30)
+    with (
+        mosquitto(tmp_path, port) as broker,
+        subscriber(port) as client,
+        contextlib.closing(mqtt_sink(f"127.0.0.1:{port}", live_run(numpy_model), mqtt_frames=True)) as sink,
+    ):
+        wait_until(lambda: client.heard("fernmark/a/availability"))
         broker.send_signal(signal.SIGSTOP)
-        report = Report(0, 0, 1, 1, faces)
+        size = len(report.json)
+        tracemalloc.start()
         for _ in range(3000):
             sink.send(report)
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
         assert sink.missed > 2500
-        assert len(sink._client._out_packet) < 50
-        sink.close()
+        assert held < 50 * size
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Advice for a camera that is on its side or upside down."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -21,10 +22,10 @@ def test_the_advice_is_the_whole_turn_whatever_is_set(numpy_model, face, needed,
     assert advice is None if needed == rotate else f"use --rotate {needed}" in advice
 
 
-def test_the_daemon_says_it_once_and_following_it_helps(face):
+def test_the_daemon_says_it_once_and_following_it_helps(face, in_process, tmp_path):
     def track(*words, frames=12):
-        clip = y4m([np.rot90(face)] * frames, fps=1)
-        return succeeded(fernmark("track", "--source=-", "--backend=numpy", "--mirror", *words, input=clip))
+        (tmp_path / "clip.y4m").write_bytes(y4m([np.rot90(face)] * frames, fps=1))
+        return succeeded(in_process("track", "--source=clip.y4m", "--backend=numpy", "--mirror", *words))
 
     assert track("--rotate=180").stderr.count("use --rotate 90 in place of --rotate 180") == 1
     assert "use --rotate 90\n" in track(frames=1).stderr
@@ -36,7 +37,7 @@ def test_the_daemon_says_it_once_and_following_it_helps(face):
 def test_an_empty_room_is_looked_at_rarely_and_a_seen_face_ends_the_looking(numpy_model, face, monkeypatch):
     looks = []
     monkeypatch.setattr(orientation, "rotation_advice", lambda *_: looks.append(0))
-    monkeypatch.setattr(orientation, "_TIME_SHARE", np.inf)
+    monkeypatch.setattr(time, "thread_time", lambda: 0.0)  # a look costs nothing
     watch = orientation.RotationWatch(numpy_model, 0)
     for index in range(600):
         watch.note(face, index, [])

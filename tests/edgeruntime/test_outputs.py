@@ -31,9 +31,15 @@ def test_osc_and_opentrack_at_once(hopper):
             f"127.0.0.1:{opentrack.getsockname()[1]}",
         )
         done = fernmark(
-            "track", "--source", "-", *outputs, "--opentrack-invert", "Yaw, x", input=y4m([hopper, 0 * hopper])
+            "track",
+            "--source=-",
+            "--backend=numpy",
+            *outputs,
+            "--opentrack-invert",
+            "Yaw, x",
+            input=y4m([hopper, 0 * hopper]),
         )
-        for _ in range(3):  # the face's points, its expressions, and its absence
+        for _ in range(3):  # the face's points, its expressions, and its absence with its `left`
             server.handle_request()
         packet = opentrack.recv(99)
     face = results(done)[0]["faces"][0]
@@ -42,7 +48,7 @@ def test_osc_and_opentrack_at_once(hopper):
     expected = [-x, -y, z, yaw - sight_right, pitch + sight_down, roll]
     np.testing.assert_allclose(struct.unpack("<6d", packet), expected, atol=0.02)
 
-    assert (messages[0], messages[-1]) == (("/found", (1,)), ("/found", (0,)))
+    assert [messages[0], *messages[-2:]] == [("/found", (1,)), ("/found", (0,)), ("/event/left", (1, 0.0))]
     sent = dict(messages)
     np.testing.assert_allclose(sent["/raw"], np.delete(face["points"], [60, 64], axis=0).ravel(), atol=0.006)
     np.testing.assert_allclose(np.degrees(sent["/pose/orientation"]), [-pitch, -yaw, roll], atol=0.006)
@@ -55,7 +61,7 @@ def test_mirror_changes_nothing_for_opentrack(hopper):
     with socket.socket(type=socket.SOCK_DGRAM) as opentrack:
         opentrack.bind(("127.0.0.1", 0))
         opentrack.settimeout(5)
-        words = "track", "--source", "-", "--opentrack", opentrack.getsockname()[1]
+        words = "track", "--source=-", "--backend=numpy", "--opentrack", opentrack.getsockname()[1]
         off_centre = np.pad(hopper, ((0, 0), (300, 0)))
         results(fernmark(*words, input=y4m([off_centre])))
         results(fernmark(*words, "--mirror", input=y4m([off_centre])))
@@ -64,8 +70,8 @@ def test_mirror_changes_nothing_for_opentrack(hopper):
     np.testing.assert_allclose(mirrored, plain, atol=5)
 
 
-def test_datagrams_that_nobody_takes_are_counted(model, hopper):
-    sink, faces = Opentrack(f"127.0.0.1:{free_port()}"), model.detect(hopper)
+def test_datagrams_that_nobody_takes_are_counted(numpy_model, hopper):
+    sink, faces = Opentrack(f"127.0.0.1:{free_port()}"), numpy_model.detect(hopper)
     for index in range(20):
         sink.send(Report(index, index, 1, 1, faces))
     sink.close()

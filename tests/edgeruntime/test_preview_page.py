@@ -6,6 +6,7 @@ import logging
 import math
 import os
 import threading
+import time
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -14,13 +15,13 @@ import pytest
 from selenium.webdriver.common.by import By
 
 from edgeruntime import Face
-from edgeruntime.sinks import status as status_module
+from edgeruntime.sinks import run as run_module
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http.sink import Http
-from edgeruntime.sinks.status import Status
 from edgeruntime.sources.base import Frame, SourceLostError
 from edgeruntime.sources.live import LiveSource
 from tests.edgeruntime.test_http import browser, get  # noqa: F401
+from tests.support.outputs import live_run
 from tests.support.processes import free_port, is_listening, tracking, wait_until
 
 SCREENS = [(320, 568), (568, 320), (390, 844), (844, 390), (1280, 800), (800, 1280)]
@@ -93,19 +94,20 @@ def face_at(numpy_model, hopper):
 @pytest.fixture
 def daemon(numpy_model, monkeypatch):
     """The HTTP output before a white wall, with the faces that a test shows. Time passes only when the test says."""
-    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(status_module, "time", clock)
-    status = Status(numpy_model, SimpleNamespace(dropped=0))
-    daemon = SimpleNamespace(port=free_port(), clock=clock)
+    clock = SimpleNamespace(**vars(time) | {"now": 0.0, "monotonic": lambda: clock.now})
+    monkeypatch.setattr(run_module, "time", clock)
+    run = live_run(numpy_model)
+    daemon = SimpleNamespace(port=free_port(), clock=clock, run=run)
 
     def start(token=None):
-        daemon.sink = stack.enter_context(contextlib.closing(Http(str(daemon.port), token, numpy_model.scheme, status)))
+        daemon.sink = stack.enter_context(contextlib.closing(Http(str(daemon.port), token, run)))
 
     def show(*faces, events=(), shape=(480, 640)):
         clock.now += 1 / 30
-        status.count(len(faces), 0.002)
+        run.note_arrival()
+        run.note_result(len(faces), 0.002)
         wall = np.full(shape, 250, np.uint8)
-        daemon.sink.send(Report(status.frames, clock.now, shape[1], shape[0], list(faces), gray=wall, events=events))
+        daemon.sink.send(Report(run.frames, clock.now, shape[1], shape[0], list(faces), gray=wall, events=events))
 
     with contextlib.ExitStack() as stack:
         daemon.start, daemon.show, daemon.stop = start, show, stack.close
@@ -186,7 +188,7 @@ def test_the_reason_is_the_sources_alone_has_no_password_and_ends_with_the_fault
 
     caplog.set_level(logging.INFO, "fernmark")
     is_back = threading.Event()
-    with contextlib.closing(LiveSource(frames)):
+    with contextlib.closing(LiveSource(frames)) as daemon.run.source:
         wait_until(lambda: caplog.records)
         daemon.start()
         logging.getLogger("fernmark").warning("the broker is unreachable")

@@ -1,6 +1,4 @@
 import json
-import os
-import resource
 import signal
 import subprocess
 import threading
@@ -8,26 +6,28 @@ import time
 
 import numpy as np
 import pytest
-from selenium import webdriver
 
 from edgeruntime import FernmarkError
-from edgeruntime.daemon import loop, text_outputs
-from edgeruntime.daemon.settings import Settings
-from edgeruntime.sinks.base import Background, Report, Sink
+from edgeruntime.daemon.background import Background
+from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.record import Recorder
-from tests.support.processes import fernmark, program, refusal, results, tracking, wait_until, y4m
+from edgeruntime.sinks.run import Run
+from tests.support.outputs import chromium, live_run
+from tests.support.processes import fernmark, program, refusal, results, tracking, wait_until, with_file_limit, y4m
 
 ENDINGS = [".mp4", ".mov", ".MKV", ".avi"]
 
 
 def test_a_stuck_sink_misses_the_oldest_reports():
     class Stuck(Sink):
+        backlog = 3
+
         def send(self, report):
             got.append(report.frame)
             freed.wait()
 
     got, freed = [], threading.Event()
-    sink = Background(Stuck(), 3)
+    sink = Background(Stuck(), live_run().source)
     for index in range(100):
         sink.send(Report(index, 0, 1, 1, []))
         wait_until(lambda: got)
@@ -38,11 +38,13 @@ def test_a_stuck_sink_misses_the_oldest_reports():
 
 def test_a_failure_on_the_last_report_is_raised_at_the_end():
     class Failing(Sink):
+        backlog = 3
+
         def send(self, report):
             time.sleep(0.05)
             raise FernmarkError("the last one")
 
-    sink = Background(Failing(), 3)
+    sink = Background(Failing(), live_run().source)
     sink.send(Report(0, 0, 1, 1, []))
     with pytest.raises(FernmarkError, match="the last one"):
         sink.close()
@@ -60,18 +62,18 @@ def played(path):
     return frames, [float(packet["dts_time"]) for packet in about["packets"]]
 
 
-def record(path, scheme, frames, *cap):
-    recorder = Recorder(path, scheme, *cap)
+def record(path, model, frames, *cap):
+    recorder = Recorder(path, Run(model), *cap)
     for at, gray in frames:
         recorder.send(Report(0, at, gray.shape[1], gray.shape[0], [], gray=gray))
     recorder.close()
 
 
 def stopped(path, number):
-    """Record a live source for two seconds, and send a signal."""
+    """Record a live source for a second and a half, and send a signal."""
     words = "--source", "demo", "--size", "320x240", "--replay", "--record", path
     with tracking(*words, stdout=subprocess.PIPE) as daemon:
-        while json.loads(daemon.stdout.readline())["time"] < 2:
+        while json.loads(daemon.stdout.readline())["time"] < 1.5:
             pass
         daemon.send_signal(number)
         return daemon.wait(10)
@@ -90,12 +92,7 @@ def test_a_recording_plays_however_it_is_stopped(tmp_path, ending, number):
 def test_a_browser_plays_a_recording_that_was_killed(tmp_path):
     stopped(tmp_path / "out.mp4", signal.SIGKILL)
     (tmp_path / "page.html").write_text('<video src="out.mp4" muted autoplay></video>')
-    options = webdriver.ChromeOptions()
-    options.binary_location = program("chromium")
-    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
-    for flag in [*flags.split(), "--disable-sync", *["--no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(program("chromedriver"))) as browser:
+    with chromium() as browser:
         browser.get((tmp_path / "page.html").as_uri())
         script = "const v = document.querySelector('video');"
         script += "return (v.ended || v.error) && [v.error?.message, v.videoWidth, v.currentTime > 0.8]"
@@ -105,7 +102,7 @@ def test_a_browser_plays_a_recording_that_was_killed(tmp_path):
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_each_frame_keeps_its_time(tmp_path, numpy_model, hopper, ending):
     times = [0, 0.5, 0.52, 0.56, 0.6, 7, 7.04, 8]
-    record(tmp_path / f"out{ending}", numpy_model.scheme, [(100 + at, hopper[:64, :64]) for at in times])
+    record(tmp_path / f"out{ending}", numpy_model, [(100 + at, hopper[:64, :64]) for at in times])
     frames, recorded = played(tmp_path / f"out{ending}")
     assert len(frames) == len(times)
     np.testing.assert_allclose(recorded, times, atol=1e-3)
@@ -113,14 +110,22 @@ def test_each_frame_keeps_its_time(tmp_path, numpy_model, hopper, ending):
 
 def test_a_frame_of_another_shape_is_fitted_in(tmp_path, numpy_model):
     shapes = [(60, 120), (300, 300), (1, 1)]
-    record(tmp_path / "out.mp4", numpy_model.scheme, enumerate(np.full(shape, 200, np.uint8) for shape in shapes))
+    record(tmp_path / "out.mp4", numpy_model, enumerate(np.full(shape, 200, np.uint8) for shape in shapes))
     assert [(frame[30, :, 0] > 100).sum() for frame in played(tmp_path / "out.mp4")[0]] == [120, 60, 60]
 
 
 def test_a_recording_keeps_the_clips_rate_and_replaces_nothing(tmp_path, hopper):
     (tmp_path / "12:30.mp4").write_text("precious")
     results(
-        fernmark("track", "--source", "-", "--record", "12:30.mp4", input=y4m([hopper[1:, 1:]] * 9, 12), cwd=tmp_path)
+        fernmark(
+            "track",
+            "--source=-",
+            "--backend=numpy",
+            "--record",
+            "12:30.mp4",
+            input=y4m([hopper[1:, 1:]] * 9, 12),
+            cwd=tmp_path,
+        )
     )
     np.testing.assert_allclose(played(tmp_path / "12:30-2.mp4")[1], np.arange(9) / 12, atol=1e-3)
     assert (tmp_path / "12:30.mp4").read_text() == "precious"
@@ -128,11 +133,8 @@ def test_a_recording_keeps_the_clips_rate_and_replaces_nothing(tmp_path, hopper)
 
 @pytest.mark.parametrize(("ending", "pace"), [(".mp4", "--no-replay"), (".mkv", "--replay")])
 def test_a_full_disk_is_an_error_and_leaves_what_fitted(tmp_path, ending, pace):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
-
     words = "--source", "demo", pace, "--size", "320x240", "--backend", "numpy", "--record", tmp_path / f"out{ending}"
-    done = fernmark("track", *words, "--max-frames", 180, preexec_fn=limit, env={"PYTHONDONTWRITEBYTECODE": 1})
+    done = fernmark("track", *words, "--max-frames", 180, **with_file_limit(40_000))
     assert f"out{ending}: File too large" in refusal(done)
     assert len(played(tmp_path / f"out{ending}")[0]) > 3
 
@@ -140,16 +142,25 @@ def test_a_full_disk_is_an_error_and_leaves_what_fitted(tmp_path, ending, pace):
 def test_the_cap_keeps_the_newest_files_and_spares_the_users(tmp_path, numpy_model):
     (tmp_path / "out-2.mp4").write_text("precious")
     noise = np.random.default_rng(0).integers(0, 256, (200, 64, 64), np.uint8)
-    record(tmp_path / "out.mp4", numpy_model.scheme, zip(np.arange(200) / 10, noise, strict=True), lambda: 20_000)
+    record(tmp_path / "out.mp4", numpy_model, zip(np.arange(200) / 10, noise, strict=True), 0.02)
     files = sorted(tmp_path.iterdir(), key=lambda file: int(file.stem.partition("-")[2]))
     assert (len(files), files[0].read_text()) == (4, "precious")
     assert all(len(played(file)[0]) and file.stat().st_size < 50_000 for file in files[1:])
     assert np.abs(played(files[-1])[0][-1, ..., 1] - noise[-1].astype(int)).mean() < 25
 
 
-@pytest.mark.parametrize("live", [False, True])
-def test_only_a_live_source_is_capped_by_default(tmp_path, monkeypatch, live):
-    monkeypatch.setattr(text_outputs, "LIVE_FILE_MB", 0.002)
-    files = {"record": tmp_path / "out.mp4", "jsonl": tmp_path / "out.jsonl"}
-    loop.Daemon(Settings("demo", (160, 120), backend="numpy", replay=live, max_frames=40, **files)).run()
-    assert [len(list(tmp_path.glob(pattern))) > 1 for pattern in ("*.mp4", "*.jsonl*")] == [live, live]
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize(
+    ("size", "matrix"), [((1280, 720), "bt709"), ((720, 1280), "bt709"), ((640, 480), "smpte170m")]
+)
+def test_colours_are_tagged_and_play_right(tmp_path, numpy_model, size, matrix, ending):
+    colours = np.array([[220, 40, 30], [50, 200, 40], [30, 60, 210], [230, 160, 120]], np.uint8)  # RGB
+    picture = np.repeat(colours[:, None, ::-1], size[0], 1).repeat(size[1] // 4, 0)
+    recorder = Recorder(path := tmp_path / f"out{ending}", Run(numpy_model))
+    recorder.send(Report(0, 0, *size, [], gray=picture[..., 1], colour=lambda: picture))
+    recorder.close()
+    entries = "-v error -of json -show_entries stream=color_range,color_space,color_transfer,color_primaries"
+    (tags,) = json.loads(subprocess.check_output([program("ffprobe"), *entries.split(), path]))["streams"]
+    expected = {"color_range": "tv", "color_space": matrix, "color_transfer": "bt709", "color_primaries": "bt709"}
+    assert tags == expected
+    np.testing.assert_allclose(played(path)[0][0, size[1] // 8 :: size[1] // 4, 99], colours, atol=4)

@@ -6,9 +6,9 @@ import pytest
 
 from edgeruntime import FernmarkError
 from edgeruntime.sinks.base import Report
-from edgeruntime.sinks.jsonl import JsonLines
-from edgeruntime.sinks.lines import LinesFile
-from tests.support.processes import fernmark, refusal, tracking, y4m
+from edgeruntime.sinks.lines import JsonLines, LinesFile
+from edgeruntime.sinks.run import Run
+from tests.support.processes import refusal, tracking, y4m
 
 OURS = b'{"frame":0,"time":0.0,"unix_time":1.5,"width":9,"height":9,"faces":[]}\n'
 
@@ -21,7 +21,7 @@ OURS = b'{"frame":0,"time":0.0,"unix_time":1.5,"width":9,"height":9,"faces":[]}\
 def test_lines_are_not_appended_to_a_foreign_file(tmp_path, content):
     (tmp_path / "out").write_bytes(content)
     with pytest.raises(FernmarkError, match="not JSON Lines"):
-        LinesFile(tmp_path / "out", JsonLines())
+        LinesFile(tmp_path / "out", JsonLines(), Run(None))
     assert (tmp_path / "out").read_bytes() == content
 
 
@@ -32,17 +32,15 @@ def test_lines_are_not_appended_to_a_foreign_file(tmp_path, content):
 )
 def test_lines_are_appended_to_our_own_file(tmp_path, content):
     (tmp_path / "out").write_bytes(content)
-    sink = LinesFile(tmp_path / "out", JsonLines())
+    sink = LinesFile(tmp_path / "out", JsonLines(), Run(None))
     sink.send(Report(7, 0, 1, 1, []))
     sink.close()
     assert (tmp_path / "out").read_bytes().splitlines() == [*content.splitlines(), Report(7, 0, 1, 1, []).json]
 
 
-def test_rotation_spares_a_foreign_file(tmp_path):
+def test_rotation_spares_a_foreign_file(tmp_path, in_process):
     (tmp_path / "out.2").write_text("mine")
-    done = fernmark(
-        "track", "--source", "demo", "--backend", "numpy", "--jsonl", "out", "--jsonl-max-mb", 0.01, cwd=tmp_path
-    )
+    done = in_process("track", "--source=demo", "--backend=numpy", "--jsonl=out", "--jsonl-max-mb=0.01")
     assert "out.2" in refusal(done)
     assert (tmp_path / "out.2").read_text() == "mine"
 

@@ -1,5 +1,6 @@
 """The runtime under qemu on Debian 12's numpy 1.24. This shows equal results; it says nothing about speed."""
 
+import re
 import subprocess
 import sys
 
@@ -72,7 +73,8 @@ def test_the_daemon_prints_the_same_lines_on_arm(roots, tmp_path, hopper, system
     assert emulated(roots, system, tmp_path, "-c", about).decode().split() == ["1.24.2", str(bits)]
     (tmp_path / "clip.y4m").write_bytes(y4m([np.roll(hopper[::2, ::2], at, axis=1) for at in range(15)]))
     words = "-m", "edgeruntime", "--source", "clip.y4m", "--backend", "numpy"
-    assert emulated(roots, system, tmp_path, *words) == native(tmp_path, *words)
+    run = re.compile(rb'"run":"[^"]*"')  # which differs between any two starts
+    assert run.sub(b"", emulated(roots, system, tmp_path, *words)) == run.sub(b"", native(tmp_path, *words))
 
 
 def test_leaf_sums_are_vector_code_on_both_processors(roots, tmp_path):

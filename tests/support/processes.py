@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import shutil
 import socket
 import subprocess
@@ -29,6 +30,15 @@ def fernmark(*words, env=None, **options):
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     return done
+
+
+def with_file_limit(size):
+    """Options for a process whose files cannot outgrow `size` bytes. It writes no .pyc files, which would be cut."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    return {"preexec_fn": limit, "env": {"PYTHONDONTWRITEBYTECODE": 1}}
 
 
 def succeeded(done):

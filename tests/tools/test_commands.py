@@ -9,9 +9,10 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from edgeruntime import Face, FernmarkError, Model
-from edgeruntime.daemon.settings import FIELDS, flag
+from edgeruntime.daemon.settings import SETTINGS
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.fmk import DEFAULT_MODEL
+from edgeruntime.setting import flag
 from fernmark.bench.figures import Figure
 from fernmark.commands import doctor
 from fernmark_trainer import TrainingConfig, load_dataset
@@ -173,7 +174,7 @@ def test_doctor_sees_a_venv_that_hides_the_systems_packages(tmp_path, monkeypatc
 def test_the_docs_name_every_setting_and_their_links_lead_somewhere():
     assert [
         name
-        for name in FIELDS
+        for name in SETTINGS
         if f"`{flag(name)}" not in (ROOT / "docs/daemon.md").read_text() + (ROOT / "docs/consumers.md").read_text()
     ] == []
     assert [name for name in vars(TrainingConfig()) if f"`{name}`" not in (ROOT / "docs/training.md").read_text()] == []

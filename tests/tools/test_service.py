@@ -1,11 +1,11 @@
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from fernmark.commands.install_service import _user
-from tests.support.processes import fernmark, numpy_alone, program, refusal, succeeded
+from tests.support.processes import ROOT, fernmark, numpy_alone, program, refusal, succeeded
 
 
 def install(folder, *words, **options):
@@ -37,7 +37,7 @@ def test_systemd_accepts_the_unit_and_rates_it_hardened(tmp_path):
     ).stdout
     assert f"ReadWritePaths: {odd}\n" in dump
     assert [setting(unit, key) for key in ("Type", "ProtectHome", "StandardOutput")] == ["notify", "read-only", "null"]
-    assert setting(unit, "RestrictNamespaces") == "user net"  # what libcamera's isolated modules unshare
+    assert "RestrictNamespaces" not in unit  # with any, systemd fails the clone3 of libcamera's isolated modules
 
 
 def test_the_units_command_runs_from_anywhere(tmp_path):
@@ -83,6 +83,7 @@ def test_someone_elses_unit_is_left_alone(tmp_path):
         assert "not written by fernmark" in refusal(fernmark("install-service", "--unit-dir", tmp_path, *words))
 
 
-def test_it_runs_as_whoever_ran_sudo(monkeypatch):
-    monkeypatch.setenv("SUDO_USER", "daemon")
-    assert (_user(None, [Path("/opt/venv")]), _user("root", [])) == ("daemon", "root")
+def test_it_runs_as_whoever_ran_sudo_or_owns_its_files_unless_told_otherwise(tmp_path):
+    homes = [Path(*path.parts[:3]) for path in (Path(sys.executable), ROOT) if path.is_relative_to("/home")]
+    units = [install(tmp_path, *words, env={"SUDO_USER": "daemon"}) for words in ([], ["--user=root"])]
+    assert [setting(unit, "User") for unit in units] == [homes[0].owner() if homes else "daemon", "root"]

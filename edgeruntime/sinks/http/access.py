@@ -1,12 +1,13 @@
 """Who may see the camera."""
 
 import hmac
-import ipaddress
 import re
 from email.message import Message
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
+
+from edgeruntime.sinks.addresses import is_loopback
 
 
 class Refusal(NamedTuple):
@@ -27,13 +28,6 @@ _NO_TOKEN = Refusal(
 _WRONG_TOKEN = Refusal(
     HTTPStatus.UNAUTHORIZED, "The token is wrong", "It is not the one that fernmark was started with."
 )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def refusal(headers: Message, path: str, query: str, token: str | None) -> Refusal | None:

@@ -1,4 +1,4 @@
-"""Who keeps a connection, so that neither slow clients nor listeners can shut others out."""
+"""Limits on connections, so that neither slow clients nor listeners can lock others out."""
 
 import contextlib
 import socket
@@ -19,7 +19,7 @@ class Connections:
         self._streams: set[socket.socket] = set()
 
     def admit(self, connection: socket.socket) -> None:
-        """If there is no room, the oldest request makes way: a healthy one would have been over by now."""
+        """If there is no room, the oldest request is cut off: a healthy one would have finished by now."""
         with self._lock:
             if len(self._deadlines) >= MAX_REQUESTS:
                 self._cut_off(next(iter(self._deadlines)))

@@ -4,7 +4,6 @@ import struct
 import threading
 import time
 import zlib
-from collections.abc import Callable
 
 import numpy as np
 
@@ -18,16 +17,17 @@ _TIME_SHARE = 0.2  # of one core, however many people watch
 
 
 class Preview:
-    def __init__(self, latest: Callable[[], Report | None]) -> None:
+    def __init__(self) -> None:
+        self.latest: Report | None = None
         self.encoded = 0
         self.kind = "image/jpeg"  # until the first picture finds no encoder for it
-        self._latest, self._lock, self._due = latest, threading.Lock(), 0.0
+        self._lock, self._due = threading.Lock(), 0.0
         self._shown: tuple[Report, bytes] | None = None
 
     def picture(self) -> tuple[Report, bytes] | None:
         """A recent frame, and the report that belongs to it."""
         with self._lock:
-            report = self._latest()
+            report = self.latest
             if report and (self._shown is None or (report is not self._shown[0] and time.monotonic() >= self._due)):
                 began, picture = time.thread_time(), report.picture()
                 step = -(-max(picture.shape) // _WIDEST)
@@ -48,7 +48,7 @@ class Preview:
 
 
 def plain_png(picture: np.ndarray) -> bytes:
-    """Of a grey or BGR picture, for a device with numpy alone, such as a 32-bit Pi."""
+    """Of a grey or BGR picture, for a device with numpy alone."""
 
     def chunk(body: bytes) -> bytes:
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))

@@ -6,18 +6,17 @@ import json
 import socket
 import socketserver
 import string
-from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from edgeruntime.model.scheme import Scheme
 from edgeruntime.sinks.http.access import Refusal, refusal
 from edgeruntime.sinks.http.connections import MAX_REQUESTS, MAX_STREAMS, Connections
-from edgeruntime.sinks.http.pictures import Preview
-from edgeruntime.sinks.http.view import RecentEvents, view_json
-from edgeruntime.sinks.status import Status
+from edgeruntime.sinks.http.metrics import metrics
+
+if TYPE_CHECKING:
+    from edgeruntime.sinks.http.sink import Http
 
 _PAGE = Path(__file__).with_name("page.html")
 _REFUSED_PAGE = Path(__file__).with_name("refused.html")
@@ -33,21 +32,12 @@ _HEADERS = {
 }
 
 
-class Site(NamedTuple):
-    token: str | None
-    scheme: Scheme
-    status: Status
-    preview: Preview
-    events: RecentEvents
-    listen: Callable[[], Iterator[bytes | None]]
-
-
 class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
-    block_on_close = False
+    block_on_close, timeout = False, 0.1
     request_queue_size = MAX_REQUESTS + MAX_STREAMS
 
-    def __init__(self, family: socket.AddressFamily, address: tuple, site: Site) -> None:
+    def __init__(self, family: socket.AddressFamily, address: tuple, site: "Http") -> None:
         self.address_family, self.site = family, site
         self.connections = Connections()
         super().__init__(address, _Handler)
@@ -63,9 +53,6 @@ class Server(socketserver.ThreadingTCPServer):
     def shutdown_request(self, request: Any) -> None:
         self.connections.forget(request)
         super().shutdown_request(request)
-
-    def service_actions(self) -> None:
-        self.connections.cut_off_overdue()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -83,23 +70,22 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(refused)
         elif path == "/":
             self._reply(HTTPStatus.OK, _HTML, _PAGE.read_bytes())
-        elif path == "/healthz":
-            healthy = site.status.healthy
-            self._reply(
-                HTTPStatus.OK if healthy else HTTPStatus.SERVICE_UNAVAILABLE,
-                _TEXT,
-                b"ok\n" if healthy else b"no frames\n",
-            )
         elif path == "/metrics":
-            self._reply(HTTPStatus.OK, "text/plain; version=0.0.4", site.status.metrics(site.preview.encoded).encode())
-        elif path == "/picture":
-            self._show_picture(site)
-        elif path == "/view":
-            self._show_view(site)
+            self._reply(HTTPStatus.OK, "text/plain; version=0.0.4", metrics(site.run, site.preview.encoded).encode())
         elif path == "/events":
-            self._stream(site)
-        else:
+            self._stream()
+        elif path not in ("/healthz", "/picture", "/view"):
             self._reply(HTTPStatus.NOT_FOUND, _TEXT, b"there are /, /events, /picture, /healthz and /metrics\n")
+        elif path == "/healthz" and site.run.is_healthy():
+            self._reply(HTTPStatus.OK, _TEXT, b"ok\n")
+        elif site.run.is_healthy() and (shown := site.preview.picture()):
+            kind, body = (_JSON, site.view(*shown)) if path == "/view" else (site.preview.kind, shown[1])
+            self._reply(HTTPStatus.OK, kind, body)
+        elif path == "/view":
+            reason = json.dumps({"reason": site.run.source.trouble or None})
+            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _JSON, reason.encode())
+        else:
+            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"no frames\n")
 
     do_HEAD = do_GET
 
@@ -118,27 +104,15 @@ class _Handler(BaseHTTPRequestHandler):
             line = f"{refused.heading}. {advice if wants_token else refused.explanation}\n"
             self._reply(refused.status, _TEXT, line.encode())
 
-    def _show_picture(self, site: Site) -> None:
-        if site.status.healthy and (shown := site.preview.picture()):
-            self._reply(HTTPStatus.OK, site.preview.kind, shown[1])
-        else:
-            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"no frames\n")
-
-    def _show_view(self, site: Site) -> None:
-        if site.status.healthy and (shown := site.preview.picture()):
-            about = {"outlines": site.scheme.outlines, "events": site.events.newest_first()} | site.status.summary()
-            self._reply(HTTPStatus.OK, _JSON, view_json(*shown, site.preview.kind, about))
-        else:
-            self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _JSON, json.dumps({"reason": site.status.trouble}).encode())
-
-    def _stream(self, site: Site) -> None:
+    def _stream(self) -> None:
         if not self.server.connections.keep_as_stream(self.connection):
             self._reply(HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, f"there are already {MAX_STREAMS} listeners\n".encode())
             return
-        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16)  # or a slow reader gets old news
-        self._reply(HTTPStatus.OK, "text/event-stream", None)
-        for line in site.listen() if self.command == "GET" else ():
-            self.wfile.write(b":\n\n" if line is None else b"data: " + line + b"\n\n")
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16)  # or a slow reader gets stale lines
+        with self.server.site.listener() as lines:
+            self._reply(HTTPStatus.OK, "text/event-stream", None)
+            while self.command == "GET" and ((line := lines.get(1)) or not lines.is_closed):
+                self.wfile.write(b"data: " + line + b"\n\n" if line else b":\n\n")  # a comment finds a dead client
 
     def _reply(self, status: HTTPStatus, kind: str, body: bytes | None) -> None:
         self.send_response(status)

@@ -1,73 +1,121 @@
-"""The HTTP output's side in the daemon: the latest report, and a short queue for each listener."""
+"""The HTTP output's side in the daemon: it starts the server, and keeps what the server's threads hand out."""
 
+import base64
 import collections
+import contextlib
+import errno
+import json
+import logging
+import socket
 import threading
+import time
 from collections.abc import Iterator
+from typing import Any
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.model.scheme import Scheme
-from edgeruntime.sinks.addresses import host_and_port
-from edgeruntime.sinks.base import Report, Sink
-from edgeruntime.sinks.http.access import is_loopback
-from edgeruntime.sinks.http.listening import Listening
+from edgeruntime.queues import BoundedQueue
+from edgeruntime.sinks import lookup
+from edgeruntime.sinks.addresses import host_and_port, is_loopback
+from edgeruntime.sinks.base import GRACE_SECONDS, Report, Sink
 from edgeruntime.sinks.http.pictures import Preview
-from edgeruntime.sinks.http.server import Site
-from edgeruntime.sinks.http.view import RecentEvents
-from edgeruntime.sinks.status import Status
+from edgeruntime.sinks.http.server import Server
+from edgeruntime.sinks.run import Run
 
-MIN_TOKEN_LENGTH = 8
-_BACKLOG = 8
-
-
-def checked_address(written: str, token: str | None) -> tuple[str, int]:
-    """The host and the port. Nothing is looked up, so a name other than localhost counts as beyond loopback."""
-    host, port = host_and_port(written, "--http")
-    if token is None and not is_loopback(host):
-        raise FernmarkError(
-            "--http shows the camera, so beyond loopback it needs a token: --http-token-file or FERNMARK_HTTP_TOKEN"
-        )
-    if token is not None and (len(token) < MIN_TOKEN_LENGTH or not (token.isascii() and token.isprintable())):
-        raise FernmarkError(f"the HTTP token must be at least {MIN_TOKEN_LENGTH} printable ASCII characters")
-    return host, port
+log = logging.getLogger("fernmark")
+_LISTENER_BACKLOG = 8
+_SHOWN_EVENTS = 4  # as many as the page has room for
 
 
 class Http(Sink):
-    name, shows_pictures = "http", True
+    """A fault at the start, such as a port in use, is raised. An address that does not exist yet is retried."""
 
-    def __init__(self, written: str, token: str | None, scheme: Scheme, status: Status) -> None:
-        host, port = checked_address(written, token)
-        self._latest: Report | None = None
-        self._listeners: dict[int, collections.deque[bytes]] = {}
-        self._changed, self._closed = threading.Condition(), False
-        self._events = RecentEvents()
-        site = Site(token, scheme, status, Preview(lambda: self._latest), self._events, self.listen)
-        self._listening = Listening(host, port, site)
+    name = "http"
+
+    def __init__(self, address: str, token: str | None, run: Run) -> None:
+        self.token, self.run, self.preview = token, run, Preview()
+        self._listeners: set[BoundedQueue[bytes]] = set()
+        # With when each was reported. The page skips frames, and would miss their events.
+        self._events: collections.deque[tuple[float, dict[str, Any]]] = collections.deque(maxlen=_SHOWN_EVENTS)
+        self._closed = threading.Event()
+        self._lookup = lookup.Lookup(*host_and_port(address, "--http"), "--http", self.trouble)
+        try:
+            self._thread = threading.Thread(target=self._serve, args=(self._bind(),), name="http", daemon=True)
+        except FernmarkError:
+            self._lookup.close()
+            raise
+        self._thread.start()
 
     def send(self, report: Report) -> None:
-        if report.events:
-            self._events.add(report.events)
-        self._latest = report
-        if self._listeners:
-            with self._changed:
-                for queue in self._listeners.values():
-                    self.missed += len(queue) == _BACKLOG
-                    queue.append(report.json)
-                self._changed.notify_all()
-
-    def listen(self) -> Iterator[bytes | None]:
-        """Each report's JSON from now on, or None after a quiet second."""
-        queue: collections.deque[bytes] = collections.deque(maxlen=_BACKLOG)
-        with self._changed:
-            self._listeners[id(queue)] = queue
-        try:
-            while not self._closed:
-                with self._changed:
-                    line = queue.popleft() if self._changed.wait_for(lambda: queue, 1) else None
-                yield line
-        finally:
-            with self._changed:
-                del self._listeners[id(queue)]
+        self._events.extend((time.monotonic(), event) for event in report.events)
+        if report.has_frame:
+            self.preview.latest = report
+        for lines in list(self._listeners):
+            self.missed += lines.put(report.json)
 
     def close(self) -> None:
-        self._closed = True
-        self._listening.close()
+        self._closed.set()
+        self._lookup.close()
+        self._thread.join()
+        deadline = time.monotonic() + GRACE_SECONDS
+        while (listeners := list(self._listeners)) and time.monotonic() < deadline:  # the last lines have the `left`s
+            for lines in listeners:
+                lines.close()
+            time.sleep(0.005)
+
+    @contextlib.contextmanager
+    def listener(self) -> Iterator[BoundedQueue[bytes]]:
+        """A queue of each report's JSON from now on. It is closed when the daemon stops."""
+        lines: BoundedQueue[bytes] = BoundedQueue(_LISTENER_BACKLOG)
+        self._listeners.add(lines)
+        try:
+            yield lines
+        finally:
+            self._listeners.remove(lines)
+
+    def view(self, report: Report, picture: bytes) -> bytes:
+        """The page's JSON. A picture and its result go in one piece, so that the points stay on the face."""
+        events, now = list(self._events), time.monotonic()
+        about = {
+            "picture": f"data:{self.preview.kind};base64,{base64.b64encode(picture).decode()}",
+            "outlines": self.run.model.scheme.outlines,
+            "events": [event | {"age": round(now - reported_at, 3)} for reported_at, event in reversed(events)],
+            "fps": self.run.frames_per_second(),
+            "milliseconds": 1e3 * self.run.seconds_a_frame,
+            "dropped": self.run.source.dropped,
+            "backend": self.run.model.backend,
+        }
+        return json.dumps(about)[:-1].encode() + b',"result":' + report.json + b"}"
+
+    def _serve(self, server: Server | None) -> None:
+        while server is None:
+            if self._closed.wait(lookup.RETRY_SECONDS):
+                return
+            try:
+                server = self._bind()
+            except FernmarkError as error:
+                self.trouble.report(f"{error}; retrying")
+        with server:
+            while not self._closed.is_set():
+                server.handle_request()
+                server.connections.cut_off_overdue()
+
+    def _bind(self) -> Server | None:
+        """None if the address does not exist yet, as is usual at boot."""
+        if self._lookup.endpoint is None:
+            return None
+        family, address = self._lookup.endpoint
+        if self.token is None and not is_loopback(address[0]):
+            raise FernmarkError(f"--http needs a token, as localhost is {address[0]} here, which is beyond loopback")
+        try:
+            server = Server(family, address, self)
+        except OSError as error:
+            fault = f"--http cannot listen on {address[0]} port {address[1]}: {error.strerror}"
+            if error.errno != errno.EADDRNOTAVAIL:
+                raise FernmarkError(fault) from None
+            self.trouble.report(f"{fault}; retrying")
+            return None
+        self._lookup.close()
+        self.trouble.clear()
+        host = f"[{address[0]}]" if family == socket.AF_INET6 else address[0]
+        log.info("preview at http://%s:%d/%s", host, server.socket.getsockname()[1], "?token=..." if self.token else "")
+        return server

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from edgeruntime import FernmarkError, Model, load_model
 from edgeruntime.daemon import progress, settings
-from edgeruntime.daemon.clashes import check_files_differ
+from edgeruntime.daemon.checks import check_outputs
 from edgeruntime.daemon.command import describe, log
-from edgeruntime.daemon.text_outputs import open_text_output, prints, text_outputs
 from edgeruntime.drawing import draw_faces
 from edgeruntime.sinks.base import Report
+from edgeruntime.sinks.run import Run
+from edgeruntime.sinks.text import TextOutput
 from edgeruntime.sources.pictures import list_pictures, opencv, pillow, read_picture
 from fernmark.crops import aligned_crops
 from fernmark.drawings import PictureFolder, marked_png, without_drawings
@@ -42,8 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     chosen = settings.from_arguments(arguments)
     if arguments.crop_size not in _CROP_SIZES:
         raise FernmarkError(f"--crop-size must be from {_CROP_SIZES[0]} to {_CROP_SIZES[-1]} pixels")
-    outputs = text_outputs(chosen)
-    check_files_differ(chosen, prints(outputs))
+    output = TextOutput(**vars(chosen), always_has_a_reader=True)
+    check_outputs(chosen, [output])
     pillow()  # if one is missing, say so once
     if arguments.draw:
         opencv("--draw")
@@ -59,11 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     drawings, crops = PictureFolder(arguments.draw), PictureFolder(arguments.crops)
     failures = 0
     with contextlib.ExitStack() as stack:
-        sinks = [
-            stack.enter_context(contextlib.closing(open_text_output(output, chosen, model, photographs=True)))
-            for output in outputs
-        ]
-        is_watched = progress.has_a_terminal(prints(outputs))
+        sinks = [stack.enter_context(contextlib.closing(sink)) for sink in output.open(Run(model))]
+        is_watched = progress.has_a_terminal(output.prints())
         bar = stack.enter_context(progress.ProgressBar("pictures")) if is_watched else None
         results = in_order(functools.partial(_result_or_error, model, chosen, arguments), enumerate(paths))
         for done, (path, result) in enumerate(zip(paths, results, strict=True), 1):

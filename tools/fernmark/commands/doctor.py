@@ -21,12 +21,12 @@ from edgeruntime.daemon.orientation import rotation_advice
 from edgeruntime.inference.model import data_of
 from edgeruntime.kernels import backends
 from edgeruntime.secrets import without_secrets
-from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import first_camera, open_source
 from edgeruntime.sources.picamera import FIRST_FRAME_SECONDS, import_picamera2
 
 SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
 _EXTRAS = {"video": ("av", "PIL", "cv2"), "mqtt": ("paho",), "osc": ("pythonosc",), "train": ("scipy",)}
+_RETRYING = "; retrying"  # how the trouble of a source that was lost ends
 _EXPOSURE_SECONDS = 0.5  # a camera's first frames are too dark to show a face
 # In a process of its own, as a compiler that does not know the processor can abort.
 _COMPARE_BACKENDS = """
@@ -40,7 +40,9 @@ assert np.array_equal(plain, compiled), "its results differ from numpy's"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="check this config file, and its source and model")
-    settings.add_flags(parser, ("source", "size", "fps", "rotate", "mirror", "model"))
+    settings.add_flags(
+        parser, ("source", "source_ca_file", "source_verify", "size", "fps", "rotate", "mirror", "model")
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -110,36 +112,21 @@ def _extras() -> str:
     return ", ".join(states)
 
 
-class _Complaints(logging.Filter):
-    """Takes a live source's warnings, which it would log before retrying."""
-
-    first = ""
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if record.getMessage().endswith("; retrying"):
-            self.first = self.first or record.getMessage().removesuffix("; retrying")
-        return False
-
-
 def _camera(chosen: settings.Settings) -> str:
-    name, complaints = chosen.source or first_camera(), _Complaints()
-    log.addFilter(complaints)
-    try:
-        source = open_source(name, Capture(chosen.size, chosen.fps))
-        deadline, frame = time.monotonic() + 2 * FIRST_FRAME_SECONDS, None
-        try:
-            while frame is None and not complaints.first and time.monotonic() < deadline:
+    name, frame = chosen.source or first_camera(), None
+    with contextlib.ExitStack() as stack:
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.ERROR)  # the source's trouble goes into the check's own line
+        source = stack.enter_context(contextlib.closing(open_source(name, chosen.capture())))
+        deadline = time.monotonic() + 2 * FIRST_FRAME_SECONDS
+        with contextlib.suppress(StopIteration):
+            while frame is None and not source.trouble.endswith(_RETRYING) and time.monotonic() < deadline:
                 frame = source.read()
             deadline = time.monotonic() + _EXPOSURE_SECONDS
-            with contextlib.suppress(StopIteration):
-                while frame and source.live and time.monotonic() < deadline:
-                    frame = source.read() or frame
-        finally:
-            source.close()
-    finally:
-        log.removeFilter(complaints)
+            while frame and source.live and time.monotonic() < deadline:
+                frame = source.read() or frame
     if frame is None:
-        cause = complaints.first or f"{without_secrets(name)} sends no frames"
+        cause = source.trouble.removesuffix(_RETRYING) or f"{without_secrets(name)} sends no frames"
         raise FernmarkError(f"{cause}: check its cable, and stop whatever else uses it (sudo systemctl stop fernmark)")
     view = f", {frame.field_of_view:.0f} degrees across" if frame.field_of_view else ""
     found = f"{without_secrets(name)}: {frame.gray.shape[1]}x{frame.gray.shape[0]}{view}"

@@ -13,12 +13,13 @@ from typing import Any
 import edgeruntime
 from edgeruntime import FernmarkError, load_model
 from edgeruntime.daemon import settings
+from edgeruntime.daemon.checks import check_outputs
 from edgeruntime.daemon.command import log
-from edgeruntime.daemon.outputs import check_outputs
-from edgeruntime.daemon.unit import MARK, Service, environment_text, unit_text
 from edgeruntime.files import write_atomically
+from edgeruntime.setting import flag
 from edgeruntime.sources.opening import names_a_file
 from fernmark.commands.service_secrets import VARIABLES, check_nothing_was_dropped, may_hold_a_secret, sudo_command
+from fernmark.systemd_unit import MARK, Service, environment_text, unit_text
 
 SYSTEM_UNITS = Path("/etc/systemd/system")
 
@@ -93,15 +94,14 @@ def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service
     chosen, flags = settings.from_arguments(arguments), settings.given_flags(arguments)
     check_nothing_was_dropped(chosen, flags)
     load_model(chosen.model, "numpy")  # better to fail now than at every boot
-    check_outputs(chosen)
+    check_outputs(chosen, chosen.outputs())
     if chosen.source == "-":
         raise FernmarkError("a service has no standard input: use a camera, a URL or a named pipe as its source")
-    secrets = {variable: os.environ[variable] for variable in settings.SECRET_VARIABLES if os.environ.get(variable)}
+    secrets = {key: os.environ[key] for key in settings.SECRET_VARIABLES.values() if os.environ.get(key)}
     command = [sys.executable, "-m", "edgeruntime"] + (
         [f"--config={arguments.config.absolute()}"] if arguments.config else []
     )
-    exported = {key: os.environ[name] for key, name in settings.URL_VARIABLES.items() if os.environ.get(name)}
-    for key, value in (exported | flags).items():
+    for key, value in (settings.exported_urls() | flags).items():
         if key in settings.URL_VARIABLES and may_hold_a_secret(key, value):
             secrets[settings.URL_VARIABLES[key]] = value
         else:
@@ -111,7 +111,8 @@ def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service
     installed = package in (Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib"))
     files = [value.absolute() for value in (*vars(chosen).values(), arguments.config) if isinstance(value, Path)]
     files += [Path(chosen.source).absolute()] if chosen.source and names_a_file(chosen.source) else []
-    writable = sorted({file.resolve().parent for file in (*chosen.text_files.values(), chosen.record) if file})
+    written = [file for output in chosen.outputs() for file in output.files().values() if isinstance(file, Path)]
+    writable = sorted({file.resolve().parent for file in written})
     if missing := [folder for folder in writable if not folder.is_dir()]:
         raise FernmarkError(f"{missing[0]}: no such folder")
     used = [Path(sys.executable), package, *files]
@@ -123,9 +124,9 @@ def _describe_service(arguments: argparse.Namespace, name: str) -> tuple[Service
 
 def _flag(key: str, value: Any, typed: Any) -> str:
     if isinstance(value, bool):
-        return settings.flag(key if value else f"no_{key}")
+        return flag(key if value else f"no_{key}")
     is_path = isinstance(value, Path) or (key == "source" and names_a_file(value))
-    return f"{settings.flag(key)}={Path(value).absolute() if is_path else typed}"
+    return f"{flag(key)}={Path(value).absolute() if is_path else typed}"
 
 
 def _user(wanted: str | None, used: list[Path]) -> str:

@@ -10,12 +10,14 @@ from pathlib import Path
 from edgeruntime import FernmarkError
 from edgeruntime.daemon import settings
 from edgeruntime.daemon.command import log
-from edgeruntime.daemon.settings import HTTP_TOKEN_VARIABLE, MQTT_PASSWORD_VARIABLE, URL_VARIABLES
+from edgeruntime.daemon.settings import URL_VARIABLES
 from edgeruntime.secrets import without_secrets
-from edgeruntime.sinks.broker import parse_broker
+from edgeruntime.sinks.http.output import TOKEN_VARIABLE
+from edgeruntime.sinks.mqtt.broker import parse_broker
+from edgeruntime.sinks.mqtt.output import PASSWORD_VARIABLE
 from edgeruntime.sources.opening import names_a_file
 
-VARIABLES = (*URL_VARIABLES.values(), *settings.SECRET_VARIABLES)
+VARIABLES = (*URL_VARIABLES.values(), *settings.SECRET_VARIABLES.values())
 
 
 def may_hold_a_secret(key: str, value: str) -> bool:
@@ -36,22 +38,23 @@ def sudo_command(variables: Iterable[str]) -> str:
 
 def check_nothing_was_dropped(chosen: settings.Settings, flags: Iterable[str]) -> None:
     """Raise if the service would lack a variable that was exported for it. `flags` are the settings given as flags."""
-    broker = parse_broker(chosen.mqtt) if chosen.mqtt else None
-    lacks_password = bool(broker and broker.user and broker.password is None and not chosen.mqtt_password_file)
+    given = vars(chosen)
+    broker = parse_broker(given["mqtt"]) if "mqtt" in given else None
+    lacks_password = bool(broker and broker.user and broker.password is None and "mqtt_password_file" not in given)
     exported = _exported_to_sudo()
     wanted = {variable: key not in flags for key, variable in URL_VARIABLES.items()}
-    wanted[MQTT_PASSWORD_VARIABLE] = lacks_password
-    wanted[HTTP_TOKEN_VARIABLE] = bool(chosen.http and not chosen.http_token_file)
-    if dropped := [name for name in exported if wanted[name] and not os.environ.get(name)]:
+    wanted[PASSWORD_VARIABLE] = lacks_password
+    wanted[TOKEN_VARIABLE] = "http" in given and "http_token_file" not in given
+    if dropped := [name for name in exported if wanted.get(name) and not os.environ.get(name)]:
         raise FernmarkError(f"sudo has removed {', '.join(dropped)}: run {sudo_command(exported)}")
-    if lacks_password and not os.environ.get(MQTT_PASSWORD_VARIABLE):
+    if lacks_password and not os.environ.get(PASSWORD_VARIABLE):
         if "SUDO_USER" in os.environ:
             raise FernmarkError(
-                f"the MQTT user has no password, and sudo removes {MQTT_PASSWORD_VARIABLE}: "
-                f"run {sudo_command([MQTT_PASSWORD_VARIABLE])}, use --mqtt-password-file, "
+                f"the MQTT user has no password, and sudo removes {PASSWORD_VARIABLE}: "
+                f"run {sudo_command([PASSWORD_VARIABLE])}, use --mqtt-password-file, "
                 "or write USER:@HOST if there is none"
             )
-        log.warning("the service will log in to MQTT without a password: %s is not set", MQTT_PASSWORD_VARIABLE)
+        log.warning("the service will log in to MQTT without a password: %s is not set", PASSWORD_VARIABLE)
 
 
 def _exported_to_sudo() -> list[str]:

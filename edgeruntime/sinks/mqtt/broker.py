@@ -1,8 +1,14 @@
 """Where an MQTT broker is, and what this device is called there."""
 
+import contextlib
+import errno
 import hashlib
+import itertools
+import logging
 import re
 import socket
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -10,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 from edgeruntime.errors import FernmarkError
 from edgeruntime.sinks.addresses import is_possible_host
 
+log = logging.getLogger("fernmark")
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _IDENTITY_FILES = ("/proc/device-tree/serial-number", "/etc/machine-id")  # cloned SD cards share the second
 
@@ -55,15 +62,38 @@ def checked_topic(topic: str, label: str) -> str:
     return topic.strip("/")
 
 
-def default_device_name() -> str:
-    """The host name and a mark of the board, since a fleet's Pis are often all called raspberrypi."""
+@contextlib.contextmanager
+def default_device_name(broker: Broker) -> Iterator[str]:
+    """The host name and a mark of the board, since a fleet's Pis are often all called raspberrypi.
+
+    Further daemons on this board with the same broker add -2, -3 and so on. Each holds its name inside `with`.
+    """
     identity = next((path.read_bytes() for path in map(Path, _IDENTITY_FILES) if path.exists()), b"")
-    return f"{socket.gethostname().partition('.')[0]}-{hashlib.sha256(b'fernmark' + identity).hexdigest()[:6]}"
+    name = f"{socket.gethostname().partition('.')[0]}-{_mark(b'fernmark' + identity)}"
+    if sys.platform != "linux":
+        yield name
+        return
+    # An abstract socket is a lock that all users and services share, and that ends with its process.
+    with socket.socket(socket.AF_UNIX) as lock:
+        for number in itertools.count(1):
+            try:
+                lock.bind(f"\0fernmark-mqtt-{_mark(f'{broker}/{broker.prefix}'.encode())}-{number}")
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+        if number > 1:
+            advice = "give each its own --mqtt-device, or the order in which they start decides"
+            log.warning("another daemon here has the MQTT name %s, so this one adds -%d: %s", name, number, advice)
+        yield f"{name}-{number}" if number > 1 else name
 
 
 def device_id(name: str) -> str:
     """A name as one level of a topic, in the characters that Home Assistant allows. Different names stay different."""
     if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         return name
-    mark = hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()[:6]
-    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')[:48]}-{mark}"
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name).strip('_')[:48]}-{_mark(name.encode(errors='surrogateescape'))}"
+
+
+def _mark(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:6]

@@ -14,6 +14,7 @@ NoNewPrivileges=yes
 CapabilityBoundingSet=
 ProtectSystem=strict
 ProtectHome=read-only
+PrivateMounts=yes
 ProtectProc=invisible
 ProtectHostname=yes
 ProtectClock=yes
@@ -21,8 +22,7 @@ ProtectKernelTunables=yes
 ProtectKernelModules=yes
 ProtectKernelLogs=yes
 ProtectControlGroups=yes
-# libcamera runs its camera algorithms in these two when they are unsigned, as in a build of your own.
-RestrictNamespaces=user net
+# Any limit on namespaces makes clone3 fail, which libcamera needs to run unsigned camera algorithms.
 RestrictRealtime=yes
 RestrictSUIDSGID=yes
 LockPersonality=yes
@@ -30,6 +30,7 @@ UMask=0027
 SystemCallFilter=@system-service
 SystemCallFilter=~@privileged
 SystemCallErrorNumber=EPERM
+SystemCallArchitectures=native
 # libcamera watches udev through netlink. PrivateDevices would hide the camera, and MemoryDenyWriteExecute stop numba.
 RestrictAddressFamilies=AF_UNIX AF_NETLINK AF_INET AF_INET6
 DevicePolicy=closed

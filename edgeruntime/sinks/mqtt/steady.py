@@ -1,4 +1,4 @@
-"""Values that change only when the face really has, for a consumer that stores every change."""
+"""Values that ignore noise and brief changes, for a consumer that stores every change."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from edgeruntime.sinks.one_face import HOLD_SECONDS
 
 SETTLE_SECONDS = 1.0  # longer than a blink, a syllable or a nod
-# Each value may take one small step a minute, and can save up a few. That bounds what fidgeting and noise can cost.
+# Each value may take one small step a minute, and can save up a few. That limits the rows that fidgeting causes.
 _SECONDS_TO_EARN, _MOST_SAVED = 60.0, 3
 _REFINE_SECONDS, _REFINE_SHARE = 120.0, 0.25  # a value this old also follows changes of this share of a small step
 
