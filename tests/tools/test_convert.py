@@ -109,18 +109,6 @@ def test_npz_and_back_is_lossless(tmp_path):
             read_any_model(tmp_path / name)
 
 
-def test_the_trainers_float_model_quantises_to_its_model(pts_folder, tmp_path):
-    recipe = faces.write_recipe(tmp_path / "r.toml")
-    succeeded(
-        fernmark(
-            "train", pts_folder, "--recipe", recipe, "--out", tmp_path / "m.fmk", "--float-out", tmp_path / "m.npz"
-        )
-    )
-    assert np.load(tmp_path / "m.npz")["stages.0.leaves"].dtype == np.float32
-    succeeded(fernmark("convert", tmp_path / "m.npz", tmp_path / "again.fmk"))
-    assert (tmp_path / "again.fmk").read_bytes() == (tmp_path / "m.fmk").read_bytes()
-
-
 @pytest.mark.parametrize(
     ("words", "most_bytes"),
     [("--bits 3", 2.5e6), ("--rank 20", 2.3e6), ("--max-size 2.1MB", 2.1e6), ("--max-size 2200kB --bits 3", 2.2e6)],

@@ -1,6 +1,8 @@
 import dataclasses
 import json
 import logging
+import re
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -9,7 +11,7 @@ import pytest
 from edgeruntime import FernmarkError, Model, load_model
 from edgeruntime.inference.model import data_of, engine_of
 from edgeruntime.inference.pose import gaze_of
-from edgeruntime.model.fmk import read_model, to_bytes
+from edgeruntime.model.fmk import DEFAULT_MODEL, read_model
 from edgeruntime.model.geometry import overlap
 from edgeruntime.model.schema import flatten
 from fernmark_trainer import Dataset, TrainingConfig, load_dataset, pipeline, train
@@ -28,6 +30,9 @@ from fernmark_trainer.labelling.pose import rotation
 from tests.support import faces
 from tests.support.processes import FERNMARK, fernmark, refusal, results, running, succeeded
 
+# For tests of the main cascade: the other parts learn from few pictures, and that for tracked faces is left out.
+SHORTER = {"pool": 300, "follow_stages": 0}
+
 
 def tiny(preset="hybrid", **changes):
     return TrainingConfig.preset(preset, **faces.TINY_RECIPE | changes)
@@ -36,6 +41,15 @@ def tiny(preset="hybrid", **changes):
 @pytest.fixture(scope="module")
 def unseen(tmp_path_factory):
     return load_dataset(faces.write_pts(tmp_path_factory.mktemp("unseen"), faces.synthetic_faces(12, seed=1)))
+
+
+@pytest.fixture(scope="module")
+def hybrid(pts_folder, tmp_path_factory):
+    """The file of a model that the command trained on the tiny recipe. Its float model lies beside it."""
+    out = tmp_path_factory.mktemp("hybrid") / "m.fmk"
+    words = "--recipe", faces.write_recipe(out.with_name("r.toml")), "--license", "CC0"
+    succeeded(fernmark("train", pts_folder, *words, "--out", out, "--float-out", out.with_suffix(".npz")))
+    return out
 
 
 @pytest.mark.parametrize(
@@ -47,8 +61,8 @@ def unseen(tmp_path_factory):
         ("hybrid", {"gaussian_process": False, "interpolated": False, "votes": 1}),
     ],
 )
-def test_each_method_learns_from_30_faces(pts_folder, unseen, preset, changes):
-    model = train(load_dataset(pts_folder), tiny(preset, **changes))
+def test_each_method_learns_from_30_faces(pts_folder, hybrid, unseen, preset, changes):
+    model = train(load_dataset(pts_folder), tiny(preset, **changes | SHORTER)) if changes else load_model(hybrid)
     untrained = tuple(dataclasses.replace(stage, leaves=0 * stage.leaves) for stage in data_of(model).stages)
     fitted = evaluate(model, unseen)
     assert (
@@ -68,8 +82,8 @@ def test_the_papers_presets():
     assert shapes_of == {"gprt": (100, 5, 10, 5, True), "gprt-fast": (10, 10, 10, 5, True)}
 
 
-def test_a_killed_run_resumes_to_the_same_bytes_and_another_seed_differs(pts_folder, tmp_path):
-    out, recipe = tmp_path / "m.fmk", faces.write_recipe(tmp_path / "r.toml", gprt_stages=8)
+def test_a_killed_run_resumes_to_the_same_bytes_and_another_seed_differs(pts_folder, hybrid, tmp_path):
+    out, recipe = tmp_path / "m.fmk", faces.write_recipe(tmp_path / "r.toml")
     words = "train", pts_folder, "--recipe", recipe, "--out", out, "--license", "CC0"
     with running(*FERNMARK, *words) as trainer:
         assert any(b"stage 2/" in line and b"validation error" in line and b"left" in line for line in trainer.stderr)
@@ -79,13 +93,70 @@ def test_a_killed_run_resumes_to_the_same_bytes_and_another_seed_differs(pts_fol
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.fmk", "r.toml"]
     assert "--force" in refusal(fernmark(*words))
 
-    unbroken, other = (
-        train(load_dataset(pts_folder), tiny(gprt_stages=8, license="CC0", seed=seed)) for seed in (0, 1)
-    )
-    assert out.read_bytes() == to_bytes(data_of(unbroken))
-    assert not np.array_equal(data_of(unbroken).stages[0].leaves, data_of(other).stages[0].leaves)
+    assert out.read_bytes() == hybrid.read_bytes()
+    other = pipeline.train_parts(load_dataset(pts_folder), tiny(seed=1), parts=["detector", "cascade"]).model
+    assert not np.array_equal(read_model(out).stages[0].leaves, other.stages[0].leaves)
     metadata = data_of(load_model(out)).metadata
     assert (metadata["license"], "CC BY" in metadata["detector"]["license"]) == ("CC0", True)
+
+
+def test_the_float_model_quantises_to_the_model(hybrid, tmp_path):
+    assert np.load(hybrid.with_suffix(".npz"))["stages.0.leaves"].dtype == np.float32
+    succeeded(fernmark("convert", hybrid.with_suffix(".npz"), tmp_path / "again.fmk"))
+    assert (tmp_path / "again.fmk").read_bytes() == hybrid.read_bytes()
+
+
+def before_and_after(done, figure="error of the points"):
+    return tuple(map(float, re.search(rf"{figure} +([0-9.]+) +([0-9.]+)", done.stderr).groups()))
+
+
+def test_one_part_is_trained_again_and_the_rest_is_kept(pts_folder, hybrid, tmp_path):
+    words = "--recipe", faces.write_recipe(tmp_path / "r.toml", seed=1, pool=300), "--out", tmp_path / "new.fmk"
+    assert "go together" in refusal(fernmark("train", pts_folder, *words, "--only", "follow"))
+    done = succeeded(fernmark("train", pts_folder, *words, "--from", hybrid, "--only", "Follow", "--force"))
+    assert len(set(before_and_after(done))) == 1
+    assert len(set(before_and_after(done, "error while tracking"))) == 2
+    old, new = (flatten(read_model(path))[1] for path in (hybrid, tmp_path / "new.fmk"))
+    changed = {
+        name.rsplit(".stages", 1)[0] for name in old if "stages" in name and not np.array_equal(old[name], new[name])
+    }
+    assert changed == {"cascades.follow"}
+
+
+def test_a_worse_model_is_written_only_with_force_and_without_training_again(pts_folder, tmp_path):
+    out, recipe = tmp_path / "m.fmk", faces.write_recipe(tmp_path / "r.toml", pictures=100, gprt_stages=1, forests=1)
+    words = "train", pts_folder, "--recipe", recipe, "--from", DEFAULT_MODEL, "--only", "cascade", "--out", out
+    refused = fernmark(*words)
+    assert (refused.returncode, out.exists()) == (1, False)
+    before, after = before_and_after(refused)
+    assert re.search(rf"worse: error of the points {after:.2f} for {before:.2f}.*--force", refused.stderr)
+    forced = succeeded(fernmark(*words, "--force"))
+    assert ("stage 1/" in refused.stderr, "stage 1/" in forced.stderr) == (True, False)
+    assert before_and_after(forced) == (before, after)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.fmk", "r.toml"]
+
+
+def test_frames_of_the_videos_trained_on_do_not_vouch_for_a_model(pts_folder, hybrid, tmp_path):
+    frames = faces.write_pts(tmp_path / "clip-0123abcd", faces.synthetic_faces(12), boxes=False)
+    for path in list(frames.iterdir()):
+        if path.suffix == ".png":
+            cv2.imwrite(str(frames / f"{path.stem[4:]:0>6}.jpg"), cv2.imread(str(path)))
+            path.unlink()
+        else:
+            path.rename(frames / f"{path.stem[4:]:0>6}.pts")
+    words = "--recipe", hybrid.with_name("r.toml"), "--from", hybrid, "--only", "pose", "--out", tmp_path / "m.fmk"
+    refused = fernmark("train", frames, *words)
+    assert (refused.returncode, "--check" in refused.stderr, (tmp_path / "m.fmk").exists()) == (1, True, False)
+    done = succeeded(fernmark("train", frames, *words, "--check", pts_folder))
+    error = evaluate(load_model(hybrid), load_dataset(pts_folder)).errors.mean()
+    assert before_and_after(done) == pytest.approx((error, error), abs=0.005)
+
+
+def test_a_model_that_loses_a_part_is_worse(pts_folder, tmp_path):
+    words = "--recipe", faces.write_recipe(tmp_path / "r.toml"), "--from", DEFAULT_MODEL, "--out", tmp_path / "m.fmk"
+    refused = fernmark("train", pts_folder, *words, "--only", "eyes,attributes")
+    assert (refused.returncode, (tmp_path / "m.fmk").exists()) == (1, False)
+    assert set(re.search(r"it has lost (.*?)\.", refused.stderr)[1].split(", ")) == {"eyes", "irises", "attributes"}
 
 
 def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):
@@ -94,7 +165,7 @@ def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):
         cv2.imwrite(
             str(tmp_path / f"{index}.png"), cv2.resize(rng.integers(0, 256, (9 + 3 * index,) * 2, np.uint8), (300, 200))
         )
-    model = train(load_dataset(pts_folder), tiny(negatives=tmp_path, detector_trees=24))
+    model = train(load_dataset(pts_folder), tiny(negatives=tmp_path, detector_trees=24, follow_stages=0))
     assert "detector" not in data_of(model).metadata
     found = [engine_of(model).search(face.read(), 48)[:1] for face in unseen.faces]
     assert (
@@ -121,7 +192,9 @@ def test_29_points_with_occlusion_go_from_a_cofw_file_to_track(data, tmp_path):
         gray[corner[1] : corner[1] + 50, corner[0] : corner[0] + 50] = rng.integers(256)
         samples.append(faces.Sample(gray, points, face.box, ((points >= corner) & (points < corner + 50)).all(axis=1)))
     labels = faces.write_cofw(tmp_path, samples)
-    recipe = faces.write_recipe(tmp_path / "r.toml", pictures=4000, gprt_stages=7, forests=8, readout_forests=10)
+    recipe = faces.write_recipe(
+        tmp_path / "r.toml", pictures=4000, pool=1200, gprt_stages=7, forests=8, readout_forests=10
+    )
     succeeded(fernmark("train", labels, "--recipe", recipe, "--out", tmp_path / "m.fmk"))
     lines = results(fernmark("track", "--source", data / "video/sign-help.mkv", "--model", tmp_path / "m.fmk"))
     assert np.mean([[len(face["occlusion"]) for face in line["faces"]] == [29] for line in lines]) > 0.9
@@ -134,7 +207,7 @@ def test_five_points_without_boxes_or_a_scheme_fit_our_detectors_boxes(tmp_path,
     dataset = load_dataset(faces.write_pts(tmp_path, faces.synthetic_faces(30, points=chosen), boxes=False))
     assert dataset.scheme.mirror == (1, 0, 2, 4, 3)
     trained, sample = (
-        train(dataset, tiny(gprt_stages=6, clusters=0)),
+        train(dataset, tiny(gprt_stages=6, clusters=0, follow_stages=0)),
         faces.synthetic_faces(1, seed=5, points=chosen)[0],
     )
     for face in (trained.locate(sample.gray, model.detect(sample.gray)[0].box), trained.detect(sample.gray)[0]):
@@ -284,7 +357,8 @@ def with_attributes(tmp_path_factory):
         labels,
         samples,
         train(
-            load_dataset(labels), tiny(pictures=1500, pool=1000, validation=0.3, eye_forests=9, attribute_forests=12)
+            load_dataset(labels),
+            tiny(pictures=1500, pool=700, follow_stages=0, validation=0.3, eye_forests=9, attribute_forests=12),
         ),
     )
 
@@ -302,28 +376,19 @@ def test_each_eye_is_read_by_itself(with_attributes):
     assert np.equal(shut, [[index % 3 == 0, index % 5 == 0] for index in range(30)]).mean() > 0.9
 
 
-def test_one_part_is_trained_again_and_the_rest_is_kept(with_attributes, tmp_path):
-    labels, _, trained = with_attributes
-    trained.save(tmp_path / "old.fmk")
-    words = "--recipe", faces.write_recipe(tmp_path / "r.toml", seed=1), "--out", tmp_path / "new.fmk"
-    assert "go together" in refusal(fernmark("train", labels, *words, "--only", "follow"))
-    succeeded(fernmark("train", labels, *words, "--from", tmp_path / "old.fmk", "--only", "Follow"))
-    old, new = (flatten(read_model(tmp_path / name))[1] for name in ("old.fmk", "new.fmk"))
-    changed = {
-        name.rsplit(".stages", 1)[0] for name in old if "stages" in name and not np.array_equal(old[name], new[name])
-    }
-    assert changed == {"cascades.follow"}
+def test_memory_does_not_grow_with_pictures(pts_folder):
+    def trained(pictures):
+        tracemalloc.start()
+        try:
+            config = tiny(pictures=pictures, pool=200, forests=1)
+            model = pipeline.train_parts(load_dataset(pts_folder), config, parts=["detector", "cascade"]).model
+            return model.stages[-1].leaves, tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
 
-
-def test_memory_does_not_grow_with_pictures(pts_folder, monkeypatch):
-    sizes, drawn, empty, render = [], [], Renderer.empty, Renderer.render
-    monkeypatch.setattr(Renderer, "empty", lambda self, count: sizes.append(count) or empty(self, count))
-    monkeypatch.setattr(
-        Renderer, "render", lambda self, *words: drawn.append(len(words[1].truth)) or render(self, *words)
-    )
-    pipeline.train_parts(load_dataset(pts_folder), tiny(pictures=1500, pool=500), parts=["detector", "cascade"])
-    assert max(sizes) == 500
-    assert drawn[:7] == [500, 16, 200, 200, 200, 200, 200]
+    (few, few_bytes), (many, many_bytes) = trained(200), trained(800)
+    assert many_bytes - few_bytes < 0.3 * 600 * 37_000  # the further pictures would take 37 kB each
+    assert not np.array_equal(few, many)
 
 
 def test_sources_are_drawn_by_their_weights(tmp_path):

@@ -1,7 +1,9 @@
 """Training from end to end: each part of a model in turn, or only some parts of a model that exists."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -9,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgeruntime import FernmarkError, __version__
+from edgeruntime.model import schema
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import from_bytes, read_model, to_bytes
 from edgeruntime.model.scales import UNIT
@@ -19,7 +22,7 @@ from fernmark_trainer.datasets import Dataset
 from fernmark_trainer.learning.probes import smoothing_kernels
 from fernmark_trainer.models.borrowed_detector import borrowed_detector_note
 from fernmark_trainer.parts import attributes, detector, eyes, follow, main, occlusion, placement, pose, verifier
-from fernmark_trainer.parts.checkpoints import Checkpoints
+from fernmark_trainer.parts.checkpoints import FINISHED, Checkpoints
 from fernmark_trainer.parts.training_run import TrainingRun
 
 _GAMMA, _CONTRAST = 0.7, 40
@@ -40,6 +43,9 @@ _LEARNERS: dict[str, tuple[Callable[[TrainingRun, ModelData], ModelData], float]
 class Trained(NamedTuple):
     model: ModelData
     float_model: ModelData  # the same, with its new stages as they were before quantisation
+    training: Dataset
+    held_out: Dataset
+    held_out_negatives: list[Path]
 
 
 def train_parts(
@@ -59,7 +65,8 @@ def train_parts(
         with threadpool_limits(1):
             run = TrainingRun(dataset, config, checkpoints or Checkpoints(), base)
             chosen = [part for part in PARTS if part in parts or (part == "readout" and "cascade" in parts)]
-            return _learn(run, base or _bare_model(run), chosen)
+            models = _learn(run, _bare_model(run), chosen) if base is None else _learn_again(run, base, chosen)
+            return _trained(run, *models, chosen)
     finally:
         cv2.setNumThreads(threads)
 
@@ -73,13 +80,36 @@ def _check_base(base: ModelData, dataset: Dataset, config: TrainingConfig) -> No
         raise FernmarkError("the model and the recipe differ in `smoothing`: name the model's preset")
 
 
-def _learn(run: TrainingRun, model: ModelData, parts: list[str]) -> Trained:
+def _learn(run: TrainingRun, model: ModelData, parts: list[str]) -> tuple[ModelData, ModelData]:
+    """The model in integers, and in floats."""
     run.progress = Progress({part: _LEARNERS[part][1] for part in parts})
     for part in parts:
         run.progress.begin(part)
         model = _LEARNERS[part][0](run, model)
-    model = dataclasses.replace(model, metadata=_metadata(run, model, parts))
-    return Trained(from_bytes(to_bytes(model)), run.in_floats(model))  # so that it behaves as its file will
+    return model, run.in_floats(model)
+
+
+def _learn_again(run: TrainingRun, base: ModelData, parts: list[str]) -> tuple[ModelData, ModelData]:
+    """The result is kept whole, since it may be refused as worse and then be asked for after all."""
+    learned, name = functools.cache(lambda: _learn(run, base, parts)), "-".join([FINISHED, *parts])
+    return (
+        run.checkpoints.get(name, schema.MODEL, lambda: learned()[0]),
+        run.checkpoints.get(f"{name}-floats", schema.MODEL, lambda: learned()[1]),
+    )
+
+
+def _trained(run: TrainingRun, model: ModelData, float_model: ModelData, parts: list[str]) -> Trained:
+    def subset(indices: np.ndarray) -> Dataset:
+        return Dataset(tuple(run.survey.faces[index] for index in indices), run.survey.scheme)
+
+    metadata = _metadata(run, model, parts)
+    return Trained(
+        from_bytes(to_bytes(dataclasses.replace(model, metadata=metadata))),  # so that it behaves as its file will
+        dataclasses.replace(float_model, metadata=metadata),
+        subset(run.survey.training),
+        subset(run.survey.validation),
+        list(run.validation_negatives),
+    )
 
 
 def _bare_model(run: TrainingRun) -> ModelData:

@@ -6,18 +6,24 @@ import os
 import re
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgeruntime import FernmarkError
 from edgeruntime.daemon.command import log
 from edgeruntime.errors import require
+from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import read_model, write_model
 from fernmark.commands.data_flags import add_data_flags, read_data
 from fernmark_trainer.common.progress import duration
 from fernmark_trainer.config import PARTS, PRESETS, TrainingConfig, read_recipe
+from fernmark_trainer.datasets import Dataset, load_dataset
 from fernmark_trainer.datasets.hidden import with_hidden_points
+from fernmark_trainer.evaluation.comparison import compare, lost_parts
 from fernmark_trainer.models.npz import write_npz
 from fernmark_trainer.parts.checkpoints import Checkpoints
+
+if TYPE_CHECKING:
+    from fernmark_trainer.pipeline import Trained
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,11 +55,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--from", dest="base", type=Path, metavar="M.fmk", help="a model of which --only some parts change"
     )
     parser.add_argument("--only", type=_parts, metavar="PARTS", help=f"some of {','.join(PARTS)}")
+    parser.add_argument(
+        "--check", type=Path, nargs="+", metavar="DATA", help="judge --from on these faces (default: held-out ones)"
+    )
     parser.add_argument("--clusters", type=int, metavar="K", help="landmark clusters; 0 chooses from 2 to 8")
     parser.add_argument("--seed", type=int, metavar="N", help="default: 0")
     parser.add_argument("--license", metavar="TEXT", help="the model's terms, stored in it")
     parser.add_argument("--resume", action="store_true", help="carry on a run that was stopped, if there is one")
-    parser.add_argument("--force", action="store_true", help="replace an existing model, or a stopped run")
+    parser.add_argument(
+        "--force", action="store_true", help="replace an existing model or a stopped run; write a worse model"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -63,9 +74,11 @@ def run(arguments: argparse.Namespace) -> None:
         _check_output(arguments.float_out, (".npz",), arguments.force or arguments.resume)
     if bool(arguments.base) != bool(arguments.only):
         raise FernmarkError("--from and --only go together: the model to begin from, and its parts to train again")
+    if arguments.check and not arguments.base:
+        raise FernmarkError("--check compares with the model of --from; `fernmark evaluate` measures a new one")
     base = read_model(arguments.base) if arguments.base else None
     checkpoints = Checkpoints(arguments.out.with_name(arguments.out.name + ".resume"), arguments.resume)
-    if checkpoints.exist and not (arguments.resume or arguments.force):
+    if checkpoints.exist and not checkpoints.is_finished and not (arguments.resume or arguments.force):
         raise FernmarkError(
             f"{checkpoints.folder} holds a stopped run: add --resume to carry on, or --force to begin again"
         )
@@ -76,7 +89,17 @@ def run(arguments: argparse.Namespace) -> None:
     dataset = read_data(arguments)
     if arguments.hidden:
         dataset = with_hidden_points(dataset, arguments.hidden)
+    check = load_dataset(*arguments.check, scheme=arguments.scheme) if arguments.check else None
+    if check and check.scheme.points != dataset.scheme.points:
+        raise FernmarkError(f"--check has {check.scheme.points} points, but the data has {dataset.scheme.points}")
     trained = pipeline.train_parts(dataset, config, checkpoints, base, arguments.only or PARTS)
+    if base and (objection := _judge(base, trained, check)):
+        if not arguments.force:
+            raise FernmarkError(
+                f"{objection}. {arguments.out} was not written: add --force to write it from {checkpoints.folder}, "
+                "without training again"
+            )
+        log.warning("%s", objection)
     if arguments.float_out:
         write_npz(trained.float_model, arguments.float_out)
     if arguments.out.suffix.lower() == ".npz":
@@ -92,6 +115,29 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if borrowed := trained.model.metadata.get("detector"):
         log.info("it borrows the packaged detector, and with it these terms: %s", borrowed["license"])
+
+
+def _judge(base: ModelData, trained: "Trained", check: Dataset | None) -> str | None:
+    """Log the figures before and after. Returns what speaks against the new model, if anything."""
+    faces, objection = check or trained.held_out, None
+    if check is None:
+        # A model that has learned a video's people by heart does well on its other frames, and on nobody else.
+        learned = {face.video for face in trained.training.faces} - {None}
+        if unseen := tuple(face for face in faces.faces if face.video not in learned):
+            faces = Dataset(unseen, faces.scheme)
+        else:
+            objection = (
+                "the held-out faces are from videos that it trained on, so the new model may be far worse on anyone "
+                "else: name other faces with --check"
+            )
+    changes = compare(base, trained.model, faces, trained.held_out_negatives)
+    log.info("%-34s %7s %7s", f"on {len(faces)} held-out faces", "before", "after")
+    for change in changes:
+        log.info("%-34s %7.2f %7.2f%s", *change, "  worse" if change.is_worse else "")
+    faults = [f"{change.name} {change.after:.2f} for {change.before:.2f}" for change in changes if change.is_worse]
+    if lost := lost_parts(base, trained.model):
+        faults.append(f"it has lost {', '.join(lost)}")
+    return f"the new model is worse: {'; '.join(faults)}" if faults else objection
 
 
 def _parts(written: str) -> list[str]:

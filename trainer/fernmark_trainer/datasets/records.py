@@ -1,5 +1,6 @@
 """Labelled faces, whatever format they came from."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +39,14 @@ class LabelledFace:
     irises: np.ndarray | None = None  # (2, 2) pixels, image-left first
     label_errors: np.ndarray | None = None  # (n,) face widths: the mean error of whatever made the labels
     made_from: Path | None = None  # the photograph, if this picture is an altered copy of one
+
+    @property
+    def video(self) -> Path | None:
+        """The folder into which `fernmark label` put a video's frames, if this face is from one of them."""
+        picture = self.made_from or self.picture
+        if isinstance(picture, Path) and re.search(r"-[0-9a-f]{8}/[0-9]{6,}\.jpg$", picture.as_posix()):
+            return picture.parent.resolve()
+        return None
 
     def read(self) -> np.ndarray:
         """(H, W) uint8, the way up that the labels have it. Raises FernmarkError."""

@@ -11,6 +11,7 @@ from fernmark_trainer.models.npz import read_npz, write_npz
 
 _Part = TypeVar("_Part")
 _FINGERPRINT = "fingerprint"
+FINISHED = "finished"  # begins the name of a whole model that waits to be accepted
 
 
 class Checkpoints:
@@ -23,17 +24,22 @@ class Checkpoints:
     def exist(self) -> bool:
         return self.folder is not None and any(self.folder.glob("part-*.npz"))
 
+    @property
+    def is_finished(self) -> bool:
+        return self.folder is not None and any(self.folder.glob(f"part-{FINISHED}*.npz"))
+
     def begin(self, fingerprint: str) -> None:
-        """`fingerprint` stands for the data and the recipe."""
+        """`fingerprint` stands for the data and the recipe. A finished run of the same ones is always kept."""
         if self.folder is None:
             return
         mark = self.folder / _FINGERPRINT
-        if self._resume and self.exist:
-            if not mark.exists() or mark.read_bytes() != fingerprint.encode():
-                raise FernmarkError(
-                    f"{self.folder} is of other data, another recipe or another version: use --force, not --resume"
-                )
+        is_same = mark.exists() and mark.read_bytes() == fingerprint.encode()
+        if is_same and (self._resume or self.is_finished):
             return
+        if self._resume and self.exist:
+            raise FernmarkError(
+                f"{self.folder} is of other data, another recipe or another version: use --force, not --resume"
+            )
         self.remove()
         self.folder.mkdir(exist_ok=True)
         write_atomically(mark, fingerprint.encode())
