@@ -252,11 +252,11 @@ def test_labels_move_with_the_pixels_of_a_warp(model):
 @pytest.mark.parametrize("seed", range(8))
 def test_points_beyond_a_cut_are_the_hidden_ones(model, seed):
     shape = 96 + 96j + 108 * shapes.of_model(data_of(model))
-    canvas = np.random.default_rng(0).integers(0, 256, (192, 192), np.uint8)
+    canvas = np.arange(192 * 192).reshape(192, 192)  # so that no pixel equals its replacement
     before = canvas.copy()
     hidden = _cut_off(canvas, shape, 108, np.random.default_rng(seed))
     columns, rows = np.rint(shapes.as_rows(shape)).astype(int)
-    assert ((canvas != before)[rows, columns] != hidden).sum() <= 2  # a pixel may equal its replacement
+    np.testing.assert_array_equal((canvas != before)[rows, columns], hidden)
 
 
 @pytest.mark.parametrize(("paste", "most"), [(occluders.occlude, 0.4), (occluders.put_on_mask, 0.65)])
