@@ -71,9 +71,9 @@ def test_dlibs_68_points_convert_detect_and_lose_a_face_at_a_cut(tmp_path, hoppe
     box = found.left(), found.top(), found.right(), found.bottom()
     expected = dlibs_points(dlib.shape_predictor(str(DLIB_MODEL)), hopper, box)
     assert np.linalg.norm(model.locate(hopper, box).points - expected, axis=1).mean() < 3.5  # of 180 px
-    assert (
-        np.linalg.norm(model.detect(hopper)[0].points - load_model().detect(hopper)[0].points, axis=1)[27:].mean() < 4
-    )
+    packaged, views = load_model(), [hopper[shift:, shift:] for shift in range(8)]
+    gaps = [model.detect(gray)[0].points - packaged.detect(gray)[0].points for gray in views]
+    assert np.linalg.norm(np.mean(gaps, axis=0), axis=1)[27:].mean() < 2.5
     np.testing.assert_array_equal(
         load_model(tmp_path / "dlib.fmk", "numpy").locate(hopper, box).points, model.locate(hopper, box).points
     )
