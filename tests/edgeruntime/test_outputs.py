@@ -57,17 +57,21 @@ def test_osc_and_opentrack_at_once(hopper):
     assert sum(address.startswith("/gesture/") for address in sent) == 8
 
 
-def test_mirror_changes_nothing_for_opentrack(hopper):
+def test_mirror_changes_nothing_for_opentrack(hopper, in_process, tmp_path):
+    def sent(gray, *words):
+        (tmp_path / "clip.y4m").write_bytes(y4m([gray]))
+        port = opentrack.getsockname()[1]
+        results(in_process("track", "--source=clip.y4m", "--backend=numpy", "--opentrack", port, *words))
+        return np.array(struct.unpack("<6d", opentrack.recv(99)))
+
+    off_centre = np.pad(hopper, ((0, 0), (300, 0)))
     with socket.socket(type=socket.SOCK_DGRAM) as opentrack:
         opentrack.bind(("127.0.0.1", 0))
         opentrack.settimeout(5)
-        words = "track", "--source=-", "--backend=numpy", "--opentrack", opentrack.getsockname()[1]
-        off_centre = np.pad(hopper, ((0, 0), (300, 0)))
-        results(fernmark(*words, input=y4m([off_centre])))
-        results(fernmark(*words, "--mirror", input=y4m([off_centre])))
-        plain, mirrored = (struct.unpack("<6d", opentrack.recv(99)) for _ in range(2))
+        plain, mirrored, flipped = sent(off_centre), sent(off_centre, "--mirror"), sent(off_centre[:, ::-1])
+    np.testing.assert_array_equal(mirrored, flipped * [-1, 1, 1, -1, 1, -1])
     assert plain[0] > 5
-    np.testing.assert_allclose(mirrored, plain, atol=5)
+    assert mirrored[0] == pytest.approx(plain[0], abs=1)  # centimetres
 
 
 def test_datagrams_that_nobody_takes_are_counted(numpy_model, hopper):

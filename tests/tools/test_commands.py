@@ -2,17 +2,19 @@ import dataclasses
 import json
 import re
 import subprocess
+import sys
 
 import cv2
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from edgeruntime import Face, FernmarkError, Model
+from edgeruntime import Face, Model
 from edgeruntime.daemon.settings import SETTINGS
 from edgeruntime.inference.model import data_of
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from edgeruntime.setting import flag
+from fernmark import cli
 from fernmark.bench.figures import Figure
 from fernmark.commands import doctor
 from fernmark_trainer import TrainingConfig, load_dataset
@@ -162,13 +164,14 @@ def test_doctor(tmp_path):
         assert re.search(line, done.stdout)
 
 
-def test_doctor_sees_a_venv_that_hides_the_systems_packages(tmp_path, monkeypatch):
+def test_doctor_sees_a_venv_that_hides_the_systems_packages(tmp_path, monkeypatch, capsys):
     for name in ("picamera2", "numpy-0.9.egg-info"):
         (tmp_path / name).mkdir()
     monkeypatch.setattr(doctor, "SYSTEM_PACKAGES", tmp_path)
-    for check, cure in ((doctor._numpy, "uninstall numpy"), (doctor._picamera2, "--system-site-packages")):
-        with pytest.raises(FernmarkError, match=cure):
-            check()
+    monkeypatch.setitem(sys.modules, "numba", None)  # which spares the check of the compiler
+    assert cli.run(["doctor", "--source=demo"]) == 1
+    cures = "PROBLEM +numpy .*uninstall numpy\nPROBLEM +picamera2 .*--system-site-packages"
+    assert re.search(cures, capsys.readouterr().out)
 
 
 def test_the_docs_name_every_setting_and_their_links_lead_somewhere():
