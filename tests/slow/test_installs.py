@@ -1,5 +1,6 @@
 """Installing as users do, outside the checkout. These need a package index."""
 
+import csv
 import json
 import os
 import platform
@@ -7,6 +8,7 @@ import re
 import subprocess
 import sys
 
+import av
 import pytest
 
 from tests.support.processes import ROOT, program
@@ -40,6 +42,24 @@ def test_an_install_with_numpy_alone_tracks(tmp_path, clone, origin):
         for line in run("venv/bin/fernmark", "track", "--source", "demo", cwd=tmp_path).splitlines()
     )
     assert list(tmp_path.glob("venv/lib/*/site-packages/edgeruntime/sinks/http/page.html"))
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/**/suites"))
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+def test_a_fresh_install_tracks_a_video_to_json_a_table_and_a_recording(data, tmp_path, clone, version):
+    create = "create", "-qy", "-p", tmp_path / "python", "-c", "conda-forge", f"python={version}"
+    run(program("micromamba"), *create, cwd=tmp_path)
+    run("python/bin/python", "-m", "venv", "venv", cwd=tmp_path)
+    run("venv/bin/pip", "wheel", "-q", "--no-deps", clone, cwd=tmp_path)
+    run("venv/bin/pip", "install", "-q", f"{next(tmp_path.glob('*.whl'))}[video]", cwd=tmp_path)
+    outputs = "--stdout", "--csv", "faces.csv", "--record", "faces.mp4"
+    printed = run("venv/bin/fernmark", "track", "--source", data / "video/webcam-talking.mp4", *outputs, cwd=tmp_path)
+    counts = [len(json.loads(line)["faces"]) for line in printed.splitlines()]
+    assert counts.count(1) > 0.95 * len(counts)
+    with open(tmp_path / "faces.csv", newline="") as table:
+        assert sum(bool(row["id"]) for row in csv.DictReader(table)) == sum(counts)
+    with av.open(str(tmp_path / "faces.mp4")) as recording:
+        assert sum(1 for _ in recording.decode(video=0)) == pytest.approx(len(counts), abs=1)
 
 
 def test_the_readmes_pi_install_leaves_the_systems_numpy(roots, tmp_path, clone):
