@@ -155,7 +155,7 @@ def _config(arguments: argparse.Namespace) -> TrainingConfig:
 
 
 def _check_output(path: Path, endings: tuple[str, ...], may_replace: bool) -> None:
-    """Now, not after the training."""
+    """Checked before training, so that no work is lost."""
     if path.suffix.lower() not in endings or path.is_dir():
         raise FernmarkError(f"{path}: must be a file ending in {' or '.join(endings)}")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):

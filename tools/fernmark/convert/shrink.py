@@ -12,7 +12,7 @@ from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import to_bytes
 from edgeruntime.model.state import Layout
 from edgeruntime.model.validation import MAX_RANK
-from fernmark.convert.promises import MOST_DAMAGE, recalibrated, total_damage
+from fernmark.convert.recalibration import MOST_DAMAGE, recalibrated, total_damage
 from fernmark_trainer.models.quantise import (
     as_float,
     bits_for,
@@ -70,8 +70,8 @@ def shrink(
 ) -> ModelData:
     """An integer model with at most these bits and coefficients in a leaf, in a file of at most `max_bytes`.
 
-    To fit the size, bits and rank are traded for the least loss. Only the stages that move points shrink: the others
-    are what tells of the damage. Raises FernmarkError if the model would not keep its promises.
+    To fit the size, bits and rank are traded for the least loss. Only the stages that move points shrink, so that
+    the read-out stays exact. Raises FernmarkError if the model would lose faces.
     """
     whole = quantised(model)
     if bits is rank is None and (max_bytes is None or len(to_bytes(whole)) <= max_bytes):
@@ -122,7 +122,7 @@ def shrink(
     if best and is_bearable(best):
         return recalibrated(whole, built(best))
 
-    # Fall back on the smallest model that keeps its promises, so that every size from its own upwards works.
+    # Fall back on the smallest model that is bearable, so that every size from its own upwards works.
     least = largest
     for width in reversed(widths):
         smaller = [plan(width, r) for r in ranks if leaf_bytes(plan(width, r)) < leaf_bytes(least)]

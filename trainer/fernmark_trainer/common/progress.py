@@ -22,7 +22,7 @@ class Progress:
         self._task, self._share = task, 0.0
 
     def advance(self, share: float, news: str = "") -> None:
-        """Count `share` of the task as done. Without news, speak only after a silence."""
+        """Count `share` of the task as done. Without `news`, log only if nothing was logged for a while."""
         with self._lock:
             self._share, now = min(self._share + share, 1), time.monotonic()
             if news or now - self._reported > _QUIET_SECONDS:

@@ -137,7 +137,7 @@ def _depths(
 ) -> np.ndarray | None:
     """The labels' own, from the faces that look at the camera, or else what the shapes reveal.
 
-    Either way, none without turned heads: the model would call every head frontal.
+    None if the data has no turned heads, since the model would then read every head as frontal.
     """
     factored = shapes.factor_depths(normalised, mean, scheme)
     level = [

@@ -21,7 +21,7 @@ _MARGINS = {"search": math.log(12_000), "evidence": 1, "begin": 2, "follow": 3.5
 
 
 def provisional(model: ModelData) -> Calibration:
-    """Enough of one to run the fits that the real one is made from."""
+    """A placeholder calibration, to run the fits from which the real one is made."""
     zeros = (np.zeros(shape, np.int32) for shape in (65, model.scheme.points, 2, (2, 2)))
     return Calibration(next(zeros), next(zeros), next(zeros), next(zeros), Margins(0, 0, 0, 0, 0))
 
@@ -40,7 +40,7 @@ def calibrate(
     """
     layout, mean = model.layout, model.mean_points
     fitted = (states[:, layout.x] + 1j * states[:, layout.y]) / PIXEL
-    truth = _as_people_would_label(faces, fitted, mean, label_errors, rng)
+    truth = _with_label_noise(faces, fitted, mean, label_errors, rng)
     errors = shapes.visible_errors(fitted, truth, faces.hidden) / shapes.error_units(faces.truth, mean, model.scheme)
     found = errors < max(LOST_FIT, np.median(errors))
 
@@ -72,7 +72,7 @@ def occlusion_table(scores: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     return _fixed(expit(gain * np.linspace(-0.5, 1.5, 65) + offset))
 
 
-def _as_people_would_label(
+def _with_label_noise(
     faces: Canvases, fitted: np.ndarray, mean: np.ndarray, label_errors: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The labels with their own error added. A fit can agree with a teacher model and still be as wrong as it is."""
@@ -114,6 +114,6 @@ def _fit_sigma(goals: np.ndarray, scores: np.ndarray, variances: np.ndarray) -> 
         excess = goals - np.tensordot(gains, features, 1) - offsets(gains)
         return np.maximum(COVERAGE * excess, (COVERAGE - 1) * excess).mean()
 
-    # More uncertain leaves never make a point surer.
+    # The bounds keep sigma rising with the leaves' variance.
     gains = minimize(loss, [1, 0.5], method="Nelder-Mead", bounds=[(0, 4), (0.05, 2)], options={"xatol": 0.01}).x
     return offsets(gains) - 10 * gains[1] * usual, gains * (1, 10)

@@ -25,7 +25,7 @@ class StagePlan:
 def plan_stages(config: TrainingConfig) -> list[StagePlan]:
     """Early stages only find the pose, so they get few coefficients and probes, and the late ones many."""
     count = config.gprt_stages + config.fern_stages
-    on_the_face = round(0.25 * count)  # by then the probes see the face rather than what is round it
+    on_the_face = round(0.25 * count)  # from this stage on, the probes lie on the face
     plans = []
     for index, scale in enumerate(np.geomspace(config.pattern_first, config.pattern_last, count).tolist()):
         fern = index - config.gprt_stages

@@ -23,11 +23,11 @@ from fernmark_trainer.parts.training_run import TrainingRun
 NAME = "attributes"
 LEAST_CORRELATION = 0.75  # with the labels of held-out faces
 _SPARE_STEP = 9  # one training face in so many is held out too
-_HOPELESS = 0.66  # after a short first try
-_FAINT = 0.025  # the spread of an expression that never really shows
+_FIRST_CORRELATION = 0.66  # the least after a short first round
+_LEAST_SPREAD = 0.025  # standard deviation; an expression that varies less is not learned
 _DEPTH, _RATE, _MOST_OUTPUTS = 5, 0.4, 128
 _INPUTS, _UNITS = 80, 64
-_FACES_FOR_A_NETWORK = 1000  # it would learn fewer by heart, and leave the trees nothing to learn
+_FACES_FOR_A_NETWORK = 1000  # on fewer it overfits, and leaves the trees no residual
 _OF_THE_EYES = re.compile(r"eye_closed_.*|iris_[xy]_.*|look_(yaw|pitch)|eyeBlink.*|eyeLook.*")
 
 
@@ -40,7 +40,9 @@ def learn(run: TrainingRun, model: ModelData) -> ModelData:
         if name not in POSE and not (EYES in model.cascades and _OF_THE_EYES.fullmatch(name))
     ]
     spreads = np.ma.masked_invalid(table.values[:, table.columns(*names)]).std(axis=0).filled(0)
-    names = [name for name, spread in zip(names, spreads, strict=True) if name not in EXPRESSIONS or spread > _FAINT]
+    names = [
+        name for name, spread in zip(names, spreads, strict=True) if name not in EXPRESSIONS or spread > _LEAST_SPREAD
+    ]
     if not names:
         return model
     # Most expressions are rare, so the faces that have one get more copies.
@@ -57,7 +59,7 @@ def learn(run: TrainingRun, model: ModelData) -> ModelData:
     canvases = run.held_out(Stream.VALIDATION_PICTURES, plain, 3, judges, most=6000)
     held_out = finished_fits(run, model, canvases, Stream.VALIDATION_STARTS)
     for forests, least in (
-        (-(-config.attribute_forests // 6), _HOPELESS),
+        (-(-config.attribute_forests // 6), _FIRST_CORRELATION),
         (config.attribute_forests, LEAST_CORRELATION),
     ):
         cascade, scaling = _learned(run, fits, names, forests)

@@ -53,7 +53,7 @@ def learn(run: TrainingRun, model: ModelData) -> ModelData:
         validation.advance(own.stages[-1])
         news = f"follow {plan.index + 1}/{len(plans)}: validation error {cascade.mean_error(validation):.2f}"
         run.progress.advance(0.7 / len(plans), news)
-    # Its read-out must know a face that has jumped too far.
+    # Train the read-out on looser starts, so that it detects a face that has moved too far.
     sloppy = functools.partial(fits, looseness=1.7)
     own = with_stage(own, readout_stage(run, own, "follow-read-out", sloppy, -(-config.readout_forests // 4), 3.5, 0.5))
     own = calibrated(run, own, functools.partial(fits, looseness=1.3))

@@ -22,7 +22,7 @@ Fits = Callable[[Canvases, int, Stream], Samples]  # from pictures, the starts o
 
 
 def learn_cascade(run: TrainingRun, model: ModelData) -> ModelData:
-    """A stage does too well on the fits that it learned from, so the next gets new ones, on the mirrored pictures.
+    """A stage overfits its own samples, so each stage gets new starts on the mirrored pictures.
 
     Where the recipe has more `pictures` than the pool holds, part of it is drawn anew too.
     """
@@ -86,7 +86,7 @@ def finished_fits(run: TrainingRun, model: ModelData, canvases: Canvases, stream
 def readout_stage(
     run: TrainingRun, model: ModelData, name: str, fits: Fits, forests: int, probes_per_point: float, share: float
 ) -> Stage:
-    """On pictures drawn anew: a cascade does too well on those that it learned from."""
+    """Learned on new pictures, because the cascade overfits its own."""
     config, starts = run.config, min(run.config.starts, 3)
 
     def learn() -> Stage:

@@ -41,11 +41,13 @@ class TrainingRun:
         self.validation_negatives = negatives[::10]
         self.negatives = [path for index, path in enumerate(negatives) if index % 10] or negatives
         materials = collect_materials(self.survey, self.negatives, config.occluders, config.seed)
-        essence = hashlib.sha256(repr((__version__, config.describe(), self.survey.digest, negatives_digest)).encode())
+        fingerprint = hashlib.sha256(
+            repr((__version__, config.describe(), self.survey.digest, negatives_digest)).encode()
+        )
         for cutout in materials.hands + materials.things:
-            essence.update(cutout.tobytes())
-        essence.update(b"" if base is None else to_bytes(base))
-        checkpoints.begin(essence.hexdigest())
+            fingerprint.update(cutout.tobytes())
+        fingerprint.update(b"" if base is None else to_bytes(base))
+        checkpoints.begin(fingerprint.hexdigest())
 
         self.renderer = Renderer(self.survey, materials, smoothing_kernels() if config.smoothing else None)
         self.faces = len(self.survey.training)
@@ -85,7 +87,7 @@ class TrainingRun:
         self, model: ModelData, canvases: Canvases, starts: int, stream: Stream, looseness: float = 1, turn: int = 0
     ) -> Samples:
         """Fits from sloppy boxes that have run the model's stages so far."""
-        looseness *= float(np.clip(UNIT / model.placement[2], 1, 2))  # a box errs by its own size, not by the shape's
+        looseness *= float(np.clip(UNIT / model.placement[2], 1, 2))  # box errors scale with the box's size
         rng = stream.generator(self.config.seed, turn)
         samples = Samples(model, canvases, box_starts(model, canvases, starts, rng, looseness))
         samples.advance(*model.stages)
@@ -112,7 +114,7 @@ def with_stage(model: ModelData, stage: Stage) -> ModelData:
 
 
 def _check_memory(needed: int) -> None:
-    """Now, rather than by being killed half-way."""
+    """Refuse before training, rather than be killed half-way through it."""
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else needed
     if needed > installed:
         raise FernmarkError(

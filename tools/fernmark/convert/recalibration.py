@@ -1,4 +1,4 @@
-"""Keeping a shrunken model honest: sigma and confidence allow for what it lost, and too great a loss is refused."""
+"""Recalibrating a shrunken model: sigma and confidence allow for what it lost, and too great a loss is refused."""
 
 import dataclasses
 import math
