@@ -2,7 +2,6 @@ import dataclasses
 import json
 import logging
 import re
-import tracemalloc
 
 import cv2
 import numpy as np
@@ -376,19 +375,16 @@ def test_each_eye_is_read_by_itself(with_attributes):
     assert np.equal(shut, [[index % 3 == 0, index % 5 == 0] for index in range(30)]).mean() > 0.9
 
 
-def test_memory_does_not_grow_with_pictures(pts_folder):
-    def trained(pictures):
-        tracemalloc.start()
-        try:
-            config = tiny(pictures=pictures, pool=200, forests=1)
-            model = pipeline.train_parts(load_dataset(pts_folder), config, parts=["detector", "cascade"]).model
-            return model.stages[-1].leaves, tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    (few, few_bytes), (many, many_bytes) = trained(200), trained(800)
-    assert many_bytes - few_bytes < 0.3 * 600 * 37_000  # the further pictures would take 37 kB each
-    assert not np.array_equal(few, many)
+def test_memory_does_not_grow_with_pictures(pts_folder, monkeypatch):
+    held, drawn, empty, render = [], [], Renderer.empty, Renderer.render
+    monkeypatch.setattr(Renderer, "empty", lambda self, count: held.append(count) or empty(self, count))
+    monkeypatch.setattr(
+        Renderer, "render", lambda self, *words: drawn.append(len(words[1].truth)) or render(self, *words)
+    )
+    config = tiny(pictures=600, pool=200, forests=1)
+    pipeline.train_parts(load_dataset(pts_folder), config, parts=["detector", "cascade"])
+    assert max(held) <= config.pool
+    assert sum(drawn) == pytest.approx(config.pictures, rel=0.1)
 
 
 def test_sources_are_drawn_by_their_weights(tmp_path):
