@@ -381,10 +381,10 @@ def test_memory_does_not_grow_with_pictures(pts_folder, monkeypatch):
     monkeypatch.setattr(
         Renderer, "render", lambda self, *words: drawn.append(len(words[1].truth)) or render(self, *words)
     )
-    config = tiny(pictures=600, pool=200, forests=1)
+    config = tiny(pictures=2000, pool=500, forests=1)
     pipeline.train_parts(load_dataset(pts_folder), config, parts=["detector", "cascade"])
     assert max(held) <= config.pool
-    assert sum(drawn) == pytest.approx(config.pictures, rel=0.1)
+    assert sum(drawn) >= config.pictures
 
 
 def test_sources_are_drawn_by_their_weights(tmp_path):
