@@ -36,11 +36,12 @@ def flag(name: str) -> str:
 class SettingGroup:
     """`vars` of it are the values that the user gave, those of other groups included."""
 
-    declared: ClassVar[dict[str, Setting]]
+    declared: ClassVar[dict[str, Setting]] = {}
 
     def __init_subclass__(cls) -> None:
-        cls.declared = {name: value for name, value in vars(cls).items() if isinstance(value, Setting)}
-        for name, declared in cls.declared.items():
+        own = {name: value for name, value in vars(cls).items() if isinstance(value, Setting)}
+        cls.declared = cls.declared | own
+        for name, declared in own.items():
             setattr(cls, name, declared.default)
 
     def __init__(self, **given: Any) -> None:

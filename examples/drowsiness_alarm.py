@@ -9,8 +9,7 @@ from collections.abc import Iterable
 
 from frames import frames
 
-from edgeruntime.sources.base import Frame
-from fernmark import Tracker, load_model
+from fernmark import Frame, Tracker, load_model
 
 DROWSY, ALERT_AGAIN = 0.15, 0.10  # closed shares; with a single limit, the warning would come and go
 WATCH_FIRST_SECONDS = 30  # before that, a few blinks would make a large share

@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from edgeruntime.sources.base import Frame
-from edgeruntime.sources.frames import open_frames
-from fernmark import FernmarkError
+from fernmark import FernmarkError, Frame, open_frames
 
 
 def frames(source: str | None = None) -> Iterator[Frame]:

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 
 from frames import frames
 
-from edgeruntime.sources.base import Frame
-from fernmark import Face, Tracker, load_model
+from fernmark import Face, Frame, Tracker, load_model
 
 MOST_YAW, MOST_PITCH = 20, 20  # degrees from the camera; a larger or nearer screen needs more
 SETTLE_SECONDS = 0.5  # longer than a blink or a glance

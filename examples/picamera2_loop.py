@@ -6,8 +6,7 @@ python examples/picamera2_loop.py
 import contextlib
 import sys
 
-from edgeruntime.sources.frames import open_frames
-from fernmark import FernmarkError, Tracker, load_model
+from fernmark import FernmarkError, Tracker, load_model, open_frames
 
 
 def main() -> None:

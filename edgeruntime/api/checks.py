@@ -6,32 +6,32 @@ from typing import Any
 
 import numpy as np
 
+from edgeruntime.detection.windows import MIN_FACE_SIZE
+from edgeruntime.kernels.shared.images import as_image
 from edgeruntime.model.scales import MAX_SIDE
 
-MIN_FACE_SIZE = 24
 _BYTES = np.dtype(np.uint8)
 _MAX_COORDINATE = 3 * MAX_SIDE // 2  # leaves room for the points in Q16
 
 
-def checked_gray(gray: Any) -> np.ndarray:
-    """(H, W) uint8. Of a colour picture it is a view of the green, which RGB and BGR have in the same place."""
-    if not isinstance(gray, np.ndarray):
+def checked_image(picture: Any) -> np.ndarray:
+    """A view of a grey or colour picture, as the kernels take it."""
+    if not isinstance(picture, np.ndarray):
         raise TypeError(
-            f"the picture must be a uint8 numpy array, not {type(gray).__name__}: "
+            f"the picture must be a uint8 numpy array, not {type(picture).__name__}: "
             "use numpy.asarray(picture.convert('RGB')) for a Pillow image, or cv2.imread(path)"
         )
-    if gray.ndim != 2:
-        if gray.ndim != 3 or gray.shape[2] not in (1, 3, 4):
-            raise ValueError(f"the picture must have shape (H, W), (H, W, 3) or (H, W, 4), not {gray.shape}")
-        gray = gray[:, :, min(gray.shape[2] - 1, 1)]
-    if gray.dtype != _BYTES:
+    if picture.ndim != 2 and (picture.ndim != 3 or picture.shape[2] not in (1, 3, 4)):
+        raise ValueError(f"the picture must have shape (H, W), (H, W, 3) or (H, W, 4), not {picture.shape}")
+    if picture.dtype != _BYTES:
         raise TypeError(
-            f"the picture must be uint8, not {gray.dtype}: scale it to 0-255, then use .astype(numpy.uint8)"
+            f"the picture must be uint8, not {picture.dtype}: scale it to 0-255, then use .astype(numpy.uint8)"
         )
-    height, width = gray.shape
+    image = as_image(picture)
+    height, width, _ = image.shape
     if not (0 < height <= MAX_SIDE and 0 < width <= MAX_SIDE):
         raise ValueError(f"the picture is {width}x{height}; each side must be from 1 to {MAX_SIDE} pixels")
-    return gray
+    return image
 
 
 def checked_box(box: Any) -> tuple[float, float, float, float]:

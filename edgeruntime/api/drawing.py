@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeruntime.inference.face import Face
-from edgeruntime.model.scheme import Scheme
+from edgeruntime.api.checks import checked_image
+from edgeruntime.face.face import Face, type_of
 from edgeruntime.sources.pictures import opencv
 
 # BGR. Green and magenta stay apart for people who confuse red and green.
@@ -18,19 +18,20 @@ _FRACTION_BITS = 4
 _UNSURE = 0.022  # sigma, in face widths, from which a point gets its circle
 
 
-def draw_faces(picture: np.ndarray, faces: Sequence[Face], scheme: Scheme) -> np.ndarray:
-    """A BGR copy of a grey or BGR picture. Points go from green to magenta as they are more likely hidden.
+def draw(picture: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
+    """A BGR copy of a grey or BGR picture, with the faces on it.
 
-    An unsure point has a circle with a radius of its sigma. An open eye has a ring on its iris, and a line to
-    where it looks.
+    Points go from green to magenta as they are more likely hidden. An unsure point has a circle with a radius of its
+    sigma. An open eye has a ring on its iris, and a line to where it looks.
     """
     cv2 = opencv("drawing")
-    canvas = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR) if picture.ndim == 2 else picture.copy()
+    image = checked_image(picture)
+    canvas = cv2.cvtColor(image, cv2.COLOR_GRAY2BGR) if image.shape[2] == 1 else image.copy()
     for face in faces:
         x0, y0, x1, _ = face.box
         size, one = x1 - x0, 1 << _FRACTION_BITS
         line, points = max(1, round(size / 300)), np.rint(face.points * one).astype(np.int32)
-        outlines = [points[list(outline)] for outline in scheme.outlines]
+        outlines = [points[list(outline)] for outline in type_of(face).scheme.outlines]
         cv2.polylines(canvas, outlines, False, (210, 210, 210), line, cv2.LINE_AA, _FRACTION_BITS)
         for index, point in enumerate(points.tolist()):
             hidden = 0 if face.occlusion is None else np.clip(2.5 * face.occlusion[index] - 0.75, 0, 1)

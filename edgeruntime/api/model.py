@@ -1,22 +1,24 @@
 """The loaded model, as users see it."""
 
+import functools
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from edgeruntime.detection.grouping import Boxes
-from edgeruntime.inference.checks import MIN_FACE_SIZE, check_search, checked_box, checked_gray
-from edgeruntime.inference.engine import Engine
-from edgeruntime.inference.face import Face
-from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW, View
-from edgeruntime.inference.starts import MAX_STARTS
-from edgeruntime.inference.vetting import is_part_of_another
+from edgeruntime.api.checks import check_search, checked_box, checked_image
+from edgeruntime.detection.windows import MIN_FACE_SIZE
+from edgeruntime.face.face import Face
+from edgeruntime.face.maker import FaceMaker
+from edgeruntime.fitting.engine import Engine
+from edgeruntime.fitting.starts import MAX_STARTS
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData
-from edgeruntime.model.fmk import DEFAULT_MODEL, read_model, write_model
+from edgeruntime.model.fmk import DEFAULT_MODEL, from_bytes, read_model, to_bytes, write_model
 from edgeruntime.model.scheme import Scheme
 
+DEFAULT_FIELD_OF_VIEW = 62.0  # degrees across the frame's longer side, as on the Camera Module 2
 DEFAULT_MIN_SIZE = 48
 DEFAULT_MIN_CONFIDENCE = 0.1
 _THUMBNAIL_SHARE = 0.2  # of a picture's longer side: a face so large is its subject, however few pixels it has
@@ -26,17 +28,18 @@ class Model:
     """A checked model with its kernels. Threads may share one."""
 
     def __init__(self, data: ModelData, backend: str | Backend = "auto") -> None:
-        self._engine, self._scheme = Engine(data, backend), data.reported_scheme
+        self._engine = Engine(data, backend)
+        self._faces, self._file = FaceMaker(self._engine), b""
 
     @property
     def scheme(self) -> Scheme:
         """What each of a face's points means."""
-        return self._scheme
+        return self._faces.type.scheme
 
     @property
     def backend(self) -> str:
         """The kernels in use: "numpy" or "numba"."""
-        return self._engine.backend.name
+        return self._engine.kernels.backend.name
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a .fmk file, atomically."""
@@ -47,12 +50,11 @@ class Model:
 
         The usual five starts are more accurate; `starts=1` is the fastest. Without a face, the confidence is low.
         """
-        gray = checked_gray(gray)
-        engine = self._engine
+        image, engine = checked_image(gray), self._engine
         starts = engine.data.starts if starts is None else starts
         if starts not in range(1, MAX_STARTS + 1):
             raise ValueError(f"starts must be a whole number from 1 to {MAX_STARTS}, not {starts!r}")
-        return engine.face(gray, engine.locate(gray, checked_box(box), int(starts)), View(*gray.shape))
+        return self._faces.still(image, *engine.locate(image, checked_box(box), int(starts)), DEFAULT_FIELD_OF_VIEW)
 
     def detect(
         self,
@@ -67,18 +69,26 @@ class Model:
         By default that is 48, and less in a thumbnail. `field_of_view` is in degrees across the picture's longer side,
         and scales `pose["z"]`.
         """
-        gray = checked_gray(gray)
+        image = checked_image(gray)
         if min_size is None:
-            min_size = min(max(_THUMBNAIL_SHARE * max(gray.shape), MIN_FACE_SIZE), DEFAULT_MIN_SIZE)
+            min_size = min(max(_THUMBNAIL_SHARE * max(image.shape[:2]), MIN_FACE_SIZE), DEFAULT_MIN_SIZE)
         check_search(min_size, max_faces, min_confidence, field_of_view)
-        engine, known, fits = self._engine, Boxes(), []
-        for candidate in engine.search(gray, min_size):
-            if fit := engine.verify(gray, candidate, known, min_size, min_confidence):
-                fits.append(fit)
-                known.add(fit.box)
-        fits = [fit for fit in fits if not is_part_of_another(fit, known)]  # the part may have come before its face
-        fits.sort(key=lambda fit: fit.box[0] - fit.box[2])
-        return [engine.face(gray, fit, View(gray.shape[0], gray.shape[1], field_of_view)) for fit in fits[:max_faces]]
+        fits = self._engine.detect(image, min_size, min_confidence)[:max_faces]
+        return [self._faces.still(image, fit.state, fit.confidence, field_of_view) for fit in fits]
+
+    def __repr__(self) -> str:
+        return f"Model(scheme={self.scheme.name!r}, points={self.scheme.points}, backend={self.backend!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model's file."""
+        self._file = self._file or to_bytes(self._engine.data)
+        return _unpickled, (self._file, self.backend)
+
+
+@functools.lru_cache(maxsize=2)
+def _unpickled(file: bytes, backend: str) -> Model:
+    """A process pool sends the model again with every task, and each worker should load it only once."""
+    return Model(from_bytes(file), backend)
 
 
 def load_model(path: str | os.PathLike[str] | None = None, backend: str = "auto") -> Model:
@@ -97,3 +107,8 @@ def engine_of(model: Model) -> Engine:
 def data_of(model: Model) -> ModelData:
     """For fernmark's own code: the model's arrays."""
     return model._engine.data
+
+
+def faces_of(model: Model) -> FaceMaker:
+    """For fernmark's own code. Its `type` says which fields the model's faces have."""
+    return model._faces

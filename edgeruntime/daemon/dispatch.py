@@ -2,9 +2,9 @@
 
 import contextlib
 
+from edgeruntime.events.event import Event
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.run import Run
-from edgeruntime.tracking.events import Event
 
 _STEP_SECONDS = 0.001  # from a report to a frameless one, so that times keep growing whatever the next frame's is
 

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from edgeruntime.api.model import DEFAULT_MIN_SIZE, data_of
+from edgeruntime.api.tracker import Tracker
 from edgeruntime.daemon import progress, warm_up
 from edgeruntime.daemon.background import Background
 from edgeruntime.daemon.checks import check_outputs
@@ -18,14 +20,12 @@ from edgeruntime.daemon.notify import Notifier
 from edgeruntime.daemon.orientation import RotationWatch, oriented
 from edgeruntime.daemon.rate_cap import RateCap
 from edgeruntime.daemon.settings import Settings
-from edgeruntime.inference.model import DEFAULT_MIN_SIZE, data_of
+from edgeruntime.events.event import Event
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.run import Run
 from edgeruntime.sources.base import Frame, Source
 from edgeruntime.sources.opening import first_camera, names_a_pipe, open_source
 from edgeruntime.sources.pipe import PipeSource
-from edgeruntime.tracking.events import Event
-from edgeruntime.tracking.tracker import Tracker
 
 log = logging.getLogger("fernmark")
 _SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none

@@ -7,8 +7,8 @@ import time
 
 import numpy as np
 
-from edgeruntime.inference.face import Face
-from edgeruntime.inference.model import DEFAULT_MIN_SIZE, Model
+from edgeruntime.api.model import DEFAULT_MIN_SIZE, Model
+from edgeruntime.face.face import Face
 
 log = logging.getLogger("fernmark")
 _SURE = 0.75  # a sideways face can give a false one on its chin, but a less certain one

@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from edgeruntime.api.model import DEFAULT_FIELD_OF_VIEW, DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE
+from edgeruntime.detection.windows import MIN_FACE_SIZE
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.checks import MIN_FACE_SIZE
-from edgeruntime.inference.model import DEFAULT_MIN_CONFIDENCE, DEFAULT_MIN_SIZE
-from edgeruntime.inference.pose import DEFAULT_FIELD_OF_VIEW
+from edgeruntime.events.policy import CLOSED_SECONDS
 from edgeruntime.kernels.backends import BACKENDS
 from edgeruntime.model.scales import MAX_SIDE
 from edgeruntime.setting import SettingGroup, choice, flag, number, path, setting, switch, text
@@ -17,7 +17,6 @@ from edgeruntime.sinks.output import Output
 from edgeruntime.sinks.registry import OUTPUTS
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import names_a_file
-from edgeruntime.tracking.policy import CLOSED_SECONDS
 
 
 def frame_size(value: Any) -> tuple[int, int]:

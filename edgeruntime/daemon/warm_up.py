@@ -4,8 +4,8 @@ import logging
 import sys
 import threading
 
+from edgeruntime.api.model import Model, engine_of, load_model
 from edgeruntime.daemon.settings import Settings
-from edgeruntime.inference.model import Model, engine_of, load_model
 from edgeruntime.kernels import backends
 
 log = logging.getLogger("fernmark")

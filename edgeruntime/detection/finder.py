@@ -5,51 +5,63 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeruntime.detection.windows import Plan
-from edgeruntime.kernels.atlas import Strip
+from edgeruntime.detection.grouping import Candidate, group_hits
+from edgeruntime.detection.windows import Plan, plan_search
 from edgeruntime.kernels.protocol import Backend
+from edgeruntime.kernels.shared.atlas import CELL, SCAN_SCRATCH, Strip, detector_heap
 from edgeruntime.model.arrays import Detector
 from edgeruntime.model.geometry import Box
 from edgeruntime.model.scales import SCORE_BITS
 
+Array = np.ndarray
+
 
 class Finder:
-    """Runs a detector with one backend. Threads may share one."""
+    """Runs a detector on images with one backend. Threads may share one."""
 
     def __init__(self, detector: Detector, backend: Backend) -> None:
-        self.detector = detector
-        self._backend, self.changed_windows = backend, backend.changed_windows
-        self._curve = detector.curve.astype(np.uint8)
-        self._floors = detector.floors.astype(np.int32)
-        self._no_score = int(self._floors[-1]) - (1 << SCORE_BITS)  # a window that only just passes scores one
-        self._quick_floors = self._floors if detector.quick_floors is None else detector.quick_floors.astype(np.int32)
-        self._trees = functools.lru_cache(maxsize=3)(functools.partial(backend.lay_out, detector))
+        self.detector, self._backend, self._curve = detector, backend, detector.curve.astype(np.uint8)
+        self._no_score = int(detector.floors[-1]) - (1 << SCORE_BITS)  # a window that only just passes scores one
+        self._tables = functools.lru_cache(3)(lambda stride: backend.detector_tables(detector_heap(detector, stride)))
 
-    def atlas(self, gray: np.ndarray, plan: Plan, blanked: Sequence[Box] = ()) -> np.ndarray:
-        """The flat uint8 pixels that the plan's origins point into.
+    def search(self, image: Array, min_size: float) -> list[Candidate]:
+        """What the detector alone takes for faces in the whole frame, best first."""
+        plans = plan_search(image.shape[0], image.shape[1], int(min_size))
+        return group_hits(self.hits(image, plans[0]).tolist(), self.detector.min_score) if plans else []
 
-        Windows on a face are the dearest, as they pass every tree, so known faces can be `blanked` out.
+    def atlas(self, image: Array, plan: Plan, blanked: Sequence[Box] = ()) -> Array:
+        """The (rows, stride) uint8 pixels that the plan's origins point into.
+
+        Windows on a face cost the most, as they pass every tree, so known faces can be `blanked` out.
         """
         atlas = np.zeros(plan.atlas_shape, np.uint8)
         for strip in plan.strips:
-            self._backend.fill_strip(gray, self._curve, strip, atlas)
+            self._backend.fill_strip(self._curve, image, *strip, atlas)
             for box in blanked:
                 _blank(atlas[strip.atlas_row : strip.atlas_row + strip.rows], strip, box)
-        return atlas.ravel()
+        return atlas
 
-    def scan(self, atlas: np.ndarray, plan: Plan, quick: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def changed_windows(self, atlas: Array, homes: Array, thumbnail: Array) -> Array:
+        """The indices of the `homes` whose cells differ from an earlier thumbnail, which becomes this atlas's."""
+        scratch = np.empty((len(atlas) // CELL + 1) * (atlas.shape[1] // CELL), np.uint8)
+        changed = np.empty(len(homes), np.int32)
+        return changed[: self._backend.changed_windows(scratch, atlas, homes, thumbnail, changed)]
+
+    def scan(self, atlas: Array, plan: Plan) -> tuple[Array, Array]:
         """The indices of the plan's windows that pass, and their Q8 scores."""
-        trees, floors = self._trees(plan.atlas_shape[1]), self._quick_floors if quick else self._floors
-        return self._backend.scan(atlas, plan.origins, plan.sizes, trees, floors)
+        tables, scratch = self._tables(atlas.shape[1]), np.empty(SCAN_SCRATCH, np.int32)
+        windows, scores = np.empty(len(plan.origins), np.int32), np.empty(len(plan.origins), np.int32)
+        count = self._backend.scan(tables, scratch, atlas.ravel(), plan.origins, plan.sizes, windows, scores)
+        return windows[:count], scores[:count]
 
-    def hits(self, gray: np.ndarray, plan: Plan) -> np.ndarray:
+    def hits(self, image: Array, plan: Plan) -> Array:
         """(hits, 4) int64: left, top, side, and a Q8 score above zero, of each window that passes."""
-        windows, scores = self.scan(self.atlas(gray, plan), plan)
+        windows, scores = self.scan(self.atlas(image, plan), plan)
         return np.column_stack([plan.squares(windows), scores - self._no_score])
 
-    def few_hits_in(self, atlas: np.ndarray, plan: Plan, quick: bool) -> list[list[int]]:
+    def few_hits_in(self, atlas: Array, plan: Plan) -> list[list[int]]:
         """The same as lists. A slice has so few that array operations would cost more."""
-        windows, scores = self.scan(atlas, plan, quick)
+        windows, scores = self.scan(atlas, plan)
         pairs = zip(windows.tolist(), scores.tolist(), strict=True)
         return [[*plan.square(window), score - self._no_score] for window, score in pairs]
 

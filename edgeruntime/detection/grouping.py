@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from edgeruntime.model.geometry import Box, overlap, same_face
 
 _FEW, _FEW_HITS = 12, 40  # so many boxes, or hits, are simply all looked at
@@ -46,18 +44,16 @@ class Boxes:
     def hold_face(self, box: Box) -> bool:
         return any(same_face(box, other) for other in self.near(box))
 
-    def dwarf(self, box: Box) -> bool:
+    def has_much_taller(self, box: Box) -> bool:
         """Whether one that touches this box is much taller. Heights, as a profile is narrow."""
         return any(overlap(box, other) and other[3] - other[1] > 1.4 * (box[3] - box[1]) for other in self.near(box))
 
 
-def group_hits(hits: np.ndarray, min_score: int) -> list[Candidate]:
-    """Merge each strongest of (H, 4) hits with those that overlap it by 40%, weighting by score. Best first."""
-    return group_listed_hits(hits.tolist(), min_score)
+def group_hits(hits: list[list[int]], min_score: int) -> list[Candidate]:
+    """Merge each strongest hit with those that overlap it by 40%, weighting by score. Best first.
 
-
-def group_listed_hits(hits: list[list[int]], min_score: int) -> list[Candidate]:
-    """The same from lists, whose scores it sets to zero as it claims them."""
+    A hit is a window's left, top, side and score. It sets each score to zero as it claims the hit.
+    """
     ordered = sorted(hits, key=itemgetter(3), reverse=True)
     by_cell = collections.defaultdict(list)  # by their centres: one that overlaps so much has its centre in the other
     for hit in ordered if len(ordered) > _FEW_HITS else ():

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 
+from edgeruntime.detection.finder import Finder
 from edgeruntime.detection.windows import Plan
-from edgeruntime.kernels.atlas import SIDES, Strip
+from edgeruntime.kernels.shared.atlas import SIDES, Strip
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL_BITS, UNIT_BITS, round_shift
 
@@ -13,18 +14,24 @@ _SIDE, _WINDOW = 96, 64  # pixels of the upright picture, and of a window in it;
 _SHIFTS = range(-4, 5, 2)
 
 
-def upright_window(gray: np.ndarray, place: Similarity, placement: np.ndarray) -> np.ndarray:
-    """(_SIDE, _SIDE) uint8, centred on the window that `placement` would have turned into `place`."""
+def detector_sees(finder: Finder, image: np.ndarray, place: Similarity) -> bool:
+    """Whether the detector finds a face where the mean shape lies, once that is turned upright."""
+    hits = finder.hits(_upright_window(image, place, finder.detector.placement), _plan_near())
+    return 2 * int(hits[:, 3].sum()) >= finder.detector.strong_score
+
+
+def _upright_window(image: np.ndarray, place: Similarity, placement: np.ndarray) -> np.ndarray:
+    """An image of _SIDE pixels square, centred on the window that `placement` would have turned into `place`."""
     across, down, width = placement.tolist()
     steps = ((np.arange(_SIDE, dtype=np.int64) - _SIDE // 2) << UNIT_BITS) // _WINDOW
     us, vs = (steps - across), (steps - down)[:, None]
     columns = round_shift(place.x + (place.cos * us - place.sin * vs) // width, PIXEL_BITS)
     rows = round_shift(place.y + (place.sin * us + place.cos * vs) // width, PIXEL_BITS)
-    return gray[rows.clip(0, gray.shape[0] - 1), columns.clip(0, gray.shape[1] - 1)]
+    return image[rows.clip(0, image.shape[0] - 1), columns.clip(0, image.shape[1] - 1)]
 
 
 @functools.cache
-def plan_near() -> Plan:
+def _plan_near() -> Plan:
     """Windows of every size about the middle of an upright picture."""
     side = _SIDE // 2
     windows = [

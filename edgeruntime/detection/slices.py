@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.detection.windows import Plan, plan_search
-from edgeruntime.kernels.atlas import CELL, SIDES
+from edgeruntime.kernels.shared.atlas import CELL, SIDES
 
 _SLICES = 12
 
 
 class Windows(NamedTuple):
     plan: Plan
-    homes: np.ndarray  # (W,) intp: for each, the first of the atlas's 3 x 3 cells round its middle
+    homes: np.ndarray  # (W,) int32: for each, the first of the atlas's 3 x 3 cells round its middle
 
 
 class Slice(NamedTuple):
@@ -31,6 +31,6 @@ def _halved(plan: Plan) -> Slice:
     colours, stride = plan.colours(), plan.atlas_shape[1]
     plan, middle = plan.select(np.argsort(colours, kind="stable")), np.count_nonzero(colours == 0)
     tops, lefts = np.divmod(plan.origins, stride) + np.take(SIDES, plan.sizes) // 2
-    homes = ((tops // CELL - 1) * (stride // CELL) + lefts // CELL - 1).astype(np.intp)
+    homes = ((tops // CELL - 1) * (stride // CELL) + lefts // CELL - 1).astype(np.int32)
     halves = (Windows(plan.select(own), homes[own]) for own in (slice(middle), slice(middle, None)))
     return Slice(Windows(plan, homes), tuple(halves))

@@ -12,16 +12,13 @@ from operator import add
 import numpy as np
 
 from edgeruntime.detection.finder import Finder
-from edgeruntime.detection.grouping import Candidate, group_listed_hits
+from edgeruntime.detection.grouping import Candidate, group_hits
 from edgeruntime.detection.slices import slices_of
-from edgeruntime.kernels.atlas import glance_at
+from edgeruntime.kernels.shared.atlas import thumbnail_of
 from edgeruntime.model.geometry import Box, overlap
 
 _REFRESH_SWEEPS = 7  # odd, so that the colours take turns at it
-_RESTLESS_SHARE = 0.5  # of a slice's windows, changed in two rounds running: the camera moves
-_SAME_PLACE = 0.6  # intersection over union. A refused eye or chin must not stand for the whole face round it.
-_BELONGS = 0.3  # likewise, of a hit with the candidate that it is part of
-_HALF_LOOK_MARGIN = 1.5  # times the detector's `min_score`: hits that count double reach it by chance more often
+_SAME_PLACE = 0.6  # intersection over union. A refused eye or chin must not block the face round it.
 
 
 class Sweep:
@@ -30,18 +27,17 @@ class Sweep:
     def __init__(self, height: int, width: int, min_size: float) -> None:
         self._slices = slices_of(height, width, int(min_size))
         self._hits: list[list[list[int]]] = [[] for _ in self._slices]  # each slice's latest: a face lies in several
-        self._glances: dict[int, np.ndarray] = {}  # at each slice, when it was last searched
-        self._changed_shares = [0.0] * len(self._slices)
+        self._thumbnails: dict[int, np.ndarray] = {}  # of each slice, when it was last searched
         self._scanned = 0
         self._credit = 0.5  # half a slice, so that uneven timestamps still give one a frame
         self._offered: list[tuple[int, int, Box]] = []
 
-    def note_searched(self, finder: Finder, gray: np.ndarray, known: Sequence[Box]) -> None:
+    def note_searched(self, finder: Finder, image: np.ndarray, known: Sequence[Box]) -> None:
         """This frame has been searched in full, so the first round too need only look at what changes."""
         for index, ((plan, _), _) in enumerate(self._slices):
-            self._glances[index] = glance_at(finder.atlas(gray, plan, known).reshape(plan.atlas_shape))
+            self._thumbnails[index] = thumbnail_of(finder.atlas(image, plan, known))
 
-    def advance(self, finder: Finder, gray: np.ndarray, rounds: float, known: Sequence[Box]) -> list[Candidate]:
+    def advance(self, finder: Finder, image: np.ndarray, rounds: float, known: Sequence[Box]) -> list[Candidate]:
         """Go on by a share of a round. Returns windows worth a fit, best first. `known` faces are not looked at."""
         slices = len(self._slices)
         self._credit += rounds * slices
@@ -51,30 +47,24 @@ class Sweep:
         self._credit -= due
         fresh = []
         for _ in range(min(due, slices)):
-            fresh += self._scan_next(finder, gray, known, in_one_go=due >= slices)
-        if not fresh:
-            return []
-        return self._new_candidates(fresh, round(finder.detector.min_score * (_HALF_LOOK_MARGIN if known else 1)))
+            fresh += self._scan_next(finder, image, known, in_one_go=due >= slices)
+        return self._new_candidates(fresh, finder.detector.min_score) if fresh else []
 
-    def _scan_next(self, finder: Finder, gray: np.ndarray, known: Sequence[Box], in_one_go: bool) -> list[list[int]]:
+    def _scan_next(self, finder: Finder, image: np.ndarray, known: Sequence[Box], in_one_go: bool) -> list[list[int]]:
         """The hits of the slice whose turn it is."""
         sweep, index = divmod(self._scanned, len(self._slices))
         self._scanned += 1
         plan, homes = self._slices[index].halves[sweep % 2] if known else self._slices[index].whole
-        atlas, quick = finder.atlas(gray, plan, known), False
+        atlas = finder.atlas(image, plan, known)
         # Now and then all of it is searched, for a face that crept in or was only just refused.
-        if in_one_go or (sweep + index) % _REFRESH_SWEEPS == 0 or index not in self._glances:
-            self._glances[index] = glance_at(atlas.reshape(plan.atlas_shape))
+        if in_one_go or (sweep + index) % _REFRESH_SWEEPS == 0 or index not in self._thumbnails:
+            self._thumbnails[index] = thumbnail_of(atlas)
         else:
-            changed = finder.changed_windows(atlas.reshape(plan.atlas_shape), self._glances[index], homes)
-            plan, share = plan.select(changed), len(changed) / max(len(homes), 1)
-            # A hard face may slip past a quick look, but where all keeps changing each round is a new chance.
-            quick = bool(known) and min(share, self._changed_shares[index]) > _RESTLESS_SHARE
-            self._changed_shares[index] = share
-        hits = self._hits[index] = finder.few_hits_in(atlas, plan, quick) if len(plan.origins) else []
+            plan = plan.select(finder.changed_windows(atlas, homes, self._thumbnails[index]))
+        hits = self._hits[index] = finder.few_hits_in(atlas, plan) if len(plan.origins) else []
         if known:
             for hit in hits:
-                hit[3] *= 2  # it stands for a window of the other colour too
+                hit[3] *= 2  # half the windows were scanned, so double the score
         return hits
 
     def _new_candidates(self, fresh: list[list[int]], min_score: int) -> list[Candidate]:
@@ -90,11 +80,8 @@ class Sweep:
             return []
         self._offered = [entry for entry in self._offered if self._scanned - entry[0] < 0.9 * len(self._slices)]
         earlier, windows = list(self._offered), []
-        for candidate in group_listed_hits(near, min_score):
+        for candidate in group_hits(near, min_score):
             box, score = candidate
-            # Hits from a round ago may lie beside the face by now, and once offered they would keep new ones out.
-            if not any(overlap(box, (x, y, x + side, y + side)) > _BELONGS for x, y, side, _ in fresh):
-                continue
             # The same place is offered again within a round only when much more speaks for it.
             if not any(score < 2 * before and overlap(box, other) > _SAME_PLACE for _, before, other in earlier):
                 self._offered.append((self._scanned, score, box))

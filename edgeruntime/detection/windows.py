@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.atlas import SIDES, Strip
+from edgeruntime.kernels.shared.atlas import SIDES, Strip
 
+MIN_FACE_SIZE = min(SIDES)
 _STEPS_Q2 = (9, 10, 12, 14)  # between windows: about a tenth of the side
 _SPARE = 4  # pixels of an octave by which any window may leave the frame
 _STRIDE_MULTIPLE = 64  # so that pictures of similar widths share a table of offsets

@@ -1,21 +1,12 @@
-"""What one tracked face does over time: blinks, winks, closed eyes and yawns. No event spans a gap in its frames."""
+"""What one person's eyes do over time: blinks, winks and closures."""
 
 import collections
 import math
-from typing import Any
 
-from edgeruntime.tracking import policy
+from edgeruntime.events import policy
+from edgeruntime.events.event import Event, event
 
-Event = dict[str, Any]  # `type`, `id`, `time` when it began and, where it has one, `duration`
-TYPES = ("arrived", "left", "blink", "wink", "eyes_closed", "eyes_opened", "yawn")
 _SIDES = ("left", "right")
-
-
-def event(kind: str, id: int, time: float, duration: float | None = None) -> Event:
-    happened: Event = {"type": kind, "id": id, "time": round(time, 6)}
-    if duration is not None:
-        happened["duration"] = round(duration, 6)
-    return happened
 
 
 class Opening:
@@ -60,52 +51,34 @@ class ClosedShare:
         return (self._closed - closed_before) / (self._seen - seen_before) if self._seen > seen_before else None
 
 
-class Doings:
+class EyeWatcher:
     def __init__(self, id: int, closed_after: float) -> None:
         self._id, self._closed_after = id, closed_after
         self._left, self._right, self._closed_share = Opening(), Opening(), ClosedShare()
-        self.eyes_open: tuple[float, float] | None = None
         self.closed_share: float | None = None
-        self.mouth_due = -math.inf  # when `watch_mouth` is next needed: a yawn is slow
-        self._is_reported_closed = False  # which lasts until they are seen open, gaps or no gaps
+        self._is_reported_closed = False  # which lasts until they are seen open, even across a gap
         self._noise = self._difference = 0.0  # the usual step of the difference between the eyes, and its last value
         self._noise_frames = 0
-        self._forget()
+        self.interrupt()
 
-    def _forget(self) -> None:
+    def interrupt(self) -> None:
+        """Drop what is in progress."""
         self._shut_since: float | None = None
-        self._yawning_since: float | None = None
         self._was_open = False  # before they shut: a blink is seen from end to end
         self._has_closed_here = self._has_dipped = False
         self._recent = 0.0  # how open they were just now
         self._depths = 0.0  # the sum over a closure's frames of its squared depth below that
         self._both = self._lean = 0.0  # seconds with both shut; with one, the right counting up and the left down
 
-    def update(self, time: float, step: float, eyes: tuple[float, float] | None, events: list[Event]) -> None:
-        """`step` is the seconds since this face's last frame, and infinite if it was missing from any since."""
-        if step > policy.EVENT_GAP_SECONDS:
-            self._forget()
-            step = 0.0
-        if eyes is not None:
-            left, right = self.eyes_open = self._left.share(eyes[0], step), self._right.share(eyes[1], step)
-            self._watch_eyes(time, step, left, right, events)
-
-    def watch_mouth(self, time: float, mouth: float, events: list[Event]) -> None:
-        self.mouth_due = time + policy.MOUTH_SECONDS
-        if self._yawning_since is None:
-            self._yawning_since = time if mouth > policy.YAWN_OPEN else None
-        elif mouth < policy.YAWN_OVER:
-            if time - self._yawning_since >= policy.YAWN_SECONDS:
-                events.append(event("yawn", self._id, self._yawning_since, time - self._yawning_since))
-            self._yawning_since = None
-
-    def _watch_eyes(self, time: float, step: float, left: float, right: float, events: list[Event]) -> None:
-        if math.isnan(left + right):  # one eye speaks for both, and cannot wink
+    def update(self, time: float, step: float, eyes: tuple[float, float], events: list[Event]) -> tuple[float, float]:
+        """Returns the eyes against their usual opening. `step` is the seconds since the last update."""
+        left, right = eyes = self._left.share(eyes[0], step), self._right.share(eyes[1], step)
+        if math.isnan(left + right):  # the other eye counts for both, so there is no wink
             left = right = right if math.isnan(left) else left
             if math.isnan(left):
-                self._shut_since, self._was_open, self._has_closed_here, self._recent = None, False, False, 0.0
+                self.interrupt()
                 self.closed_share = self._closed_share.add(time, 0, 0)
-                return
+                return eyes
         lower, upper = (left, right) if left < right else (right, left)
         is_one, mean = upper - lower > policy.WINK_GAP, (left + right) * 0.5
         level = lower if is_one else mean
@@ -123,7 +96,7 @@ class Doings:
                 if self._is_reported_closed and level > policy.EYE_OPEN_AGAIN:
                     self._is_reported_closed = False
                     events.append(event("eyes_opened", self._id, time))
-                return
+                return eyes
             self._shut_since, self._both, self._lean, self._has_dipped = time, 0.0, 0.0, False
             self._depths = 0.0
         self._depths += max(self._recent - mean, 0.0) ** 2
@@ -137,6 +110,7 @@ class Doings:
             if self._both >= self._closed_after and not self._is_reported_closed:
                 self._is_reported_closed = self._has_closed_here = True
                 events.append(event("eyes_closed", self._id, self._shut_since, time - self._shut_since))
+        return eyes
 
     def _note_noise(self, jump: float) -> None:
         if self._noise_frames < policy.NOISE_FRAMES:

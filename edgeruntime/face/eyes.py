@@ -1,60 +1,71 @@
-"""How open each eye is, from the outputs of a model's cascade for eyes."""
+"""How open each eye is, and whether it can be seen at all."""
 
 import math
+from collections.abc import Sequence
 
-from edgeruntime.inference.fit import Fit
-from edgeruntime.inference.measures import Measures
-from edgeruntime.inference.readings import Readings
-from edgeruntime.kernels.record import EYE_OUTPUTS
-from edgeruntime.kernels.report import Eyes, eyes_in, line_table
+from edgeruntime.face.fields import output_parts
+from edgeruntime.face.vector import FaceVector
+from edgeruntime.kernels.shared import face_vector as slots
+from edgeruntime.kernels.shared.estimators import Estimators
+from edgeruntime.kernels.shared.face_tables import can_open, output_slots
 from edgeruntime.model.arrays import ModelData
-from edgeruntime.model.outputs import EYE_CLOSED, EYES
-from edgeruntime.model.scales import PIXEL
+from edgeruntime.model.outputs import EYE_CLOSED, EYE_COVERED, EYES, OCCLUSION
 
+EyesOpen = tuple[float, float]  # from 0 to 1, the picture's left first; NaN for an eye that cannot be seen
 _COVERED, _COVERED_TOO = 0.5, 0.2  # what covers one eye, such as dark glasses, often covers the other
 _SUSPECT, _SURELY_HIDDEN = 0.28, 0.8  # from that cover on, an eye is hidden if all its points have this occlusion
 
 
-class Lids:
-    def __init__(self, model: ModelData, measures: Measures, readings: Readings) -> None:
-        self.are_learned = {output.name for output in model.outputs if output.cascade == EYES} >= set(EYE_CLOSED)
-        self._lines, self._layout = line_table(model).tolist(), model.layout
-        self._measures, self._readings = measures, readings
-        self._rings = list(model.scheme.left_eye), list(model.scheme.right_eye)
+class EyeReader:
+    """It goes by the model's estimator for eyes or, without one, by the gap between the lids."""
 
-    def read(self, fit: Fit) -> Eyes:
-        """What the cascade says of a fit that has its pixels. A tracked face's report has this already."""
-        assert fit.pixels is not None
-        return eyes_in([0] * EYE_OUTPUTS + self._readings.values(EYES, fit.pixels, fit.state).tolist(), self._lines)
+    def __init__(self, model: ModelData, estimators: Estimators) -> None:
+        scheme, output_at = model.scheme, output_slots(model, estimators)
+        learned = {output.name for output in model.outputs if output.cascade == EYES}
+        self._lid_parts = output_parts(estimators, EYE_CLOSED) if learned >= set(EYE_CLOSED) else None
+        self._lid_slots = [output_at[name] if name in learned else None for name in (*EYE_CLOSED, *EYE_COVERED)]
+        first = slots.occlusion_at(scheme.points)
+        self._rings = [[first + point for point in ring] for ring in (scheme.left_eye, scheme.right_eye)]
+        self._has_occlusion_trees, self._has_calibration = OCCLUSION in model.cascades, bool(model.calibration)
+        self._has_gaps = can_open(scheme.left_eye) and can_open(scheme.right_eye)
+        self.can_tell = self._has_gaps or self._lid_parts is not None
 
-    def eyes_open(self, eyes: Eyes, fit: Fit, frame_shape: tuple[int, ...]) -> tuple[float, float] | None:
-        """From 0 to 1; NaN for an eye that is covered, or beyond the frame's edge."""
-        height, width = frame_shape
-        if not self.are_learned:
-            return self._by_points(fit, height, width)
-        left, right, on_left, on_right = eyes
+    def eyes_open(
+        self, vector: FaceVector, lids: Sequence[float] | None, cut_by: Sequence[int] | None
+    ) -> EyesOpen | None:
+        """`lids` are a tracked fit's. `cut_by` is the frame's height and width, unless the face lies wholly in it."""
+        if self._lid_parts is None:
+            return self._by_gaps(vector) if self._has_gaps else None
+        if lids is None:
+            numbers = vector.numbers(self._lid_parts)
+            lids = [0.0 if slot is None else numbers.item(slot) for slot in self._lid_slots]
+        left, right, on_left, on_right = lids  # how closed, and how covered
+        left = 1.0 if left < 0.0 else 0.0 if left > 1.0 else 1.0 - left  # `min` and `max` would take longer
+        right = 1.0 if right < 0.0 else 0.0 if right > 1.0 else 1.0 - right
+        eyes = left, right
         if on_left >= _SUSPECT or on_right >= _SUSPECT:
-            hides_left, hides_right = self._hidden_eyes((on_left, on_right), fit)
-            left, right = math.nan if hides_left else left, math.nan if hides_right else right
-        x0, y0, x1, y1 = fit.box
-        if (x0 < 0.0 or y0 < 0.0 or x1 >= width or y1 >= height) and (middles := self._measures.eye_middles(fit.state)):
-            left = left if _is_inside(middles[0], height, width) else math.nan
-            right = right if _is_inside(middles[1], height, width) else math.nan
-        return left, right
+            eyes = _unless(self._covered(vector, (on_left, on_right)), eyes)
+        return _unless(self._outside(vector, *cut_by), eyes) if cut_by and all(self._rings) else eyes
 
-    def _by_points(self, fit: Fit, height: int, width: int) -> tuple[float, float] | None:
-        if not self._measures.eyes:
-            return None
-        rows = fit.readout.sigma_and_occlusion(fit.state, height, width)
-        return self._measures.eyes_open(self._layout.axes(fit.state).T / PIXEL, rows and rows[1])
+    def _by_gaps(self, vector: FaceVector) -> EyesOpen:
+        has_occlusion = self._has_calibration or self._has_occlusion_trees
+        numbers = vector.numbers(slots.EYES_PART | slots.OCCLUSION_PART * has_occlusion)
+        hidden = [has_occlusion and 2 * sum(numbers[ring].tolist()) > len(ring) for ring in self._rings]
+        return _unless(hidden, numbers[slots.LID_GAPS : slots.LID_GAPS + 2].tolist())
 
-    def _hidden_eyes(self, covers: tuple[float, float], fit: Fit) -> list[bool]:
-        """The trees for occlusion judge better than an eye's own, but cost too much to ask in every frame."""
+    def _covered(self, vector: FaceVector, covers: tuple[float, float]) -> list[bool]:
+        """The trees for occlusion judge better than an eye's own, but cost too much to run in every frame."""
         hidden = [max(covers) >= _COVERED and cover >= _COVERED_TOO for cover in covers]
-        if all(hidden) or (chances := self._readings.occlusion_of(fit)) is None:
+        if all(hidden) or not (self._has_occlusion_trees and all(self._rings)):
             return hidden
-        return [own or chances[ring].min() > _SURELY_HIDDEN for own, ring in zip(hidden, self._rings, strict=True)]
+        numbers = vector.numbers(slots.OCCLUSION_PART)
+        return [own or numbers[ring].min() > _SURELY_HIDDEN for own, ring in zip(hidden, self._rings, strict=True)]
+
+    @staticmethod
+    def _outside(vector: FaceVector, height: int, width: int) -> list[bool]:
+        x0, y0, x1, y1 = vector.numbers(slots.EYES_PART)[slots.EYE_MIDDLES : slots.IRISES].tolist()
+        return [not (0 <= x0 < width and 0 <= y0 < height), not (0 <= x1 < width and 0 <= y1 < height)]
 
 
-def _is_inside(point: complex, height: int, width: int) -> bool:
-    return 0 <= point.real < width and 0 <= point.imag < height
+def _unless(hidden: Sequence[bool], eyes: Sequence[float]) -> EyesOpen:
+    return math.nan if hidden[0] else eyes[0], math.nan if hidden[1] else eyes[1]

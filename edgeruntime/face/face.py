@@ -1,112 +1,190 @@
 """A face, as users get it."""
 
+import functools
 import json
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+import operator
+from collections.abc import Sequence
+from typing import Any, Generic, TypedDict, TypeVar
 
 import numpy as np
 
-from edgeruntime.inference import face_json
-from edgeruntime.inference.measures import Measures
-from edgeruntime.inference.pose import View
+from edgeruntime.face import text
+from edgeruntime.face.alignment import Alignment
+from edgeruntime.face.eyes import EyeReader, EyesOpen
+from edgeruntime.face.fields import field_table
+from edgeruntime.face.vector import FaceVector
+from edgeruntime.kernels.shared import face_vector as slots
+from edgeruntime.kernels.shared.estimators import Estimators
+from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box
 
-FIELDS = tuple(face_json.WRITERS)
 _Value = TypeVar("_Value")
+_IRIS_SHOWS = 0.25  # of an eye's opening
+_REMEMBERED_TEMPLATES = 64
 
 
-class lazy(Generic[_Value]):
-    """Like `functools.cached_property`, without the lock that costs Python 3.11 a microsecond."""
+class Pose(TypedDict):
+    """Degrees, and centimetres from the camera."""
 
-    def __init__(self, compute: Callable[[Any], _Value]) -> None:
-        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+    yaw: float
+    pitch: float
+    roll: float
+    x: float
+    y: float
+    z: float
 
-    def __get__(self, instance: Any, owner: type) -> _Value:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = self._compute(instance)
-        setattr(instance, self._name, value)  # asking for its `__dict__` would make one
-        return value
+
+class Gaze(TypedDict):
+    """Degrees, with the head's turn included."""
+
+    yaw: float
+    pitch: float
+
+
+class FaceType:
+    """What all the faces of one model share. It is small, and goes with a face that is pickled."""
+
+    def __init__(self, model: ModelData, mirrored: bool = False) -> None:
+        estimators, self.scheme, self.points = Estimators(model), model.reported_scheme, model.scheme.points
+        self.fields, self.size = (
+            field_table(model, estimators, mirrored),
+            slots.outputs_at(self.points) + len(model.outputs),
+        )
+        self.eyes, self.alignment = EyeReader(model, estimators), Alignment(model)
+        self._templates: dict[tuple[Any, ...], text.Template] = {}
+
+    def has(self, name: str) -> bool:
+        """Whether the model can supply a field that is measured, or `eyes_open`."""
+        return self.eyes.can_tell if name == "eyes_open" else self.fields[name].source is not None
+
+    def template(self, style: text.Style, names: tuple[str, ...], has_gaze: bool) -> text.Template:
+        if (template := self._templates.get(key := (style, names, has_gaze))) is None:
+            if len(self._templates) >= _REMEMBERED_TEMPLATES:
+                self._templates.clear()
+            template = self._templates[key] = text.Template(self.fields, self.size, *key)
+        return template
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_templates": {}}
+
+
+class _Measured(Generic[_Value]):
+    """A field of the vector, in the form that the table gives it."""
+
+    def __init__(self, name: str = "") -> None:
+        self._name = name
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = self._name or name
+
+    def __get__(self, face: "Face", owner: type) -> _Value:
+        if face is None:
+            return self
+        field = face._type.fields[self._name]
+        source = field.source
+        return source and field.form.in_python(face._vector.numbers(source.parts)[source.slots], field.keys)  # type: ignore[return-value]
 
 
 class Face:
-    """One face. What the model cannot supply is None. Pixels are 0-based, (0, 0) the centre of the top-left one."""
+    """One face, read-only. What the model cannot supply is None. Pixels count from the centre of the top-left one."""
 
-    closed_share: float | None = None  # of the last minute that a tracked face spent with its eyes closed
+    __slots__ = ("_closed_share", "_confidence", "_eyes_open", "_frame", "_id", "_type", "_vector")
+
+    box = _Measured[Box]()  # the bounds of the points; its width is the face's size
+    points = _Measured[np.ndarray]()  # (n, 2) pixels
+    sigma = _Measured[np.ndarray | None]()  # (n,) the expected error along each axis, in pixels
+    occlusion = _Measured[np.ndarray | None]()  # (n,) the probability that each point is hidden
+    pose = _Measured[Pose | None]()
+    mouth_open = _Measured[float | None]()  # from 0 to 1
+    irises = _Measured[np.ndarray | None]()  # (2, 2) pixels: their centres, the picture's left first
+    expressions = _Measured[dict[str, float] | None]()  # from 0 to 1, under ARKit's names; left is the person's
+    attributes = _Measured[dict[str, float] | None]()  # whatever else the model learned from its labels
+    _gaze = _Measured[Gaze | None]("gaze")
 
     def __init__(
-        self,
-        points: np.ndarray,
-        confidence: float | None = None,
-        sigma: np.ndarray | None = None,
-        occlusion: np.ndarray | None = None,
-        id: int | None = None,
-        measures: Measures | None = None,
-        view: View | None = None,
-        reported: np.ndarray | None = None,
-    ) -> None:
-        kept = slice(None) if reported is None else reported
-        self.points = points[kept]  # (n, 2) pixels
-        self.confidence = confidence  # the probability that this is a face whose visible points are right
-        self.sigma = None if sigma is None else sigma[kept]  # (n,) the expected error along each axis, in pixels
-        self.occlusion = None if occlusion is None else occlusion[kept]  # (n,) the probability that it is hidden
-        self.id = id  # the same for as long as the face is tracked
-        self.all_points = points  # more than `points`, for a model that reports only some of its own
-        self._measures, self._view = measures, view
+        self, type: FaceType, vector: FaceVector, frame: tuple[int, int], confidence: float | None,
+        id: int | None = None, eyes_open: EyesOpen | None = None, closed_share: float | None = None,
+    ) -> None:  # fmt: skip
+        """Faces come from a `Model` or a `Tracker`. `frame` is the picture's height and width."""
+        self._type, self._vector, self._frame, self._confidence = type, vector, frame, confidence
+        self._id, self._eyes_open, self._closed_share = id, eyes_open, closed_share
 
     @property
-    def box(self) -> Box:
-        """The bounds of the points, (x0, y0, x1, y1). Its width is the face's size."""
-        axes = self.points.T
-        (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
-        return x0, y0, x1, y1
+    def id(self) -> int | None:
+        """The same for as long as the face is tracked."""
+        return self._id
 
-    @lazy
-    def pose(self) -> dict[str, float] | None:
-        """`yaw`, `pitch` and `roll` in degrees, and `x`, `y` and `z` in centimetres."""
-        return self._measures.pose(self.all_points, self._view) if self._measures and self._view else None
+    @property
+    def confidence(self) -> float | None:
+        """The probability that this is a face whose visible points are right."""
+        return self._confidence
 
-    @lazy
-    def eyes_open(self) -> tuple[float, float] | None:
-        """From 0 to 1: the eye on the image's left, then the one on its right. NaN for an eye that is covered."""
-        return self._measures.eyes_open(self.all_points) if self._measures else None
+    @property
+    def eyes_open(self) -> EyesOpen | None:
+        """From 0 to 1: the eye on the picture's left, then the one on its right. NaN for one that cannot be seen."""
+        if self._eyes_open is None:
+            self._eyes_open = self._type.eyes.eyes_open(self._vector, None, self._frame)
+        return self._eyes_open
 
-    @lazy
-    def mouth_open(self) -> float | None:
-        return self._measures.mouth_open(self.all_points) if self._measures else None
+    @property
+    def closed_share(self) -> float | None:
+        """The share of the last minute that a tracked face spent with its eyes closed."""
+        return self._closed_share
 
-    @lazy
-    def irises(self) -> np.ndarray | None:
-        """(2, 2) pixels: their centres, image-left first."""
-        return None
-
-    @lazy
-    def gaze(self) -> dict[str, float] | None:
-        """`yaw` and `pitch` of the eyes' direction in degrees, head included. None while neither eye shows."""
-        return None
-
-    @lazy
-    def expressions(self) -> dict[str, float] | None:
-        """From 0 to 1, under ARKit's names; left is the person's."""
-        return None
-
-    @lazy
-    def attributes(self) -> dict[str, float] | None:
-        """Whatever else the model learned from its labels."""
-        return None
+    @property
+    def gaze(self) -> Gaze | None:
+        """None while neither eye shows."""
+        return self._gaze if self._shows_an_iris() else None
 
     def crop_transform(self, size: int = 112) -> np.ndarray:
         """(2, 3): from the picture to an upright square of `size` pixels, as `cv2.warpAffine` takes it."""
-        if self._measures is None:
-            raise ValueError("only a face that a model has fitted has a crop")
-        return self._measures.crop_transform(self.all_points, size)
+        return self._type.alignment.crop_transform(all_points(self), size)
 
-    def to_json(self, fields: Sequence[str] = FIELDS) -> str:
+    def to_json(self, fields: Sequence[str] | None = None) -> str:
         """Pixels, degrees and centimetres have two decimals, and shares and probabilities three."""
-        return face_json.write(self, fields)
+        return as_text(self, text.JSON, FIELDS if fields is None else tuple(fields))
 
     def to_dict(self) -> dict[str, Any]:
         return json.loads(self.to_json())
 
     def __repr__(self) -> str:
         return f"Face(id={self.id}, box={tuple(round(edge, 1) for edge in self.box)}, confidence={self.confidence})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, or a pickle, has every field worked out, and no model."""
+        self._vector.numbers(
+            functools.reduce(operator.or_, (own.source.parts for own in self._type.fields.values() if own.source))
+        )
+        given = self.confidence, self.id, self.eyes_open, self.closed_share
+        return Face, (self._type, self._vector, self._frame, *given)
+
+    def _shows_an_iris(self) -> bool:
+        left, right = self.eyes_open or (1, 1)
+        return left >= _IRIS_SHOWS or right >= _IRIS_SHOWS
+
+
+# The rest is for fernmark's own code.
+
+FIELDS = (
+    *("id", "box", "confidence", "points", "sigma", "occlusion", "pose"),
+    *("eyes_open", "mouth_open", "closed_share", "irises", "gaze", "expressions", "attributes"),
+)
+
+
+def type_of(face: Face) -> FaceType:
+    return face._type
+
+
+def all_points(face: Face) -> np.ndarray:
+    """(n, 2) pixels: more than `points`, for a model that reports only some of its own."""
+    return face._vector.numbers(slots.POINTS_PART)[slots.POINTS : slots.sigma_at(face._type.points)].reshape(-1, 2)
+
+
+def set_eyes(face: Face, eyes_open: EyesOpen, closed_share: float | None) -> None:
+    """Give a face what its past has shown of its eyes, before any user has it."""
+    face._eyes_open, face._closed_share = eyes_open, closed_share
+
+
+def as_text(face: Face, style: text.Style, names: tuple[str, ...]) -> str:
+    template = face._type.template(style, names, "gaze" in names and face._shows_an_iris())
+    return template.filled(face._vector.numbers(template.parts), face)

@@ -1,125 +1,133 @@
-"""Forms for a fitted face's JSON, whose blanks a compiled backend fills without making the fields themselves."""
+"""The table of a face's fields. Python, the JSON and the CSV all come from it; docs/api.md says what each means."""
 
-import functools
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.measures import Measures
-from edgeruntime.inference.pose import GAZE_FIELDS, POSE_FIELDS
-from edgeruntime.inference.readings import Readings
-from edgeruntime.kernels import fields as numbers
-from edgeruntime.kernels.fields import Form
-from edgeruntime.kernels.protocol import Backend, Describer
+from edgeruntime.kernels.shared import face_vector as slots
+from edgeruntime.kernels.shared.estimators import Estimators
+from edgeruntime.kernels.shared.face_tables import can_open, output_slots, pose_projector
 from edgeruntime.model import outputs as names
 from edgeruntime.model.arrays import ModelData
 
-_TWO_DECIMALS, _THREE_DECIMALS = chr(2), chr(3)
-# A field follows whatever the user has done to those that it is worked out from.
-_MADE_FROM = {
-    "points": ("all_points",),
-    "box": ("all_points", "points"),
-    "pose": ("all_points",),
-    "mouth_open": ("all_points",),
-    "gaze": ("all_points", "pose"),
-}
-_REMEMBERED_FORMS = 128
+POSE_KEYS, GAZE_KEYS = ("yaw", "pitch", "roll", "x", "y", "z"), ("yaw", "pitch")
 
 
-class _Part(NamedTuple):
-    """One field's share of a form."""
+class Form(NamedTuple):
+    """How a field's numbers are arranged. Both functions take its keys too."""
 
-    text: str
-    picks: Sequence[int] = ()
-    cascades: Sequence[str] = ()
+    name: str  # in this module, by which it is pickled
+    in_python: Callable[[np.ndarray, Sequence[str]], Any]
+    in_json: Callable[[Sequence[str], Sequence[str]], str]  # from their texts
+
+    def __reduce__(self) -> str:
+        return self.name
 
 
-_NULL, _LEFT_OPEN = _Part("null"), _Part("%s")
+def json_object(texts: Sequence[str], keys: Sequence[str]) -> str:
+    """Names are checked when a model is loaded, and need no escapes."""
+    return "{" + ",".join([f'"{key}":{text}' for key, text in zip(keys, texts, strict=True)]) + "}"
 
 
-class FaceForms:
-    """Threads may share one."""
+def _json_list(texts: Sequence[str], keys: Sequence[str]) -> str:
+    return f"[{','.join(texts)}]"
 
-    def __init__(self, model: ModelData, measures: Measures, readings: Readings, describer: Describer) -> None:
-        parts = _point_parts(model, measures) | _output_parts(model, measures, readings)
-        self.describe = describer
-        self.form_for = functools.lru_cache(_REMEMBERED_FORMS)(
-            functools.partial(_form, parts, numbers.reading_cascades(model))
+
+def _json_pairs(texts: Sequence[str], keys: Sequence[str]) -> str:
+    return _json_list([f"[{x},{y}]" for x, y in zip(texts[::2], texts[1::2], strict=True)], keys)
+
+
+NUMBER = Form("NUMBER", lambda numbers, keys: numbers.item(), lambda texts, keys: texts[0])
+TUPLE = Form("TUPLE", lambda numbers, keys: tuple(numbers.tolist()), _json_list)
+ARRAY = Form("ARRAY", lambda numbers, keys: numbers, _json_list)
+PAIRS = Form("PAIRS", lambda numbers, keys: numbers.reshape(-1, 2), _json_pairs)
+OBJECT = Form("OBJECT", lambda numbers, keys: dict(zip(keys, numbers.tolist(), strict=True)), json_object)
+
+
+class Source(NamedTuple):
+    """Where a field's numbers lie in the face vector, and the parts of it that must be filled first."""
+
+    slots: np.ndarray | slice
+    parts: int
+
+
+class Field(NamedTuple):
+    form: Form
+    decimals: int
+    columns: dict[str, int]  # in a CSV table: each one's title, and which of the field's numbers it holds
+    source: Source | None = None  # None if the model cannot supply it, or if it is given
+    keys: tuple[str, ...] = ()  # of an object
+    is_given: bool = False  # to the face by whoever makes it, and not measured
+
+
+def field_table(model: ModelData, estimators: Estimators, mirrored: bool) -> dict[str, Field]:
+    """In a `mirrored` picture, the person's left and right have changed places."""
+    scheme, points, output_at = model.scheme, model.scheme.points, output_slots(model, estimators)
+    reported = np.arange(points) if model.reported is None else model.reported
+    has_eyes, has_pose = bool(scheme.left_eye and scheme.right_eye), pose_projector(model)[1] > 0
+    has_occlusion = bool(model.calibration) or names.OCCLUSION in model.cascades
+    seen_as = {own.name: own.name for own in model.outputs if own.name in names.EXPRESSIONS}
+    if mirrored:
+        seen_as = {name: names.other_side(name) for name in seen_as if names.other_side(name) in seen_as}
+    attributes = [own.name for own in model.outputs if own.name not in names.EXPRESSIONS | names.BUILT_IN]
+
+    def run(first: int, count: int, parts: int, outputs: Sequence[str] = ()) -> Source | None:
+        estimated = output_parts(estimators, outputs)
+        return None if estimated is None else Source(slice(first, first + count), parts | estimated)
+
+    def for_each_point(
+        stems: Sequence[str], first: int, parts: int, is_there: bool = True
+    ) -> tuple[dict, Source | None]:
+        width = len(stems)
+        columns = {f"{stem}_{at}": width * at + axis for axis, stem in enumerate(stems) for at in range(len(reported))}
+        picks = (first + width * reported.astype(np.intp)[:, None] + np.arange(width)).ravel()
+        whole = slice(first, first + width * points)
+        return columns, Source(whole if model.reported is None else picks, parts) if is_there else None
+
+    def learned(stem: str, keys: Sequence[str], outputs: Sequence[str]) -> Field:
+        source = Source(
+            np.array([output_at[name] for name in outputs], np.intp), output_parts(estimators, outputs) or 0
         )
+        return Field(OBJECT, 3, _titles(keys, stem), source if keys else None, tuple(keys))
 
-    @classmethod
-    def of(cls, model: ModelData, measures: Measures, readings: Readings, backend: Backend) -> "FaceForms | None":
-        """None on a backend that cannot fill them."""
-        describer = backend.describer(model, measures.gauges())
-        return cls(model, measures, readings, describer) if describer else None
-
-
-def _form(
-    parts: dict[str, _Part], cascades: list[str], fields: tuple[str, ...], held: tuple[str, ...]
-) -> tuple[Form, list[str]]:
-    """For a face that has values for the `held` names already; and the fields for which the form leaves a `%s`."""
-    compiled = {name: part for name, part in parts.items() if {name, *_MADE_FROM.get(name, ())}.isdisjoint(held)}
-    chosen = [(name, compiled.get(name, _LEFT_OPEN)) for name in fields]
-    needed = {cascade for _, part in chosen for cascade in part.cascades}
-    form = Form(
-        np.frombuffer(bytearray(_object((name, part.text) for name, part in chosen).encode()), np.uint8),
-        np.array([pick for _, part in chosen for pick in part.picks], np.int32),
-        np.array([index for index, cascade in enumerate(cascades) if cascade in needed], np.int32),
-        any(name in ("pose", "gaze") and part.picks for name, part in chosen),
+    pose = run(slots.POSE, 6, slots.POSE_PART) if has_pose else None
+    mouth = run(slots.MOUTH_OPEN, 1, slots.MOUTH_PART) if can_open(scheme.mouth) else None
+    irises = (
+        run(slots.IRISES, 4, slots.EYES_PART | slots.IRISES_PART, names.IRIS_X + names.IRIS_Y) if has_eyes else None
     )
-    return form, [name for name in fields if name not in compiled]
-
-
-def _point_parts(model: ModelData, measures: Measures) -> dict[str, _Part]:
-    points = model.scheme.points
-    reported = range(points) if model.reported is None else model.reported.tolist()
-
-    def row(number: int) -> list[int]:
-        return [numbers.POINT_ROWS + number * points + point for point in reported]
-
-    pairs = [pick for pair in zip(row(numbers.X), row(numbers.Y), strict=True) for pick in pair]
-    occluding = [names.OCCLUSION] if names.OCCLUSION in model.cascades else []
-    occlusion = _Part(_list(len(reported), _THREE_DECIMALS), row(numbers.OCCLUSION), occluding)
+    gaze = run(slots.GAZE, 2, slots.POSE_PART | slots.GAZE_PART, names.LOOK) if has_pose else None
     return {
-        "box": _Part(_list(4, _TWO_DECIMALS), range(numbers.BOX, numbers.BOX + 4)),
-        "points": _Part(_list(len(reported), _list(2, _TWO_DECIMALS)), pairs),
-        "sigma": _Part(_list(len(reported), _TWO_DECIMALS), row(numbers.SIGMA)) if model.calibration else _NULL,
-        "occlusion": occlusion if occluding or model.calibration else _NULL,
-        "pose": _measure(POSE_FIELDS, numbers.POSE) if measures.has_pose else _NULL,
-        "mouth_open": _Part(_THREE_DECIMALS, [numbers.MOUTH_OPEN]) if measures.mouth else _NULL,
+        "id": Field(NUMBER, 0, {"id": 0}, is_given=True),
+        "box": Field(TUPLE, 2, _titles(("x0", "y0", "x1", "y1"), "box"), run(slots.BOX, 4, slots.BOX_PART)),
+        "confidence": Field(NUMBER, 3, {"confidence": 0}, is_given=True),
+        "points": Field(PAIRS, 2, *for_each_point("xy", slots.POINTS, slots.POINTS_PART)),
+        "sigma": Field(
+            ARRAY, 2, *for_each_point(["sigma"], slots.sigma_at(points), slots.SIGMA_PART, bool(model.calibration))
+        ),
+        "occlusion": Field(
+            ARRAY,
+            3,
+            *for_each_point(["occlusion"], slots.occlusion_at(points), slots.OCCLUSION_PART, has_occlusion),
+        ),
+        "pose": Field(OBJECT, 2, _titles(POSE_KEYS, "pose"), pose, POSE_KEYS),
+        "eyes_open": Field(TUPLE, 3, _titles(("left", "right"), "eye_open"), is_given=True),
+        "mouth_open": Field(NUMBER, 3, {"mouth_open": 0}, mouth),
+        "closed_share": Field(NUMBER, 3, {"closed_share": 0}, is_given=True),
+        "irises": Field(PAIRS, 2, _titles(("left_x", "left_y", "right_x", "right_y"), "iris"), irises),
+        "gaze": Field(OBJECT, 2, _titles(GAZE_KEYS, "gaze"), gaze, GAZE_KEYS),
+        "expressions": learned("expression", list(seen_as), list(seen_as.values())),
+        "attributes": learned("attribute", attributes, attributes),
     }
 
 
-def _output_parts(model: ModelData, measures: Measures, readings: Readings) -> dict[str, _Part]:
-    places = numbers.output_places(model)
-
-    def reading(outputs: Sequence[str], part: _Part) -> _Part:
-        if not (outputs and places.keys() >= set(outputs)):
-            return _NULL
-        return part._replace(cascades=[readings.cascade_of[name] for name in outputs])
-
-    def named(outputs: Sequence[str]) -> _Part:
-        text = _object((name, _THREE_DECIMALS) for name in outputs)
-        return reading(outputs, _Part(text, [places[name] for name in outputs if name in places]))
-
-    irises = _Part(_list(2, _list(2, _TWO_DECIMALS)), range(numbers.IRISES, numbers.IRISES + 4))
-    gaze = _measure(GAZE_FIELDS, numbers.GAZE)
-    return {
-        "irises": reading((*names.IRIS_X, *names.IRIS_Y), irises) if measures.has_eye_corners else _NULL,
-        "gaze": reading((names.LOOK_YAW, names.LOOK_PITCH), gaze) if measures.has_pose else _NULL,
-        "expressions": named(readings.expressions),
-        "attributes": named(readings.attributes),
-    }
+def output_parts(estimators: Estimators, outputs: Sequence[str]) -> int | None:
+    """The parts of the face vector that hold these outputs. None if the model lacks one."""
+    cascades = {own.name: own.cascade for own in estimators.outputs if own.cascade != names.VERIFIER}
+    if not cascades.keys() >= set(outputs):
+        return None
+    return sum({slots.ESTIMATOR_PART << estimators.index(cascades[name]) for name in outputs})
 
 
-def _measure(keys: Sequence[str], first: int) -> _Part:
-    return _Part(_object((key, _TWO_DECIMALS) for key in keys), range(first, first + len(keys)))
-
-
-def _list(count: int, item: str) -> str:
-    return "[" + ",".join([item] * count) + "]"
-
-
-def _object(items: Iterable[tuple[str, str]]) -> str:
-    return "{" + ",".join(f'"{name}":{text}' for name, text in items) + "}"
+def _titles(keys: Sequence[str], stem: str) -> dict[str, int]:
+    return {f"{stem}_{key}": at for at, key in enumerate(keys)}

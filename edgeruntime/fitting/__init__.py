@@ -1,1 +1,1 @@
-"""Fitting faces: the engine, and the faces that it gives with their measures."""
+"""Fitting shapes to faces: starts, the fitter, the follower, and what vets their fits."""

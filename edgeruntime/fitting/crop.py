@@ -1,9 +1,11 @@
-"""The resampled crop that a model with smoothing levels reads in place of the frame."""
+"""The resampled crop that a model with levels of blur reads in place of the frame."""
 
 import math
 
 import numpy as np
 
+from edgeruntime.kernels.protocol import Backend
+from edgeruntime.kernels.shared.images import grey_levels
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE, PIXEL, PIXEL_BITS, round_shift
 
@@ -18,15 +20,18 @@ class Crop:
         self._step = max(PIXEL >> 8, math.isqrt(place.cos**2 + place.sin**2) // CROP_FACE)
         self._centre = np.array([[place.x], [place.y]], np.int64)
 
-    def resample(self, gray: np.ndarray) -> np.ndarray:
+    def resample(self, image: np.ndarray) -> np.ndarray:
         """(CROP_SIDE, CROP_SIDE) uint8, bilinear; outside the image, its edges repeat."""
-        last = np.array([[gray.shape[1] - 1], [gray.shape[0] - 1]], np.int64)
+        last = np.array([[image.shape[1] - 1], [image.shape[0] - 1]], np.int64)
         places = np.clip(self.to_image(np.arange(CROP_SIDE, dtype=np.int64) * PIXEL), 0, last * PIXEL)
         left, top = before = places >> PIXEL_BITS
         right, bottom = np.minimum(before + 1, last)
         across, down = after = ((places & PIXEL - 1) >> PIXEL_BITS - _WEIGHT_BITS).astype(np.int32)
         back, up = (1 << _WEIGHT_BITS) - after
-        upper, lower = (gray[y[:, None], left] * back + gray[y[:, None], right] * across for y in (top, bottom))
+        upper, lower = (
+            grey_levels(image[y[:, None], left]) * back + grey_levels(image[y[:, None], right]) * across
+            for y in (top, bottom)
+        )
         return round_shift(upper * up[:, None] + lower * down[:, None], 2 * _WEIGHT_BITS).astype(np.uint8)
 
     def to_image(self, shape: np.ndarray) -> np.ndarray:
@@ -39,3 +44,11 @@ class Crop:
     def place_from_image(self, place: Similarity) -> Similarity:
         x, y = self.from_image(np.array([[place.x], [place.y]], np.int64)).ravel().tolist()
         return Similarity(x, y, (place.cos << PIXEL_BITS) // self._step, (place.sin << PIXEL_BITS) // self._step)
+
+
+def blurred(backend: Backend, square: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """(levels * S, S) uint8: an (S, S) picture under each separable Q8 row of `taps`. Its edges repeat."""
+    padded = np.pad(np.ascontiguousarray(square), taps.shape[1] // 2, "edge")
+    levels = np.empty((len(taps) * len(square), len(square)), np.uint8)
+    backend.blur(np.empty((2, len(padded)), np.int32), padded, taps.astype(np.int32, "C"), levels)
+    return levels

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeruntime.inference.face import lazy
-from edgeruntime.inference.readout import Readout
+from edgeruntime.kernels.shared.face_tables import MAIN_FIT
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import Box, Similarity
 from edgeruntime.model.scales import PIXEL
@@ -13,35 +12,21 @@ from edgeruntime.model.scales import PIXEL
 
 @dataclass(eq=False, slots=True)
 class Fit:
-    state: np.ndarray
-    readout: Readout  # of the cascade that made it
+    state: np.ndarray  # or a track state, which begins with one
     place: Similarity  # where the mean shape lies closest to its points
     box: Box  # their bounds
     confidence: float | None
-    # A tracked face's fit is *settled*, and then has these five too.
-    record: np.ndarray | None = None
-    pixels: np.ndarray | None = None  # for the reading cascades
-    trusted_frames: float = 0.0  # how many more the short cascade may follow it for before the verifier looks again
-    face_logit: float = 0.0  # what the verifier said when it last looked
-    eyes: tuple[float, float] | None = None  # how open, from 0 to 1; NaN if covered
-    occlusion: np.ndarray | None = None  # what its trees say, once they have run
-    confirmed: bool = True  # False when the model has no confidence, and its detector sees no face there
+    evidence: float | None = None  # that it lies on a face, as a logit beyond the margin; None if it was not checked
+    cascade: int = MAIN_FIT  # the one that made it
+    # The `step` kernel adds these to a tracked face's fit.
+    track: np.ndarray | None = None  # the track state
+    pixels: np.ndarray | None = None  # for the estimators
+    lids: tuple[float, ...] | None = None  # how closed each eye is, and how covered
 
 
-class LocatedFit(Fit):
-    """Its place and box are worked out when they are first read, as most callers of `locate` want only points."""
-
-    def __init__(self, state: np.ndarray, readout: Readout, model: ModelData) -> None:
-        self.state, self.readout, self._model, self.confidence = state, readout, model, readout.confidence(state)
-        self.record = self.pixels = self.eyes = self.occlusion = None
-        self.trusted_frames, self.face_logit, self.confirmed = 0.0, 0.0, True
-
-    @lazy
-    def place(self) -> Similarity:
-        return self._model.aligner.place(self.state[self._model.layout.shape])
-
-    @lazy
-    def box(self) -> Box:
-        axes = self._model.layout.axes(self.state)
-        (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
-        return x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
+def fit_of(model: ModelData, state: np.ndarray, confidence: float | None, evidence: float | None = None) -> Fit:
+    """For a state of the main cascade."""
+    axes = model.layout.axes(state)
+    (x0, y0), (x1, y1) = np.minimum.reduce(axes, 1).tolist(), np.maximum.reduce(axes, 1).tolist()
+    box = x0 / PIXEL, y0 / PIXEL, x1 / PIXEL, y1 / PIXEL
+    return Fit(state, model.aligner.place(state[model.layout.shape]), box, confidence, evidence)

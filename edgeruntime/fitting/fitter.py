@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from edgeruntime.inference.crop import Crop
-from edgeruntime.inference.starts import LEAPS, NUDGES, vary
-from edgeruntime.kernels.protocol import Backend
+from edgeruntime.fitting.crop import Crop, blurred
+from edgeruntime.fitting.starts import LEAPS, NUDGES, vary
+from edgeruntime.kernels.backends import ModelKernels
+from edgeruntime.kernels.shared.images import as_image
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.geometry import OUTLINE_FIFTHS, Similarity
 from edgeruntime.model.scales import PIXEL, UNIT, UNIT_BITS
@@ -20,17 +21,16 @@ _MOST_SCATTER = UNIT // 20  # face units, along x plus along y
 class Fitter:
     """Runs a model's main cascade with one backend. Threads may share one."""
 
-    def __init__(self, model: ModelData, backend: Backend) -> None:
-        self._model, self._backend, self._layout = model, backend, model.layout
-        self._run = backend.runner(model).run
+    def __init__(self, model: ModelData, kernels: ModelKernels) -> None:
+        self._model, self._kernels, self._layout = model, kernels, model.layout
         self._middle = ((model.mean_shape.min(axis=1).astype(int) + model.mean_shape.max(axis=1)) >> 1).tolist()
 
-    def fit(self, gray: np.ndarray, start: Similarity, starts: int) -> np.ndarray:
+    def fit(self, image: np.ndarray, start: Similarity, starts: int) -> np.ndarray:
         """The end state of a fit that begins with the mean shape at `start`."""
-        state = self._run(gray, start) if self._model.smoothing is None else self._fit_crop(gray, start)
-        return state if starts == 1 else self.improve(gray, start, state, starts)
+        state = self._run(image, start) if self._model.smoothing is None else self._fit_crop(image, start)
+        return state if starts == 1 else self.improve(image, start, state, starts)
 
-    def improve(self, gray: np.ndarray, origin: Similarity, first: np.ndarray, starts: int) -> np.ndarray:
+    def improve(self, image: np.ndarray, origin: Similarity, first: np.ndarray, starts: int) -> np.ndarray:
         """Add starts to the `first` fit from `origin`, with smart restarts: each goes where the fits so far suggest.
 
         While the best of them scores badly, a start leaps to another place round the box. Otherwise it begins where
@@ -48,7 +48,7 @@ class Fitter:
             else:
                 start = vary(self.start_for(good.sum(axis=0) // len(good)), NUDGES[index - 1])
             mirrored = index % 3 and self._layout.can_mirror
-            states[index] = self._fit_mirrored(gray, start) if mirrored else self.fit(gray, start, 1)
+            states[index] = self._fit_mirrored(image, start) if mirrored else self.fit(image, start, 1)
         return self._consensus(states)
 
     def start_for(self, state: np.ndarray) -> Similarity:
@@ -62,6 +62,11 @@ class Fitter:
     def place_of(self, state: np.ndarray) -> Similarity:
         """Where the mean shape lies closest to the state's points."""
         return self._model.aligner.place(state[self._layout.shape])
+
+    def _run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
+        state = np.empty(self._layout.size, np.int32)
+        self._kernels.fit(image, *start, state)
+        return state
 
     def _good(self, states: np.ndarray) -> np.ndarray:
         scores = states[:, self._layout.fit_score]
@@ -85,14 +90,15 @@ class Fitter:
             state[layout.fit_score] -= int(excess.sum()) // layout.points
         return state.astype(np.int32)
 
-    def _fit_mirrored(self, gray: np.ndarray, start: Similarity) -> np.ndarray:
-        last = (gray.shape[1] - 1) * PIXEL
-        state = self.fit(gray[:, ::-1], Similarity(last - start.x, start.y, start.cos, -start.sin), 1)
+    def _fit_mirrored(self, image: np.ndarray, start: Similarity) -> np.ndarray:
+        last = (image.shape[1] - 1) * PIXEL
+        state = self.fit(image[:, ::-1], Similarity(last - start.x, start.y, start.cos, -start.sin), 1)
         return self._layout.mirrored(state, last)
 
-    def _fit_crop(self, gray: np.ndarray, start: Similarity) -> np.ndarray:
-        crop, kernels = Crop(start), self._model.smoothing
-        assert kernels is not None
-        state = self._run(self._backend.smooth(crop.resample(gray), kernels), crop.place_from_image(start))
+    def _fit_crop(self, image: np.ndarray, start: Similarity) -> np.ndarray:
+        crop, taps = Crop(start), self._model.smoothing
+        assert taps is not None
+        levels = blurred(self._kernels.backend, crop.resample(image), taps)
+        state = self._run(as_image(levels), crop.place_from_image(start))
         self._layout.axes(state)[:] = crop.to_image(self._layout.axes(state))
         return state

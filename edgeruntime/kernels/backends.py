@@ -1,11 +1,17 @@
-"""Choosing between the numpy kernels and their numba twins."""
+"""Choosing between the numpy kernels and their numba twins, and binding them to a model."""
 
+import functools
 import importlib.util
 import sys
+import threading
+from typing import Any
 
 from edgeruntime.errors import require
-from edgeruntime.kernels.backend_numpy import NumpyBackend
+from edgeruntime.kernels.numpy_twins.backend import NumpyBackend
 from edgeruntime.kernels.protocol import Backend
+from edgeruntime.kernels.shared.estimators import Estimators
+from edgeruntime.kernels.shared.program import new_scratch
+from edgeruntime.model.arrays import ModelData
 
 BACKENDS = ("auto", "numpy", "numba")
 
@@ -26,6 +32,22 @@ def load_backend(backend: str) -> Backend:
     if resolve(backend) == "numpy":
         return NumpyBackend()
     require("numba", "fast", "the numba backend")
-    from edgeruntime.kernels.backend_numba import NumbaBackend
+    from edgeruntime.kernels.numba_twins.backend import NumbaBackend
 
     return NumbaBackend()
+
+
+class ModelKernels(threading.local):
+    """A backend's kernels for one model, with its tables and the calling thread's scratch filled in."""
+
+    def __init__(self, backend: Backend, model: ModelData, estimators: Estimators, tables: Any) -> None:
+        self.backend, self.estimators, scratch = backend, estimators, new_scratch(model, estimators)
+        self.fit, self.sample, self.estimate, self.step, self.describe = (
+            functools.partial(kernel, tables, scratch)
+            for kernel in (backend.fit, backend.sample, backend.estimate, backend.step, backend.describe)
+        )
+
+
+def bind(backend: Backend, model: ModelData) -> ModelKernels:
+    estimators = Estimators(model)
+    return ModelKernels(backend, model, estimators, backend.model_tables(model, estimators))

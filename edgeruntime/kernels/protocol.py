@@ -1,95 +1,78 @@
-"""What a backend provides. The numpy one is the reference, and the numba one equals it to the bit."""
+"""What a backend provides. The numpy one is the reference, and the numba one equals it to the bit.
 
-from collections.abc import Callable, Sequence
+Every kernel is called the same way. It takes arrays and plain numbers: first its tables and scratch, if it has any,
+then its inputs, and last the arrays that it fills. It returns nothing, or a count. The caller owns all of those, and
+a compiled kernel allocates nothing. It checks nothing either: every array but an image must be contiguous, and of the
+stated type.
+"""
+
 from typing import Any, Protocol
 
 import numpy as np
 
-from edgeruntime.kernels.atlas import Strip
-from edgeruntime.kernels.fields import Form, Gauges
-from edgeruntime.kernels.record import Pace
-from edgeruntime.kernels.report import Report
-from edgeruntime.kernels.tables import Tables
-from edgeruntime.model.arrays import Detector, ModelData, Probes
-from edgeruntime.model.geometry import Similarity
+from edgeruntime.kernels.shared.atlas import DetectorHeap
+from edgeruntime.kernels.shared.estimators import Estimators
+from edgeruntime.model.arrays import ModelData
 
-Step = tuple[np.ndarray, np.ndarray, Report]  # a new record, the pixels for the reading cascades, and its report
-
-
-class Runner(Protocol):
-    """Runs one cascade. `image` is uint8, with any smoothing levels stacked from top to bottom."""
-
-    def run(self, image: np.ndarray, start: Similarity) -> np.ndarray:
-        """The end state of a fit that begins with the mean shape at `start`."""
-
-
-class Stepper(Protocol):
-    """One frame's work on tracked faces."""
-
-    def follow(self, gray: np.ndarray, last: np.ndarray, shift: complex, pace: Pace) -> Step:
-        """Fit one with the `follow` cascade, from its last record moved by Q16 pixels."""
-
-    def follow_all(self, gray: np.ndarray, leads: Sequence[tuple[np.ndarray, complex]], pace: Pace) -> list[Step]:
-        """The same for each last record and shift."""
-
-    def settle(self, gray: np.ndarray, state: np.ndarray, last: np.ndarray | None, pace: Pace) -> Step:
-        """The same for a fit that the main cascade has made."""
-
-
-class Describer(Protocol):
-    """Works out a fitted face's numbers, and writes them into a form."""
-
-    def __call__(
-        self,
-        form: Form,
-        state: np.ndarray,
-        shape: np.ndarray,
-        pixels: np.ndarray,
-        place: Similarity,
-        view: tuple[int, int, float],
-        tables: Tables | None,
-    ) -> str | None:
-        """None, for a few faces in a thousand, if the text might not be that of the face's own fields.
-
-        `shape` is the (2n,) int32 one that the face reports, Q16. `view` is the frame's height, width and degrees.
-        """
+Array = np.ndarray
 
 
 class Backend(Protocol):
     name: str
 
-    def runner(self, model: ModelData) -> Runner:
-        """For the model's `stages`."""
+    def model_tables(self, model: ModelData, estimators: Estimators) -> Any:
+        """The `tables` of the next five kernels. Threads may share them, but each needs its own `new_scratch`."""
 
-    def sampler(self, model: ModelData, probes: Probes) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        """From a frame and a state to the (P,) uint8 pixels at these probes."""
+    def fit(self, tables: Any, scratch: Array, image: Array, x: int, y: int, cos: int, sin: int, state: Array) -> None:
+        """Run the main cascade from the mean shape at this similarity. Blurred levels are stacked down the image."""
 
-    def reader(self, model: ModelData, name: str) -> Callable[[np.ndarray], np.ndarray]:
-        """From a reading cascade's own span of such pixels to its int32 results, both ways added."""
+    def sample(self, tables: Any, scratch: Array, image: Array, state: Array, pixels: Array) -> None:
+        """Fill uint8 `pixels` with those that a face keeps for its estimators."""
 
-    def stepper(self, model: ModelData) -> Stepper: ...
+    def estimate(self, tables: Any, scratch: Array, estimator: int, image: Array, state: Array, values: Array) -> None:
+        """Fill int64 `values` with an estimator's, Q12."""
 
-    def describer(self, model: ModelData, gauges: Gauges) -> Describer | None: ...
+    def step(
+        self, tables: Any, scratch: Array, image: Array, last: Array, follows: int, across: int, down: int,
+        quick: int, slow: int, noise: int, resting: int, track: Array, pixels: Array,
+    ) -> None:  # fmt: skip
+        """One frame's work on a tracked face: make its `track` state from the `last`, and `sample` its pixels.
 
-    def smooth(self, crop: np.ndarray, kernels: np.ndarray) -> np.ndarray:
-        """Blur an (S, S) uint8 crop with each separable Q8 kernel, repeating its edges. Returns (levels * S, S)."""
+        If it `follows`, the follow cascade makes the fit, from the last one moved `across` and `down` by Q16 pixels.
+        Otherwise the fit is in `track` already. The next four numbers are the temporal filter's `Rates`.
+        """
 
-    def read_out(self, state: np.ndarray, height: int, width: int, tables: Tables) -> np.ndarray:
-        """(4, n) x, y and sigma in pixels, and occlusion. A point outside the frame is hidden."""
+    def describe(
+        self, tables: Any, scratch: Array, parts: int, fit: int, state: Array, shape: Array, pixels: Array,
+        height: int, width: int, field_of_view: float, face: Array,
+    ) -> None:  # fmt: skip
+        """Fill these parts of a face vector. `fit` says which cascade made the state, and `shape` may be filtered."""
 
-    def read_sigma(self, state: np.ndarray, tables: Tables) -> np.ndarray:
-        """(n,) its sigma alone."""
+    def blur(self, scratch: Array, padded: Array, taps: Array, blurred: Array) -> None:
+        """Fill (levels * S, S) `blurred` from a uint8 square with margins, by each separable int32 Q8 row of `taps`.
 
-    def fill_strip(self, gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
-        """Write a strip into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""
+        `scratch` is (2, len(padded)) int32.
+        """
 
-    def changed_windows(self, atlas: np.ndarray, glance: np.ndarray, homes: np.ndarray) -> np.ndarray:
-        """The indices of the `homes` whose cells differ from an earlier `glance`, which becomes this atlas's."""
+    def fill_strip(
+        self, curve: Array, image: Array,
+        octave: int, top: int, left: int, rows: int, columns: int, atlas_row: int, atlas: Array,
+    ) -> None:  # fmt: skip
+        """Write a `Strip` into the atlas. Each pixel is the mean of four spread over its square, through `curve`."""
 
-    def lay_out(self, detector: Detector, stride: int) -> Any:
-        """The detector's trees as `scan` takes them, for an atlas with this row stride."""
+    def changed_windows(self, scratch: Array, atlas: Array, homes: Array, thumbnail: Array, changed: Array) -> int:
+        """Put the indices of the `homes` whose cells differ from an earlier thumbnail into `changed`, both int32.
+
+        The thumbnail becomes this atlas's. `scratch` is uint8, one for each cell and a row of cells more.
+        """
+
+    def detector_tables(self, heap: DetectorHeap) -> Any:
+        """The `tables` of `scan`."""
 
     def scan(
-        self, atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Any, floors: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of the windows that reach all (T,) int32 `floors`, and their Q8 scores. `atlas` is flat uint8."""
+        self, tables: Any, scratch: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, scores: Array
+    ) -> int:
+        """Put the indices of the windows that pass the detector into `windows`, and their Q8 `scores`, both int32.
+
+        `atlas` is flat, and `scratch` is int32 of shape SCAN_SCRATCH.
+        """

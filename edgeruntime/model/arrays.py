@@ -29,7 +29,7 @@ class Probes:
     def __len__(self) -> int:
         return len(self.anchors)
 
-    def select(self, chosen: np.ndarray) -> "Probes":
+    def select(self, chosen: np.ndarray | slice) -> "Probes":
         return Probes(self.anchors[chosen], self.blends[chosen], self.offsets[chosen], self.levels[chosen])
 
 

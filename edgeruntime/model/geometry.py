@@ -1,6 +1,7 @@
 """Geometry that every part shares. Shapes are (2, n) int32 pixels, Q16: a row of x and a row of y."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,39 +25,40 @@ class Similarity(NamedTuple):
         """A face unit in pixels."""
         return math.hypot(self.cos, self.sin) / PIXEL
 
-    def moved(self, shift: complex) -> "Similarity":
-        """By Q16 pixels."""
-        return Similarity(self.x + int(shift.real), self.y + int(shift.imag), self.cos, self.sin)
-
-
-def aligner(mean_shape: np.ndarray) -> np.ndarray:
-    """(2, 2n) Q20. Times a flattened shape, it gives `cos` and `sin` of the least-squares fit of the mean shape."""
-    count = mean_shape.shape[1]
-    centred = count * mean_shape.astype(np.int64) - mean_shape.sum(axis=1, keepdims=True, dtype=np.int64)
-    norm = sum(int(value) ** 2 for value in centred.flat)
-    x, y = np.array([[(int(v) * count << ALIGNER_BITS + UNIT_BITS) // norm for v in row] for row in centred], np.int64)
-    for row in (x, y):
-        row[: -int(row.sum())] += 1  # rounding down left a deficit; at zero, the fit ignores where the face is
-    return np.array([np.concatenate([x, y]), np.concatenate([-y, x])])
-
 
 class Aligner:
-    """Between (2n,) shapes in pixels and their departures from the mean shape, which are (2n,) Q12 face units."""
+    """The least-squares fit of the mean shape to (2n,) shapes in Q16 pixels."""
 
     def __init__(self, mean_shape: np.ndarray) -> None:
         self._mean, self._points = mean_shape.astype(np.int64), mean_shape.shape[1]
-        self.to_place = np.vstack([aligner(mean_shape), np.eye(2, dtype=np.int64).repeat(self._points, axis=1)])
+        centred = (self._points * self._mean - self._mean.sum(axis=1, keepdims=True)).astype(object)  # beyond 64 bits
+        # (2, n) Q20: each point's weights for its x and its y in `cos`.
+        self.weights = ((centred * self._points << ALIGNER_BITS + UNIT_BITS) // (centred**2).sum()).astype(np.int64)
+        for row in self.weights:
+            row[: -int(row.sum())] += 1  # rounding down left a deficit; at zero, the fit ignores where the face is
+        x, y = self.weights
+        self._to_sums = np.vstack([np.eye(2, dtype=np.int64).repeat(self._points, axis=1), [*x, *y], [*-y, *x]])
 
     def place(self, shape: np.ndarray) -> Similarity:
         """Where the mean shape lies closest to the shape."""
-        (cos, sin, x, y), points = self.to_place.dot(shape).tolist(), self._points
+        (x, y, cos, sin), points = self._to_sums.dot(shape).tolist(), self._points
         return Similarity(x // points, y // points, round_shift(cos, ALIGNER_BITS), round_shift(sin, ALIGNER_BITS))
 
-    def departures(self, shape: np.ndarray, place: Similarity) -> np.ndarray:
-        cos, sin = place.cos >> UNIT_BITS, place.sin >> UNIT_BITS
-        line = np.array(((cos, sin, place.x), (-sin, cos, place.y)), np.int64)
-        upright = line[:, :2].dot(shape.reshape(2, -1) - line[:, 2:]) // (cos * cos + sin * sin + 1)
-        return (upright - self._mean).ravel()
+    def rotation(self, shape: np.ndarray) -> tuple[int, int]:
+        """That place's `cos` and `sin` as a stage uses them: Q4, rounded down."""
+        _, _, cos, sin = self._to_sums.dot(shape).tolist()
+        return cos >> ALIGNER_BITS + UNIT_BITS, sin >> ALIGNER_BITS + UNIT_BITS
+
+    def departures(self, shape: np.ndarray, place: Sequence[int], finer: int = 0) -> np.ndarray:
+        """(2n,) int64 face units, with `finer` bits more than Q12: the shape at the mean shape's place, less that."""
+        x, y, cos, sin = place
+        cos, sin = cos >> UNIT_BITS - finer, sin >> UNIT_BITS - finer
+        factor = 1 << 2 * finer
+        back = np.array(((cos * factor, sin * factor, x), (-sin * factor, cos * factor, y)), np.int64)
+        upright = back[:, :2].dot(shape.reshape(2, -1) - back[:, 2:])
+        upright //= cos * cos + sin * sin + 1
+        upright -= self._mean << finer if finer else self._mean
+        return upright.ravel()
 
 
 def overlap(first: Box, second: Box) -> float:

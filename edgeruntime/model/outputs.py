@@ -32,8 +32,8 @@ EYES, IRISES = "eyes", "irises"  # those that read an eye's lid, and where it lo
 EYE_CLOSED = ("eye_closed_left", "eye_closed_right")  # 0 to 1
 EYE_COVERED = ("eye_covered_left", "eye_covered_right")  # 0 to 1
 IRIS_X, IRIS_Y = ("iris_x_left", "iris_x_right"), ("iris_y_left", "iris_y_right")  # face units from between its corners
-LOOK_YAW, LOOK_PITCH = "look_yaw", "look_pitch"  # degrees: the eyes against the head
-BUILT_IN = frozenset([IS_FACE, *EYE_CLOSED, *EYE_COVERED, *IRIS_X, *IRIS_Y, LOOK_YAW, LOOK_PITCH])
+LOOK = LOOK_YAW, LOOK_PITCH = "look_yaw", "look_pitch"  # degrees: the eyes against the head
+BUILT_IN = frozenset([IS_FACE, *EYE_CLOSED, *EYE_COVERED, *IRIS_X, *IRIS_Y, *LOOK])
 
 _SIDED = (
     "browDown browOuterUp cheekSquint eyeBlink eyeLookDown eyeLookIn eyeLookOut eyeLookUp eyeSquint eyeWide jaw "

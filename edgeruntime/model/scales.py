@@ -9,7 +9,9 @@ PIXEL_BITS = 16  # image coordinates
 UNIT_BITS = 12  # face units, blends, probabilities, logits and natural logarithms
 WEIGHT_BITS = 6  # a leaf's weight and variance
 ALIGNER_BITS = 20
-TAP_BITS = 8  # smoothing kernels
+GAUGE_BITS = 28
+POSE_FINER_BITS = 4  # beyond Q12, in which rounding would add up to a tenth of a degree to a pose network's angles
+TAP_BITS = 8  # blur
 SCORE_BITS = 8  # detector scores
 
 PIXEL = 1 << PIXEL_BITS

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeruntime.inference.face import FIELDS, Face
+from edgeruntime.face.face import FIELDS, Face
 from edgeruntime.trouble import Trouble
 
 GRACE_SECONDS = 0.5  # that a consumer gets to take the last reports when the daemon stops

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.inference.face import Face
-from edgeruntime.inference.model import Model, data_of, engine_of
-from edgeruntime.model.scales import UNIT
+from edgeruntime.api.model import Model, data_of
+from edgeruntime.face.face import Face, all_points
+from edgeruntime.kernels.shared.face_tables import pose_projector
+from edgeruntime.kernels.shared.head import nearest_rotation
+from edgeruntime.model.scales import PIXEL, UNIT
 
 UNITS_TO_A_FACE = 40  # about the width of FaceOSC's mean face
 _STEEPEST_DEGREES = 70  # towards a profile, undoing the foreshortening would divide by zero
@@ -35,8 +37,9 @@ class Gestures:
     """Only the 68-point scheme has gestures. A model without pose is taken as flat, so only its roll is undone."""
 
     def __init__(self, model: Model) -> None:
-        data, self._measures = data_of(model), engine_of(model).measures
-        if data.shape_3d is not None and self._measures.has_pose:
+        data = data_of(model)
+        self._aligner, (self._projector, self._unit_cm) = data.aligner, pose_projector(data)
+        if data.shape_3d is not None and self._unit_cm:
             mean = data.shape_3d / UNIT
         else:
             mean = np.stack([data.mean_points.real, data.mean_points.imag, np.zeros(data.scheme.points)])
@@ -56,13 +59,14 @@ class Gestures:
 
     def measure(self, face: Face) -> tuple[float, dict[str, float]]:
         """Pixels to a gesture unit, and each gesture in those units."""
-        if poser := self._measures.poser:
-            view = _view(*poser.rigid_angles(face.all_points))
+        points = all_points(face)
+        if self._unit_cm:  # a pose network's angles would not lay the 3D mean face on the points
+            view = _view(*nearest_rotation(*(self._projector[:3] @ points).T.tolist()))
             turned = view @ self._skull
-            scale = float(np.vdot(turned, face.all_points[self._rigid].T) / np.vdot(turned, turned))
+            scale = float(np.vdot(turned, points[self._rigid].T) / np.vdot(turned, turned))
         else:
-            frame = self._measures.size_and_roll(face.all_points)
-            view, scale = _view(0, 0, np.angle(frame, deg=True)), abs(frame) / UNITS_TO_A_FACE
+            place = self._aligner.place((points.T.ravel() * PIXEL).astype(np.int64))
+            view, scale = _view(0, 0, math.degrees(math.atan2(place.sin, place.cos))), place.size / UNITS_TO_A_FACE
         # A picture gives two of a span's three coordinates; the depth is the mean face's.
         seen = (face.points[self._ends] - face.points[self._starts]).T / max(scale, 1e-6)
         across, down = np.linalg.solve(view[:, :2], seen - view[:, 2:] * self._depths)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.face import FIELDS
+from edgeruntime.face.face import FIELDS
 from edgeruntime.sinks.base import GRACE_SECONDS, Report, Sink
 from edgeruntime.sinks.output import STDOUT
 from edgeruntime.sinks.retention import KEPT_FILES, Retention

@@ -2,7 +2,7 @@
 
 import math
 
-from edgeruntime.inference.face import Face
+from edgeruntime.face.face import Face
 from edgeruntime.sinks.base import Report
 
 HOLD_SECONDS = 1.0

@@ -4,8 +4,9 @@ import math
 import struct
 from collections.abc import Iterator
 
+from edgeruntime.api.model import faces_of
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.model import engine_of
+from edgeruntime.face.face import Pose
 from edgeruntime.setting import setting, some_of, text
 from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report, Sink
@@ -28,7 +29,7 @@ class OpentrackOutput(Output):
         host_and_port(self.opentrack, "--opentrack", PORT)
 
     def open(self, run: Run) -> Iterator[Sink]:
-        if not engine_of(run.model).measures.has_pose:
+        if not faces_of(run.model).type.has("pose"):
             raise FernmarkError("--opentrack needs head pose, which this model cannot give")
         yield Opentrack(self.opentrack, self.opentrack_invert or (), run.is_mirrored)
 
@@ -53,11 +54,11 @@ class Opentrack(UdpSink):
             self.transmit(struct.pack("<6d", *(-pose[axis] if axis in self._negated else pose[axis] for axis in AXES)))
 
 
-def _opentrack_pose(pose: dict[str, float]) -> dict[str, float]:
+def _opentrack_pose(pose: Pose) -> dict[str, float]:
     """Its y is positive upwards, and its yaw towards the picture's left.
 
     Its angles are against the camera's axis. Ours are against the line of sight, which turns as the head slides.
     """
     yaw = pose["yaw"] - math.degrees(math.atan2(pose["x"], pose["z"]))
     pitch = pose["pitch"] + math.degrees(math.atan2(pose["y"], pose["z"]))
-    return pose | {"y": -pose["y"], "yaw": -yaw, "pitch": pitch}
+    return {"x": pose["x"], "y": -pose["y"], "z": pose["z"], "yaw": -yaw, "pitch": pitch, "roll": pose["roll"]}

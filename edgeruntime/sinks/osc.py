@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from edgeruntime.api.model import Model
 from edgeruntime.errors import require
-from edgeruntime.inference.face import Face
-from edgeruntime.inference.model import Model
+from edgeruntime.face.face import Face
 from edgeruntime.setting import setting, text
 from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report, Sink

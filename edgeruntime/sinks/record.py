@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeruntime.api.drawing import draw
 from edgeruntime.errors import FernmarkError, require
 from edgeruntime.setting import flag, path, setting
 from edgeruntime.sinks.base import Report, Sink
@@ -43,9 +44,7 @@ class Recorder(Sink):
     name, backlog = "record", 8
 
     def __init__(self, path: Path, run: Run, max_mb: float | None = None) -> None:
-        from edgeruntime.drawing import draw_faces  # only here, to keep the start quick
-
-        self._cv2, self._draw = require("cv2", "video", "--record"), draw_faces
+        self._cv2 = require("cv2", "video", "--record")
         self._path, self._run, self._retention = path, run, Retention(path, max_mb, run, self._oldest_video)
         self._names = (path.with_stem(f"{path.stem}-{copy}") if copy > 1 else path for copy in itertools.count(1))
         self._lock, self._closed = threading.Lock(), False
@@ -65,7 +64,7 @@ class Recorder(Sink):
             self.trouble.report(f"{self._path}: {error.strerror}; frames are lost until that is mended")
             return
         self.trouble.clear(f"{self._path}: recording again")
-        picture = self._fitted(self._draw(report.picture(), report.faces, self._run.model.scheme))
+        picture = self._fitted(draw(report.picture(), report.faces))
         with self._lock:
             if self._closed:
                 return

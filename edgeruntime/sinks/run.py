@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeruntime.inference.model import Model
+from edgeruntime.api.model import Model
 from edgeruntime.secrets import without_secrets
 from edgeruntime.sinks.base import Sink
 from edgeruntime.sources.base import Frame, Recording, Source

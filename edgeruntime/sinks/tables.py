@@ -8,27 +8,16 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from edgeruntime.inference.face import FIELDS, Face
-from edgeruntime.inference.model import Model
-from edgeruntime.inference.pose import POSE_FIELDS
+from edgeruntime.api.model import faces_of
+from edgeruntime.face.face import FIELDS, Face, as_text
+from edgeruntime.face.text import CSV
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.lines import Format
 from edgeruntime.sinks.run import Run
 from edgeruntime.sources.opening import names_a_file
 
 log = logging.getLogger("fernmark")
-_COLUMNS = {  # of the fields that are several numbers, and the same ones for every model
-    "box": ("box_x0", "box_y0", "box_x1", "box_y1"),
-    "pose": tuple(f"pose_{name}" for name in POSE_FIELDS),
-    "eyes_open": ("eye_open_left", "eye_open_right"),
-    "irises": ("iris_left_x", "iris_left_y", "iris_right_x", "iris_right_y"),
-    "gaze": ("gaze_yaw", "gaze_pitch"),
-}
-_FOR_EACH_POINT = {"points": ("x", "y"), "sigma": ("sigma",), "occlusion": ("occlusion",)}
-_NAMED_BY_THE_MODEL = {"expressions": "expression", "attributes": "attribute"}
-_JSON_KEY = re.compile(r'"[^"]*":')
+_FOR_EACH_POINT = ("points", "sigma", "occlusion")
 _FILE_ENDING = re.compile(r"\.(?!e\d)[a-z]\w+$", re.I)  # 1.e5 is a number
 _FORMULA_STARTS = tuple("=+-@'\" \t\r\n")
 
@@ -61,26 +50,21 @@ class FaceTable(_Table):
 
     def __init__(self, run: Run, fields: Sequence[str] | None = None) -> None:
         left_out = ("id",) if run.source_name else ("id", "closed_share")  # a tracked face's id is among the keys
-        chosen = [field for field in fields or FIELDS if field not in left_out]
-        chosen.sort(key=_FOR_EACH_POINT.__contains__)  # hundreds of columns would hide those after them
-        columns = {field: names for field in chosen if (names := _columns(field, run.model))}
-        self._widths = {field: len(names) for field, names in columns.items()}
+        table = faces_of(run.model).type.fields
+        chosen = [field for field in fields or FIELDS if field not in left_out and table[field].columns]
+        self._fields = tuple(
+            sorted(chosen, key=_FOR_EACH_POINT.__contains__)
+        )  # those would hide the columns after them
         keys = ("frame", "time", "unix_time", "id", "events") if run.source_name else ("image", "face")
-        super().__init__([*keys, *(name for names in columns.values() for name in names)], run)
+        super().__init__([*keys, *(title for field in self._fields for title in table[field].columns)], run)
 
     def lines(self, report: Report) -> bytes:
         """A face's hundreds of cells are numbers and need no quoting, so they bypass the slower `csv` module."""
-        rows = ([*_keys(report, face, place), *self._cells(face)] for place, face in enumerate(report.faces, 1))
-        return _encoded([",".join(row) + self._ending for row in rows])
-
-    def _cells(self, face: Face) -> list[str]:
-        """They are cut from the face's JSON, which is quick to make, so that the two agree to the last digit."""
-        cells = []
-        for field, width in self._widths.items():
-            text = _JSON_KEY.sub("", face.to_json((field,))).strip("{}").replace("[", "").replace("]", "")
-            numbers = [""] * width if text == "null" else text.replace("null", "").split(",")
-            cells += numbers[0::2] + numbers[1::2] if field == "points" else numbers
-        return cells
+        rows = []
+        for place, face in enumerate(report.faces, 1):
+            cells = [as_text(face, CSV, self._fields)] if self._fields else []
+            rows.append(",".join(_keys(report, face, place) + cells) + self._ending)
+        return _encoded(rows)
 
 
 class EventTable(_Table):
@@ -97,15 +81,6 @@ class EventTable(_Table):
             _row([report.frame, _unix_time(report, event["time"]), *map(event.get, self._KEYS)]) + self._ending
             for event in report.events
         )
-
-
-def _columns(field: str, model: Model) -> Sequence[str]:
-    if field in _FOR_EACH_POINT:
-        return [f"{stem}_{point}" for stem in _FOR_EACH_POINT[field] for point in range(model.scheme.points)]
-    if field in _NAMED_BY_THE_MODEL:
-        any_face = model.locate(np.zeros((64, 64), np.uint8), (8, 8, 56, 56), starts=1)
-        return [f"{_NAMED_BY_THE_MODEL[field]}_{name}" for name in getattr(any_face, field) or ()]
-    return _COLUMNS.get(field, (field,))
 
 
 def _keys(report: Report, face: Face, place: int) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgeruntime.errors import FernmarkError
-from edgeruntime.inference.face import FIELDS
+from edgeruntime.face.face import FIELDS
 from edgeruntime.setting import flag, path, setting, some_of, switch
 from edgeruntime.sinks.base import Sink
 from edgeruntime.sinks.lines import Format, JsonLines, Lines, LinesFile, older_part

@@ -1,15 +1,15 @@
-"""What is remembered of one face between frames."""
+"""What is remembered of one face between frames.
+
+A track has one life cycle. The search begins it, and it is followed for as long as its evidence lasts. Then it is
+lost: it keeps its id while it is looked for, until it is found again or runs out.
+"""
 
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from edgeruntime.inference.fit import Fit
+from edgeruntime.fitting.fit import Fit
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.tracking import policy
-from edgeruntime.tracking.events import Doings
-from edgeruntime.tracking.looks import look_at, unlikeness
 
 
 @dataclass(eq=False, slots=True)
@@ -17,16 +17,21 @@ class Track:
     id: int
     fit: Fit  # the last one that was believed
     seen_at: float
-    arrived_at: float
-    doings: Doings | None = None  # once it has an id
-    centre: complex = 0j  # Q16 pixels: of its place
+    evidence: float = policy.CHECK_EVIDENCE  # a logit, that its fit lies on a face
+    misses: int = 1  # frames since it was seen; it is lost while there are any
     momentum: complex = 0j  # Q16 pixels a second: what carries over from its last step
     course: complex = 0j  # likewise: its steady motion
-    misses: int = 0  # frames since it was seen
     hidden_at: float = -math.inf  # when another face last stood before it
-    look: np.ndarray | None = None  # from when it last had company, but nobody close
-    looked_at: float = -math.inf
-    unconfirmed: int = 0  # frames since the detector last saw it, for a model without a confidence
+
+    def weigh(self, checked: float | None) -> bool:
+        """Add this frame's evidence, which is None for an unchecked fit. Returns whether the track goes on."""
+        if checked is None:
+            faded = self.evidence - policy.FADING
+            self.evidence = faded if faded > policy.CHECK_EVIDENCE else policy.CHECK_EVIDENCE
+            return True
+        before = min(self.evidence, policy.CHECK_EVIDENCE)
+        self.evidence = min(max(checked, before + policy.DOUBT_WEIGHT * (checked - before)), policy.MOST_EVIDENCE)
+        return self.evidence >= policy.LOST_EVIDENCE
 
     def shift(self, time: float) -> complex:
         """Q16 pixels: how far it is expected to have moved."""
@@ -34,32 +39,33 @@ class Track:
 
     def on_course(self, time: float) -> Similarity:
         """Where it would be had it moved on steadily."""
-        return self.fit.place.moved(self.course * min(time - self.seen_at, policy.MEMORY_SECONDS))
+        (x, y, cos, sin), way = self.fit.place, self.course * min(time - self.seen_at, policy.MEMORY_SECONDS)
+        return Similarity(x + int(way.real), y + int(way.imag), cos, sin)
 
-    def move_to(self, fit: Fit, centre: complex, size: float, time: float) -> None:
-        """`centre` and `size` are those of the fit's place, Q16."""
+    def move_to(self, fit: Fit, size: float, time: float) -> None:
+        """`size` is that of the fit's place, Q16."""
         gap, self.momentum = time - self.seen_at, 0j
-        if gap > 0.0 and not self.misses:
-            step = centre - self.centre
+        if self.misses:
+            self.evidence = policy.CHECK_EVIDENCE
+            self.weigh(fit.evidence)
+        elif gap > 0.0:
+            step = fit.place.x - self.fit.place.x + (fit.place.y - self.fit.place.y) * 1j
             self.course += (step - self.course * gap) / (gap + policy.COURSE_SECONDS)
             if abs(step) > policy.SMALL_STEP * size:
                 self.momentum = policy.MOMENTUM * step / gap
-        self.fit, self.centre, self.seen_at = fit, centre, time
-        self.misses = 0
+        self.fit, self.seen_at, self.misses = fit, time, 0
 
-    def surprise(self, gray: np.ndarray, fit: Fit, time: float) -> float:
+    def surprise(self, fit: Fit, time: float) -> float:
         """How poor a claim it has to a fit, in face widths."""
         unsure = 0 if fit.confidence is None else 1 - fit.confidence
-        unlike = 0 if self.look is None else unlikeness(self.look, look_at(gray, fit.place))
-        apart = distance(self.on_course(time), fit.place)
-        return apart + policy.CONFIDENCE_WEIGHT * unsure + policy.LOOK_WEIGHT * unlike
+        return distance(self.on_course(time), fit.place) + policy.CONFIDENCE_WEIGHT * unsure
 
     def distance_to(self, place: Similarity, time: float) -> float:
         """From a lost face, which may have stopped or gone on."""
         return min(distance(self.fit.place, place), distance(self.on_course(time), place))
 
-    def is_remembered(self, time: float) -> bool:
-        return time - max(self.seen_at, self.hidden_at) < policy.MEMORY_SECONDS
+    def has_run_out(self, time: float) -> bool:
+        return self.misses > 0 and time - max(self.seen_at, self.hidden_at) >= policy.MEMORY_SECONDS
 
 
 def distance(first: Similarity, second: Similarity) -> float:

@@ -7,14 +7,13 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeruntime.drawing import draw_faces
-from edgeruntime.inference.face import Face
-from edgeruntime.model.scheme import Scheme
+from edgeruntime import draw
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http.pictures import Preview, plain_png
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.files import colour_frames, picture_frames, video_frames
 from edgeruntime.sources.yuv import yuv_frames
+from tests.support.made_faces import changed_face, made_face
 from tests.support.processes import fernmark, program, succeeded, y4m
 
 QUARTERS = np.array([[[30, 40, 220], [40, 200, 50]], [[210, 60, 30], [120, 160, 230]]], np.uint8)
@@ -84,13 +83,12 @@ def test_the_preview_is_in_colour_with_opencv_and_without():
 
 
 def test_an_open_eye_is_drawn_with_its_iris_and_gaze():
-    face = Face(np.array([[0.0, 290], [200, 290]]))
-    face.irises, face.eyes_open = np.array([[60.0, 150], [140, 150]]), (np.nan, 1.0)
+    face = made_face(np.linspace((0, 290), (200, 290), 68), eyes_open=(np.nan, 1.0), irises=[[60, 150], [140, 150]])
 
     def bounds():
-        rows, columns = np.nonzero(draw_faces(np.zeros((300, 300), np.uint8), [face], Scheme("", 2))[:200].any(2))
+        rows, columns = np.nonzero(draw(np.zeros((300, 300), np.uint8), [face])[:200].any(2))
         return columns.min(), rows.min(), columns.max(), rows.max()
 
     np.testing.assert_allclose(bounds(), (133, 143, 147, 157), atol=2)
-    face.gaze = {"yaw": 30.0, "pitch": 30.0}  # to the right, and up
+    face = changed_face(face, gaze={"yaw": 30.0, "pitch": 30.0})  # to the right, and up
     np.testing.assert_allclose(bounds(), (133, 90, 192, 157), atol=2)

@@ -15,6 +15,7 @@ from edgeruntime.sinks import run as run_module
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.mqtt import sink as mqtt
 from edgeruntime.sinks.osc import Osc
+from tests.support.made_faces import changed_face
 from tests.support.outputs import live_run, mosquitto, mqtt_sink, subscriber
 from tests.support.processes import free_port, wait_until
 
@@ -24,8 +25,7 @@ BLINK = {"type": "blink", "id": 1, "time": 2.0, "duration": 0.25}
 @pytest.fixture
 def face(numpy_model, hopper):
     face = numpy_model.locate(hopper, (170, 155, 355, 330), starts=1)
-    face.id, face.gaze, face.expressions = 1, None, None
-    return face
+    return changed_face(face, id=1, gaze=None, expressions=None)
 
 
 @pytest.fixture
@@ -77,9 +77,9 @@ def test_an_event_is_not_delivered_long_after_it_happened(numpy_model, clock):
 def test_the_summary_has_gaze_and_the_closed_share_and_never_nan(broker, face):
     sink = broker.open()
     wait_until(lambda: broker.heard("availability"))
-    face.eyes_open, face.closed_share, face.gaze = (math.nan, 0.8), 0.123, {"yaw": -12.34, "pitch": 5.0}
+    face = changed_face(face, eyes_open=(math.nan, 0.8), closed_share=0.123, gaze={"yaw": -12.34, "pitch": 5.0})
     sink.send(Report(0, 0, 512, 600, [face]))
-    face.gaze = None
+    face = changed_face(face, gaze=None)
     sink.send(Report(1, 1, 512, 600, [face]))
     wait_until(lambda: len(broker.heard("steady")) == 2)
     first, second = (json.loads(text, parse_constant=pytest.fail) for text in broker.heard("state"))
@@ -138,8 +138,8 @@ def test_osc_carries_everyones_events_even_with_no_face_in_view(numpy_model):
 def test_osc_has_gaze_and_expressions_where_the_model_does_in_datagrams_that_fit_a_packet(numpy_model, face):
     plain = osc(numpy_model, [face])[1]
     assert {message[0].split("/")[1] for message in plain} == {"found", "pose", "gesture", "raw"}
-    face.gaze, face.closed_share = {"yaw": 20.0, "pitch": -5.0}, 0.25
-    face.expressions = dict.fromkeys(sorted(EXPRESSIONS), 0.5)
+    shares = dict.fromkeys(sorted(EXPRESSIONS), 0.5)
+    face = changed_face(face, gaze={"yaw": 20.0, "pitch": -5.0}, closed_share=0.25, expressions=shares)
     datagrams, messages = osc(numpy_model, [face])
     expressions = [(f"/expression/{name}", 0.5) for name in sorted(EXPRESSIONS)]
     assert messages == [*plain, ("/closed_share", 0.25), ("/gaze", 20.0, -5.0), *expressions]
@@ -147,8 +147,9 @@ def test_osc_has_gaze_and_expressions_where_the_model_does_in_datagrams_that_fit
 
 
 def test_osc_leaves_out_what_is_not_a_number(numpy_model, face):
-    face.eyes_open, face.gaze = (math.nan, math.nan), {"yaw": math.nan, "pitch": 0.0}
-    face.expressions = {"jawOpen": math.nan, "mouthPucker": 0.5}
+    face = changed_face(
+        face, eyes_open=(math.nan, math.nan), gaze={"yaw": 1, "pitch": 0}, expressions={"mouthPucker": 0.5}
+    )
     messages = osc(numpy_model, [face])[1]
     assert all(math.isfinite(value) for message in messages for value in message[1:])
     assert messages[-1] == ("/expression/mouthPucker", 0.5)

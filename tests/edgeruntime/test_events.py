@@ -1,27 +1,28 @@
-"""Events, from an engine whose eyes and mouth are scripted."""
+"""Events, from faces whose eyes and mouth are scripted."""
 
 import math
 
+import numpy as np
 import pytest
 
-from tests.support.scripted import Stage
+from edgeruntime import Tracker
+from edgeruntime.events.watcher import Watcher
+from tests.support.made_faces import made_face
 
 OPEN, SHUT, COVERED = (1.0, 1.0), (0.05, 0.05), (math.nan, math.nan)
 RATES = pytest.mark.parametrize("fps", [10, 30, 60])
 
 
-def play(*script, fps=30, **options):
+def play(*script, fps=30, closed_after=1):
     """Each line is seconds and the eyes, a mouth's opening, "away" or "gap". Gives the events and the last face."""
-    stage, events, face = Stage(**options), [], None
+    watcher, time, events, face = Watcher(closed_after), 0.0, [], None
     for seconds, doing in script:
-        if doing == "gap":
-            stage.time += seconds
-            continue
-        stage.engine.eyes = doing if isinstance(doing, tuple) else OPEN
-        stage.engine.mouth = doing if isinstance(doing, float) else 0.0
-        for _ in range(round(seconds * fps)):
-            stage.show(*[100] * (doing != "away"), step=1 / fps)
-            events, face = events + stage.tracker.events, stage.faces[0] if stage.faces else face
+        time += seconds if doing == "gap" else 0
+        eyes, mouth = doing if isinstance(doing, tuple) else OPEN, doing if isinstance(doing, float) else 0.0
+        for _ in range(0 if doing == "gap" else round(seconds * fps)):
+            time += 1 / fps
+            faces = [] if doing == "away" else [face := made_face(np.zeros((68, 2)), 0.9, 1, eyes, mouth_open=mouth)]
+            watcher.watch(faces, time, events)
     return events, face
 
 
@@ -67,18 +68,24 @@ def test_closed_eyes_are_reported_once_and_then_their_opening(fps):
 @pytest.mark.parametrize("pause", [(0.5, "gap"), (0.2, "away"), (0.2, COVERED)])
 def test_no_event_spans_a_gap(pause):
     assert kinds((1, OPEN), (0.7, SHUT), pause, (0.7, SHUT), (1, OPEN)) == ["arrived"]
-    assert kinds((1, OPEN), (1, 1.3), (0.5, "gap"), (1, 1.3), (1, OPEN)) == ["arrived"]
+    assert kinds((1, OPEN), (1, 1.0), (0.5, "gap"), (1, 1.0), (1, OPEN)) == ["arrived"]
 
 
 @RATES
 def test_a_yawn_is_a_mouth_held_wide_open(fps):
-    assert kinds((1, OPEN), (0.5, 1.3), (0.3, 0.1), (2.5, 1.3), (1, OPEN), fps=fps) == ["arrived", "yawn"]
+    assert kinds((1, OPEN), (0.5, 1.0), (0.3, 0.1), (2.5, 1.0), (1, OPEN), fps=fps) == ["arrived", "yawn"]
 
 
-def test_leaving_is_reported_once_the_id_is_given_up():
-    assert kinds((1, OPEN), (1, "away"), (1, OPEN)) == ["arrived"]
-    _, left = play((1, OPEN), (3, "away"))[0]
-    assert (left["type"], left["time"], left["duration"]) == ("left", pytest.approx(1), pytest.approx(1, abs=0.05))
+@pytest.mark.parametrize(("away", "expected"), [(1, ["arrived", "left"]), (3, ["arrived", "left", "arrived", "left"])])
+def test_leaving_is_reported_once_the_id_is_given_up(model, hopper, away, expected):
+    tracker, events, empty = Tracker(model), [], np.zeros_like(hopper)
+    for at, picture in enumerate([hopper] * 11 + [empty] * 10 * away + [hopper] * 10):
+        tracker.update(picture, at / 10)
+        events += tracker.events
+    tracker.finish()
+    events += tracker.events
+    assert [event["type"] for event in events] == expected
+    assert (events[1]["time"], events[1]["duration"]) == ((1, 1) if away > 2 else (3, 3))
 
 
 def test_narrow_eyes_become_the_usual_opening_and_still_blink():

@@ -13,8 +13,8 @@ import pytest
 from edgeruntime import FernmarkError
 from edgeruntime.sources.base import Frame
 from tests.edgeruntime.test_picamera import camera  # noqa: F401
+from tests.support.made_faces import EyesTracker
 from tests.support.processes import ROOT, environment, numpy_alone, y4m
-from tests.support.scripted import FRAME, Stage
 
 EXAMPLES = ROOT / "examples"
 
@@ -65,15 +65,8 @@ def test_a_video_can_be_named_and_a_missing_one_is_one_line(tmp_path, hopper):
 
 def alarm_lines(example, capsys, seconds, is_shut):
     """What the alarm prints, as (time, message), for a face at 10 fps whose eyes are shut in the chosen frames."""
-    stage = Stage()
-    stage.engine.faces = [300 + 240j]
-
-    def pictures():
-        for index in range(10 * seconds):
-            stage.engine.eyes = (0.0, 0.0) if is_shut(index) else (1.0, 1.0)
-            yield Frame(FRAME, index / 10)
-
-    example("drowsiness_alarm")["watch"](stage.tracker, pictures())
+    frames = (Frame(0.0 if is_shut(index) else 1.0, index / 10) for index in range(10 * seconds))
+    example("drowsiness_alarm")["watch"](EyesTracker(), frames)
     return [(float(time), text) for time, text in re.findall(r"(.*) s: (.*)", capsys.readouterr().out)]
 
 

@@ -1,33 +1,35 @@
-"""numba writes a fitted face's JSON without making its fields. The fields themselves are the reference."""
+"""A face's fields: what they measure, and that Python, the JSON and the CSV agree."""
 
 import concurrent.futures
+import copy
 import dataclasses
 import functools
 import itertools
-import math
+import json
+import pickle
+import typing
 
-import numba
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks import clips
-from benchmarks.bench import Bench
-from edgeruntime import Face, Model, Tracker
-from edgeruntime.inference.engine import Engine
-from edgeruntime.inference.face import FIELDS
-from edgeruntime.inference.model import engine_of
-from edgeruntime.inference.pose import View
-from edgeruntime.kernels import text_numba
+from edgeruntime import Face, Gaze, Model, Pose, Tracker, draw
+from edgeruntime.api.model import data_of, engine_of, faces_of
+from edgeruntime.face.face import FIELDS, as_text
+from edgeruntime.face.text import CSV
+from edgeruntime.kernels.numpy_twins.backend import NumpyBackend
+from edgeruntime.kernels.shared.face_vector import OCCLUSION_PART
 from edgeruntime.model.arrays import Network
 from edgeruntime.model.fmk import read_model
-from edgeruntime.model.scales import PIXEL, UNIT
+from edgeruntime.model.scales import UNIT
+from edgeruntime.model.scheme import Scheme
+from fernmark_trainer.common import shapes
+from fernmark_trainer.evaluation.given_points import measured_face
 from tests.support.faces import HOPPER_BOX
 from tests.support.processes import RESEARCH_MODEL
 from tests.support.random_models import random_model, with_more_cascades
-
-COMPILED = {"points", "sigma", "occlusion", "pose", "mouth_open", "irises", "expressions", "attributes"}
 
 
 def without(data, *cascades):
@@ -58,142 +60,193 @@ MODELS = {
 
 
 @functools.cache
-def engines(name):
+def twins(name):
     data = MODELS[name]()
-    return Engine(data, "numba"), Engine(data, "numpy")
+    return Model(data, "numba"), Model(data, "numpy")
 
 
-def was_compiled(face):
-    return COMPILED.isdisjoint(vars(face))
+def values(face, names=FIELDS):
+    return {name: getattr(face, name) for name in names}
 
 
-def twins(name, gray, box, shift=(0, 0), view=None):
-    """The same face on numba and on numpy, moved by whole pixels after its fit."""
-    faces = []
-    for engine in engines(name):
-        fit = engine.locate(gray, box, 1)
-        fit.pixels = engine.readings.pixels(gray, fit.state)
-        engine.data.layout.axes(fit.state)[:] += np.array(shift, np.int32)[:, None] * PIXEL
-        faces.append(engine.face(gray, fit, view or View(*gray.shape)))
-    return faces
+def rounded(value, decimals):
+    """As JSON should have it."""
+    if isinstance(value, dict):
+        return {key: rounded(own, decimals) for key, own in value.items()}
+    if np.ndim(value):
+        return [rounded(own, decimals) for own in value]
+    return None if value is None or np.isnan(value) else float(f"{value:.{decimals}f}")
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_faces_in_and_beyond_small_and_huge_frames_have_the_same_json(hopper, name):
-    rng, compiled = np.random.default_rng(0), []
-    places = [
-        ((0, 0), View(600, 512, 100)),
-        ((-250, 0), None),
-        ((-3000, -260), None),
-        ((260, 350), None),
-        ((16000, 9000), View(16384, 16384, 20.5)),
-    ]
-    for (shift, view), _ in itertools.product(places, range(8)):
-        fast, plain = twins(name, hopper, tuple(rng.normal(HOPPER_BOX, 25)), shift, view)
-        fields = [field for field in FIELDS if field not in ("eyes_open", "gaze")]  # they may read the points
-        assert fast.to_json(fields) == plain.to_json(fields)
-        compiled.append(was_compiled(fast))
-        assert fast.to_json() == plain.to_json()
-    assert np.mean(compiled) > 0.8
+def test_in_and_beyond_the_frame_backends_agree_and_json_and_csv_have_the_fields(hopper, name):
+    rng, table = np.random.default_rng(0), faces_of(twins(name)[0]).type.fields
+    for picture, shift in itertools.product((hopper, hopper[:190], hopper[:, :250]), (0, 0, -300, 15000)):
+        box = rng.normal(HOPPER_BOX, 15) + shift
+        face, plain = (model.locate(picture, box, 1) for model in twins(name))
+        written = plain.to_dict()
+        np.testing.assert_equal(values(face, FIELDS[::-1]), values(plain))
+        assert written == {name: rounded(getattr(face, name), table[name].decimals) for name in FIELDS}
+        assert list(written) == list(table)
+
+        titles = [title for field in table.values() for title in field.columns]
+        row = dict(zip(titles, as_text(face, CSV, FIELDS).split(","), strict=True))
+        assert [float(row[title]) for title in ("x_1", "y_1", "box_y1")] == [*written["points"][1], written["box"][3]]
+        assert row["gaze_pitch"] == ("" if face.gaze is None else f"{face.gaze['pitch']:.2f}")
+        assert row["eye_open_right"] == (
+            "" if (written["eyes_open"] or [None] * 2)[1] is None else f"{face.eyes_open[1]:.3f}"
+        )
 
 
-@pytest.mark.parametrize("clip", ["hands-over-face", "two-heads-rolling", "wink"])
-def test_tracked_people_have_the_json_of_their_fields(model, data, clip):
-    tracker, frames = Tracker(model), clips.in_vga(clips.named(Bench(data=data), clip), 150)
-    faces = [face for index, gray in enumerate(frames) for face in tracker.update(gray, index / 30)]
-    texts = [face.to_json() for face in faces]
-    assert np.mean([was_compiled(face) for face in faces]) > 0.95
-    assert texts == [Face.to_json(face) for face in faces]
-
-
-@given(st.lists(st.sampled_from(FIELDS), max_size=5), st.integers(-30, 30))
-def test_any_choice_of_fields_is_the_same(hopper, fields, offset):
-    fast, plain = twins("packaged", hopper, tuple(np.add(HOPPER_BOX, offset)))
-    assert fast.to_json(fields) == plain.to_json(fields)
-
-
-def shift_in_place(name):
-    return lambda face: np.multiply(getattr(face, name), 0.9, out=getattr(face, name))
-
-
-CHANGES = {
-    **{f"{name} changed": shift_in_place(name) for name in ("points", "all_points", "sigma", "occlusion", "irises")},
-    **{f"{name} cleared": lambda face, name=name: setattr(face, name, None) for name in sorted(COMPILED - {"points"})},
-    "pose changed": lambda face: face.pose.update(yaw=40.0),
-    "gaze changed": lambda face: face.gaze.update(pitch=-7.0),
-    "expression added": lambda face: face.expressions.update(tongueOut=1.0),
-    "lips parted": lambda face: face.all_points[65:68].__iadd__((0, 20)),
-    "eyes covered": lambda face: setattr(face, "eyes_open", (math.nan, math.nan)),
-    "one eye covered": lambda face: setattr(face, "eyes_open", (math.nan, 0.9)),
-    "eyes shut": lambda face: setattr(face, "eyes_open", (0.1, 0.0)),
-    "id": lambda face: setattr(face, "id", '"100%s"'),
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_what_a_user_does_to_a_face_shows_in_its_json(hopper, change):
-    fast, plain = twins("packaged", hopper, HOPPER_BOX)
-    for face in (fast, plain):
-        CHANGES[change](face)
-    assert fast.to_json() == plain.to_json()
+@given(st.lists(st.sampled_from(FIELDS), max_size=5))
+def test_any_choice_of_fields_is_a_part_of_the_whole(model, hopper, fields):
+    whole = model.locate(hopper, HOPPER_BOX, 1).to_dict()
+    part = json.loads(model.locate(hopper, HOPPER_BOX, 1).to_json(fields))
+    assert list(part.items()) == [(name, whole[name]) for name in dict.fromkeys(fields)]
 
 
 def test_a_name_that_is_no_field_is_refused(model, hopper):
-    with pytest.raises(AttributeError):
-        model.locate(hopper, HOPPER_BOX).to_json(["box", "\x02" * 100_000])
+    with pytest.raises(ValueError, match="no field 'yaw'"):
+        model.locate(hopper, HOPPER_BOX).to_json(["box", "yaw"])
 
 
-def test_a_face_that_has_shrunk_to_a_dot_is_the_same(hopper):
-    fast, plain = twins("packaged", hopper, HOPPER_BOX)
-    for face in (fast, plain):
-        face._shape = np.full_like(face._shape, 200 * PIXEL + 77)
-    assert fast.to_json() == plain.to_json()
+def test_a_face_cannot_be_changed(model, hopper):
+    face = model.locate(hopper, HOPPER_BOX)
+    before = face.to_json()
+    for own in (face, pickle.loads(pickle.dumps(face))):
+        for name in FIELDS:
+            with pytest.raises(AttributeError):
+                setattr(own, name, None)
+        for name in ("points", "sigma", "occlusion", "irises"):
+            with pytest.raises(ValueError, match="read-only"):
+                getattr(own, name)[0] = 0
+        own.pose.clear()
+        assert own.to_json() == before
 
 
-def test_faces_tracked_on_numpy_can_be_written_after_the_move_to_numba(hopper):
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda face: pickle.loads(pickle.dumps(face))])
+def test_a_face_outlives_its_frame_and_a_copy_can_do_all_that_it_can(model, hopper, copied):
+    reused = hopper.copy()
+    (face,), (expected,) = Tracker(model).update(reused, 0), Tracker(model).update(hopper, 0)
+    reused[:] = 0
+    face = copied(face)
+    assert face.to_json() == expected.to_json()
+    np.testing.assert_array_equal(face.crop_transform(), expected.crop_transform())
+    np.testing.assert_array_equal(draw(hopper, [face]), draw(hopper, [expected]))
+    assert len(pickle.dumps(face)) < 30_000
+
+
+def test_the_types_of_pose_and_gaze_have_their_keys(model, hopper):
+    face = model.locate(hopper, HOPPER_BOX)
+    for name, kind in (("pose", Pose), ("gaze", Gaze)):
+        assert typing.is_typeddict(kind)
+        assert list(getattr(face, name)) == list(kind.__annotations__)
+    assert Face.pose.__orig_class__.__args__ == (Pose | None,)
+
+
+def test_faces_tracked_on_numpy_can_be_read_after_the_move_to_numba(hopper):
     model, gray = Model(read_model(), "numpy"), np.tile(hopper[50:450, 100:420], (1, 3))
     trackers = Tracker(model), Tracker(model)
     first, second = ([face for time in (0, 0.03) for face in each.update(gray, time)] for each in trackers)
-    expected = [face.to_json() for face in first]
+    expected = [face.to_json() for face in first + trackers[0].update(gray, 0.06)]
     engine_of(model).use_backend("numba")
-    assert len(second) == 6
-    assert [face.to_json() for face in second] == expected
+    assert [face.to_json() for face in second + trackers[1].update(gray, 0.06)] == expected
+    assert len(expected) == 9
 
 
-def test_threads_can_write_faces_at_once(model, hopper):
-    faces = [model.locate(hopper, np.add(HOPPER_BOX, 9 * step), 1) for step in range(4)]
-    expected = [{face.to_json()} for face in faces]
-    with concurrent.futures.ThreadPoolExecutor(len(faces)) as pool:
-        assert list(pool.map(lambda face: {face.to_json() for _ in range(1500)}, faces)) == expected
+def test_threads_can_fit_and_read_faces_at_once(model, hopper):
+    def texts(step, times=400):
+        return {model.locate(hopper, np.add(HOPPER_BOX, 9 * step), 1).to_json() for _ in range(times)}
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(texts, range(4))) == [texts(step, 1) for step in range(4)]
 
 
-@functools.cache
-def compiled_fill():
-    return numba.njit(lambda *arguments: text_numba.fill(*arguments))
+def test_only_the_fields_that_are_read_are_worked_out_and_each_once(model, hopper):
+    class Counting(NumpyBackend):
+        def describe(self, tables, scratch, parts, *rest):
+            asked.append(parts)
+            super().describe(tables, scratch, parts, *rest)
+
+    asked = []
+    face = Model(data_of(model), Counting()).locate(hopper, HOPPER_BOX, 1)
+    assert (face.points.shape, face.pose["z"] > 0, sum(asked) & OCCLUSION_PART) == ((68, 2), True, 0)
+    assert face.to_json() == face.to_json()
+    assert sum(asked) == np.bitwise_or.reduce(asked) >= OCCLUSION_PART
 
 
-def written(value, decimals):
-    text = np.zeros(text_numba.LONGEST_NUMBER, np.uint8)
-    length = compiled_fill()(np.array([decimals], np.uint8), np.zeros(1, np.int32), np.array([value], float), text)
-    assert length <= len(text)
-    return None if length == text_numba.DECLINED else text[:length].tobytes().decode()
+@pytest.mark.parametrize(("yaw", "pitch", "roll"), [(25, 0, 0), (0, 20, 0), (-30, -15, 50)])
+def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
+    x, y, z = data_of(model).shape_3d / 4096
+    a, b, c = np.radians([yaw, pitch, roll])
+    # The nose points along -z. Looking up lifts it; a positive yaw takes it to the right; then the picture turns.
+    y, z = y * np.cos(b) + z * np.sin(b), z * np.cos(b) - y * np.sin(b)
+    shape = (x * np.cos(a) - z * np.sin(a) + 1j * y) * np.exp(1j * c) * 100
+    shape += 419.5 + 239.5j - shape[[36, 45]].mean()
+    pose = measured_face(twins("rigid pose")[0], shapes.as_rows(shape).T, (480, 640), 90).pose
+    cm_per_pixel = 9 / (100 * (x[45] - x[36]))
+    np.testing.assert_allclose(
+        list(pose.values()), [yaw, pitch, roll, 100 * cm_per_pixel, 0, 320 * cm_per_pixel], atol=0.1
+    )
 
 
-@given(
-    st.floats() | st.floats(-2e7, 2e7) | st.integers(-(10**6), 10**6).map(lambda steps: steps / 16), st.integers(2, 3)
-)
-def test_a_number_is_written_as_python_writes_it_or_not_at_all(value, decimals):
-    assert written(value, decimals) in (None, f"{value:.{decimals}f}")
+def test_eyes_are_given_from_the_pictures_left_and_the_mouth_opens_upwards_from_0(model):
+    points = 100 * shapes.as_rows(data_of(model).mean_points).T + 200
+    points[[37, 38]], points[[61, 62, 63]] = points[[41, 40]], points[[67, 66, 65]]
+    face = measured_face(model, points, (480, 640))
+    assert (face.eyes_open, face.mouth_open) == ((0, 1), 0)
+    points[[65, 66, 67], 1] += 30
+    assert measured_face(model, points, (480, 640)).mouth_open == 1
 
 
-@pytest.mark.parametrize(
-    ("value", "text"),
-    [(0.0, "0.00"), (0.125, "0.12"), (0.375, "0.38"), (9.996, "10.00"), (-999.999, "-1000.00"), (-0.006, "-0.01")],
-)
-def test_ties_and_carries_are_written(value, text):
-    assert written(value, 2) == text
+@pytest.mark.parametrize("side", [0, 1])
+def test_an_eye_beyond_the_frames_edge_is_unknown(model, hopper, side):
+    """The trees are told that nothing covers it, so that only the edge can hide it."""
+    data = without(data_of(model), "occlusion")
+    outputs = tuple(own._replace(offset=-9 * UNIT) if "covered" in own.name else own for own in data.outputs)
+    model, picture = Model(dataclasses.replace(data, outputs=outputs)), hopper[:, ::-1] if side else hopper
+    tracker = Tracker(model, 120, max_faces=1)
+    for at, cut in enumerate(range(0, 229, 3)):
+        moved = np.roll(picture[:, :: -1 if side else 1], -cut, 1)[:, :: -1 if side else 1]
+        (tracked,) = tracker.update(moved, at / 30)
+    for face in (tracked, model.locate(moved, tracked.box)):
+        assert np.isnan(face.eyes_open).tolist() == [side == 0, side == 1]
 
 
-@pytest.mark.parametrize("value", [0.125 + 1e-12, 0.125 - 1e-12, 1e-13, -0.001, 1e12, math.nan, -math.inf])
-def test_a_number_whose_last_bits_could_show_is_declined(value):
-    assert written(value, 2) is None
+@pytest.mark.parametrize("name", ["outdoor_160", "outdoor_182"])
+def test_both_eyes_behind_dark_glasses_are_unknown(model, data, name):
+    face = model.detect(cv2.imread(str(data / f"faces/test-hard/{name}.jpg"), cv2.IMREAD_GRAYSCALE))[0]
+    assert (np.isnan(face.eyes_open).tolist(), face.gaze) == ([True, True], None)
+
+
+def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
+    plain = dataclasses.replace(data_of(model), scheme=Scheme("plain", 68), cascades={}, outputs=())
+    face = Model(plain).detect(hopper)[0].to_dict()
+    assert (face["pose"], face["eyes_open"], face["mouth_open"]) == (None, None, None)
+
+
+@pytest.mark.parametrize("part", ["left_eye", "right_eye", "mouth"])
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_a_model_whose_scheme_has_few_or_no_points_for_a_part_gives_all_else(model, hopper, part, count):
+    scheme = dataclasses.replace(model.scheme, **{part: getattr(model.scheme, part)[:count]})
+    own, covered = Model(dataclasses.replace(data_of(model), scheme=scheme)), hopper.copy()
+    covered[170:215, 195:255] = 60
+    for face in (own.locate(covered, HOPPER_BOX), *Tracker(own).update(covered[:320], 0)):
+        assert face.to_dict()["eyes_open"][1] > 0.5
+        assert (face.mouth_open is None) == (part == "mouth")
+        assert np.isfinite(face.crop_transform()).all()
+
+
+def test_the_crop_transform_levels_the_eyes_wherever_the_face_is(model, hopper):
+    for picture in (hopper, cv2.warpAffine(hopper, cv2.getRotationMatrix2D((260, 240), 25, 0.6), (512, 600))):
+        face = model.detect(picture)[0]
+        in_crop = cv2.transform(face.points[None], face.crop_transform(112))[0]
+        features = [in_crop[part].mean(axis=0) for part in (slice(36, 42), slice(42, 48), slice(60, 68))]
+        np.testing.assert_allclose(features, [(38, 51), (73, 51), (55.5, 92)], atol=2.5)
+
+
+@pytest.mark.parametrize("channels", [(), (1,), (3,), (4,)])
+def test_draw_marks_the_points_on_a_copy_of_any_picture(model, hopper, channels):
+    face, picture = model.detect(hopper)[0], np.zeros((*hopper.shape, *channels), np.uint8)
+    drawn, (column, row) = draw(picture, [face]), np.rint(face.points[30]).astype(int)
+    assert (drawn.shape, drawn[row, column].argmax(), picture.any()) == ((*hopper.shape, 3), 1, False)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from edgeruntime.inference.fitter import Fitter
-from edgeruntime.kernels.backend_numpy import NumpyBackend
+from edgeruntime.fitting.fitter import Fitter
+from edgeruntime.kernels.backends import bind
+from edgeruntime.kernels.numpy_twins.backend import NumpyBackend
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL, UNIT
 from edgeruntime.model.state import Layout
@@ -20,20 +21,16 @@ class Scripted(NumpyBackend):
     def __init__(self, land):
         self.land = land
 
-    def runner(self, model):
-        return self
-
-    def run(self, image, start):
-        (x, score), state = self.land(start.x / PIXEL), np.zeros(LAYOUT.size, np.int32)
+    def fit(self, tables, scratch, image, x, y, cos, sin, state):
+        (x, score), state[:] = self.land(x / PIXEL), 0
         LAYOUT.axes(state)[:] = PIXEL * (100 * MODEL.mean_shape / UNIT + [[x], [200]])
         state[LAYOUT.fit_score] = score * UNIT
-        return state
 
 
 def fitted(land):
     """The fit's x, and its state."""
-    state = Fitter(MODEL, Scripted(land)).fit(
-        np.zeros((9, 9), np.uint8), Similarity(200 * PIXEL, 200 * PIXEL, 100 * PIXEL, 0), 5
+    state = Fitter(MODEL, bind(Scripted(land), MODEL)).fit(
+        np.zeros((9, 9, 1), np.uint8), Similarity(200 * PIXEL, 200 * PIXEL, 100 * PIXEL, 0), 5
     )
     return state[LAYOUT.x].mean() / PIXEL - 100 * MODEL.mean_shape[0].mean() / UNIT, state
 

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeruntime import FernmarkError, Model, ModelFormatError, load_model
+from edgeruntime.api.model import data_of, engine_of, faces_of
 from edgeruntime.files import write_atomically
-from edgeruntime.inference.model import data_of, engine_of
-from edgeruntime.inference.pose import View
+from edgeruntime.fitting.fit import fit_of
 from edgeruntime.model import container, fmk, schema
 from tests.support.processes import ROOT
 from tests.support.random_models import random_model, with_more_cascades
@@ -31,11 +31,11 @@ def resealed(content):
 
 def stepped(model):
     """A face as JSON after a frame of tracking."""
-    engine = engine_of(model)
-    first = engine.follower.settle(PICTURE, engine.locate(PICTURE, (10, 5, 60, 55), 1), None, 0)
-    fit = engine.follower.follow(PICTURE, first, 0j, 0.03, 0)
-    fit = fit if fit.record is not None else engine.follower.settle(PICTURE, fit, first, 0.03)
-    return engine.face(PICTURE, fit, View(60, 70), 1, smooth=True).to_json()
+    engine, image = engine_of(model), PICTURE[..., None]
+    first = engine.follower.tracked(image, fit_of(engine.data, *engine.locate(image, (10, 5, 60, 55), 1)), None, 0)
+    fit = engine.follower.follow(image, first, 0j, 0.03, 0, check=True)
+    fit = fit if fit.track is not None else engine.follower.tracked(image, fit, first, 0.03)
+    return faces_of(model).tracked(fit, 1, PICTURE.shape, 62, filtered=True).to_json()
 
 
 def load_and_run(content):
@@ -49,7 +49,9 @@ def load_and_run(content):
         )
         assert stepped(plain) == stepped(compiled)
         with contextlib.suppress(FernmarkError):  # no detector
-            assert engine_of(plain).search(PICTURE, 48) == engine_of(compiled).search(PICTURE, 48)
+            assert engine_of(plain).finder.search(PICTURE[..., None], 48) == engine_of(compiled).finder.search(
+                PICTURE[..., None], 48
+            )
 
 
 def test_round_trip_keeps_every_byte():

@@ -11,13 +11,14 @@ import pytest
 from pythonosc.osc_bundle import OscBundle
 from scipy.spatial.transform import Rotation
 
-from edgeruntime import Face, Model
-from edgeruntime.inference.model import data_of, engine_of
-from edgeruntime.inference.pose import View
+from edgeruntime import Model
+from edgeruntime.api.model import data_of
 from edgeruntime.model.scales import UNIT
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.opentrack import Opentrack
 from edgeruntime.sinks.osc import Osc
+from fernmark_trainer.evaluation.given_points import measured_face
+from tests.support.made_faces import changed_face
 
 WIDTH, HEIGHT = 640, 480
 FOCAL = WIDTH / 2 / math.tan(math.radians(62 / 2))
@@ -42,7 +43,6 @@ def model(numpy_model):
 @pytest.fixture(scope="module")
 def seen(model, hopper):
     """A function from a head's place (cm; x right, y down) and turn (degrees, as the picture shows it) to a face."""
-    measures, view = engine_of(model).measures, View(HEIGHT, WIDTH)
 
     def project(right=0, up=0, clockwise=0, x=0, y=0, z=60, jaw_drop=0, mirrored=False):
         head = data_of(model).shape_3d.T / UNIT
@@ -53,7 +53,7 @@ def seen(model, hopper):
         if mirrored:
             placed = placed[list(data_of(model).scheme.mirror)] * [-1, 1, 1]
         points = FOCAL * placed[:, :2] / placed[:, 2:] + [(WIDTH - 1) / 2, (HEIGHT - 1) / 2]
-        return Face(points, id=1, measures=measures, view=view, reported=data_of(model).reported)
+        return changed_face(measured_face(model, points, (HEIGHT, WIDTH)), id=1)
 
     return project
 
@@ -137,16 +137,14 @@ def test_a_profile_gives_gestures_of_a_sane_size(seen, model):
 
 def test_a_model_without_pose_has_gestures_and_no_orientation(seen, model):
     flat = Model(dataclasses.replace(data_of(model), shape_3d=None), "numpy")
-    face = Face(seen(clockwise=30, z=1000).all_points, reported=data_of(model).reported)
+    face = measured_face(flat, seen(clockwise=30, z=1000).points, (HEIGHT, WIDTH))
     assert "/pose/orientation" not in osc(face, flat)
     assert gestures(face, flat) == pytest.approx(AT_REST, rel=0.02)
 
 
 def test_a_model_with_other_points_has_a_scale_and_no_gestures(seen, model):
     kept = np.arange(36, 48, dtype=np.int16)
-    sent = osc(
-        Face(seen().all_points, measures=engine_of(model).measures, view=View(HEIGHT, WIDTH), reported=kept),
-        Model(dataclasses.replace(data_of(model), reported=kept), "numpy"),
-    )
+    partial = Model(dataclasses.replace(data_of(model), reported=kept), "numpy")
+    sent = osc(measured_face(partial, seen().points, (HEIGHT, WIDTH)), partial)
     assert sent.keys() == {"/found", "/pose/position", "/pose/scale", "/pose/orientation", "/raw"}
     assert sent["/pose/scale"] == osc(seen(), model)["/pose/scale"]

@@ -14,10 +14,10 @@ import paho.mqtt.client as paho
 import pytest
 
 from edgeruntime import Tracker
+from edgeruntime.events.event import TYPES
 from edgeruntime.sinks.base import Report
-from edgeruntime.tracking.events import TYPES
+from tests.support.made_faces import EyesTracker
 from tests.support.outputs import live_run, mqtt_sink
-from tests.support.scripted import Stage
 
 FPS = 10
 
@@ -98,13 +98,12 @@ def test_blinks_sway_and_lost_frames_cause_under_600_rows_an_hour(record):
 
 
 def test_900_blinks_cause_under_600_rows_an_hour(record):
-    stage, frames, events = Stage(), [], []
+    tracker, frames, events = EyesTracker(), [], []
     for index in range(3600 * FPS):
         eyes = 0.0 if index % 40 in (20, 21) else 0.9
-        stage.engine.eyes = eyes, eyes
-        stage.show(300, step=1 / FPS)
-        frames.append([face(eyes, closed_share=stage.faces[0].closed_share)])
-        events.append(stage.tracker.events)
+        (watched,) = tracker.update(eyes, index / FPS)
+        frames.append([face(eyes, closed_share=watched.closed_share)])
+        events.append(tracker.events)
     assert sum(event["type"] == "blink" for happened in events for event in happened) == 900
     rows = record(frames, events=events)
     assert (0, "event", "arrived") in rows

@@ -1,9 +1,10 @@
 import dataclasses
 import json
-import pickle
+import multiprocessing
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -11,20 +12,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeruntime import Face, Model, Tracker
+from edgeruntime import Model, Tracker
+from edgeruntime.api.model import data_of, engine_of
 from edgeruntime.detection.grouping import Boxes
 from edgeruntime.detection.windows import plan_search
-from edgeruntime.inference.checks import checked_gray
-from edgeruntime.inference.engine import Engine
-from edgeruntime.inference.model import data_of, engine_of
-from edgeruntime.kernels.backends import load_backend
-from edgeruntime.kernels.record import Pace
-from edgeruntime.kernels.smoothing import pace_for
 from edgeruntime.model.geometry import overlap
 from fernmark_trainer.evaluation.float_cascade import in_floats
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from tests.support.faces import HOPPER_BOX
 from tests.support.processes import ROOT, environment, numpy_alone
-from tests.support.random_models import random_model, random_stage, with_more_cascades
+from tests.support.random_models import random_model, random_stage
 
 
 def assert_same(first, second):
@@ -64,7 +61,9 @@ def test_backends_agree_when_leaf_sums_outgrow_16_bits(hopper, trees, depth):
 
 def test_backends_detect_the_same(model, numpy_model, hopper):
     scene = np.hstack([hopper, cv2.resize(hopper, (200, 600))[:, ::-1]])
-    assert engine_of(model).search(scene, 24) == engine_of(numpy_model).search(scene, 24)
+    assert engine_of(model).finder.search(scene[..., None], 24) == engine_of(numpy_model).finder.search(
+        scene[..., None], 24
+    )
     for first, second in zip(model.detect(scene), numpy_model.detect(scene), strict=True):
         assert_same(first, second)
 
@@ -79,7 +78,8 @@ def test_it_finds_the_eyes_and_mouth_of_a_real_photograph(model, hopper):
 
 def test_integers_follow_floats(model, hopper):
     floats, boxes = in_floats(data_of(model)), np.add(HOPPER_BOX, np.arange(8)[:, None])
-    assert np.mean([miss(model.locate(hopper, box), floats.locate(hopper, box).points) for box in boxes]) < 0.012
+    ours, exact = (np.mean([own.locate(hopper, box).points for box in boxes], axis=0) for own in (model, floats))
+    assert miss(GivenPoints(ours), exact) < 0.005
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
@@ -104,7 +104,9 @@ def test_faces_of_any_size(model, hopper, width):
 
 
 def test_a_dim_picture_gives_the_same_points(model, hopper):
-    assert miss(model.detect(hopper // 6)[0], model.detect(hopper)[0].points) < 0.025
+    views = [hopper[shift:, shift:] for shift in range(8)]
+    dim, bright = (np.mean([model.detect(view // factor)[0].points for view in views], axis=0) for factor in (6, 1))
+    assert miss(GivenPoints(dim), bright) < 0.005
 
 
 def test_points_outside_the_frame_are_hidden(model, hopper):
@@ -217,7 +219,7 @@ def test_the_runtime_folder_works_alone_with_numpy_alone(tmp_path):
 
 
 def test_a_damaged_or_unwritable_numba_cache_is_survived(tmp_path):
-    kernel = "from edgeruntime.kernels import readout_numba"
+    kernel = "from edgeruntime.kernels.numba_twins import changes"
 
     def run(**variables):
         subprocess.run(
@@ -254,72 +256,62 @@ def test_a_model_shows_only_what_is_documented(model):
     assert [name for name in dir(model) if not name.startswith("_") and f"model.{name}" not in page] == []
 
 
-@settings(max_examples=40)
-@given(st.integers(0, 99), st.integers(1, 5), st.floats(20, 9000), st.floats(0, 1))
-def test_backends_step_any_number_of_faces_to_the_same_bits(hopper, seed, count, size, seconds):
-    data, rng = with_more_cascades(random_model(seed), seed), np.random.default_rng(seed)
-    corners = rng.uniform(-100, 500, (count, 2))
-    states = [Engine(data, "numpy").locate(hopper, (x, y, x + size, y + size), 1).state for x, y in corners]
-    shifts, results = (rng.normal(0, 3e5, count) + 1j * rng.normal(0, 3e5, count)).tolist(), []
-    for name in ("numpy", "numba"):
-        stepper = load_backend(name).stepper(data)
-        steps = [[stepper.settle(hopper, state, None, Pace()) for state in states]]
-        for _ in range(3):
-            leads = [(record, shift) for (record, _, _), shift in zip(steps[-1], shifts, strict=True)]
-            steps.append(stepper.follow_all(hopper, leads, pace_for(seconds)))
-            np.testing.assert_equal(stepper.follow(hopper, *leads[0], pace_for(seconds)), steps[-1][0])
-        results.append(steps)
-    np.testing.assert_equal(*results)
+@pytest.mark.parametrize(
+    ("name", "degrees", "x", "z"), [("fisheye-140", 140, 0, 50), ("fisheye-160-aside", 160, 25, 43)]
+)
+def test_a_very_wide_lens_is_a_fisheye(model, data, name, degrees, x, z):
+    pose = model.detect(cv2.imread(str(data / f"reports/{name}.jpg")), field_of_view=degrees)[0].pose
+    assert (pose["x"], pose["y"], pose["z"]) == pytest.approx((x, 0, z), abs=1.5)
 
 
-def test_reading_both_ways_gives_a_mirrored_face_mirrored_outputs(hopper):
-    data = with_more_cascades(random_model())
-    symmetric = (data.mean_shape + data.mean_shape[:, ::-1] * [[-1], [1]]) // 2
-    extra = dataclasses.replace(data.cascades["extra"], network=None)
-    engine = Engine(dataclasses.replace(data, mean_shape=symmetric, cascades=data.cascades | {"extra": extra}))
-    state = engine.locate(hopper, HOPPER_BOX, 1).state
-    plain, mirrored = (
-        engine.readings.values("extra", engine.readings.pixels(gray, own), own).tolist()
-        for gray, own in ((hopper, state), (hopper[:, ::-1], engine.data.layout.mirrored(state, 511 << 16)))
-    )
-    assert mirrored == [-plain[0], plain[2], plain[1]] != plain
+@pytest.mark.parametrize("light", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1)])
+def test_a_face_is_found_under_light_of_any_colour(model, hopper, light):
+    picture, tracker = hopper[..., None] * np.array(light, np.uint8), Tracker(model)
+    assert miss(model.detect(picture)[0], model.detect(hopper)[0].points) < 0.025
+    assert [len(tracker.update(picture, at / 30)) for at in range(5)] == [1] * 5
+
+
+def test_colour_gives_the_same_faces_in_any_order_and_layout_on_both_backends(model, numpy_model, hopper):
+    rgb, texts = np.dstack([hopper // 2, hopper, np.roll(hopper, 3)]), set()
+    planes = np.moveaxis(np.moveaxis(rgb, 2, 0).copy(), 0, 2)
+    for picture in (rgb, rgb[..., ::-1], np.dstack([rgb, 0 * hopper]), planes, rgb[::-1].copy()[::-1]):
+        for own in (model, numpy_model):
+            tracker = Tracker(own, recording=True)
+            tracked = [face for at in range(3) for face in tracker.update(picture, at / 30)]
+            texts.add(tuple(face.to_json() for face in own.detect(picture) + tracked))
+    assert list(map(len, texts)) == [4]
+
+
+@pytest.mark.parametrize("smoothing", [False, True])
+def test_red_and_blue_count_a_quarter_each(hopper, smoothing):
+    rgb = np.dstack([hopper[::-1], hopper, 255 - hopper[:, ::-1]])
+    gray = (rgb.dot([1, 2, 1]) + 2 >> 2).astype(np.uint8)
+    for model in (Model(random_model(smoothing=smoothing), backend) for backend in ("numpy", "numba")):
+        assert_same(model.locate(rgb, HOPPER_BOX), model.locate(gray, HOPPER_BOX))
 
 
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
-def test_colour_gives_the_same_faces_in_either_order_without_a_copy(model, hopper, backend):
-    model, rgb = Model(data_of(model), backend), np.dstack([hopper // 2, hopper, 255 - hopper])
-    for picture in (rgb, rgb[..., ::-1], np.dstack([rgb, 0 * hopper]), hopper[..., None]):
-        assert model.detect(picture)[0].to_json() == model.detect(hopper)[0].to_json()
-        assert Tracker(model).update(picture, 0)[0].to_json() == Tracker(model).update(hopper, 0)[0].to_json()
-    assert np.shares_memory(checked_gray(rgb), rgb)
+def test_following_a_face_in_colour_makes_no_copy_of_the_frame(model, hopper, backend):
+    picture = np.pad(np.dstack([hopper] * 3), ((0, 1400), (0, 1500), (0, 0)))
+    tracker = Tracker(Model(data_of(model), backend), 120, max_faces=1)
+    assert all(tracker.update(picture, at / 30) for at in range(2))
+    tracemalloc.start()
+    assert tracker.update(picture, 0.1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < picture.size / 20
 
 
-def test_a_face_outlives_its_frame_and_can_be_pickled(model, hopper):
-    reused = hopper.copy()
-    face = model.detect(reused)[0]
-    reused[:] = 0
-    assert pickle.loads(pickle.dumps(face)).to_json() == face.to_json() == model.detect(hopper)[0].to_json()
+def test_a_model_can_be_sent_to_a_pool_of_processes(numpy_model, hopper):
+    pictures = [hopper, hopper[:, ::-1], hopper[400:]]
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        found = pool.map(numpy_model.detect, pictures)
+    assert [[face.to_json() for face in faces] for faces in found] == [
+        [face.to_json() for face in numpy_model.detect(picture)] for picture in pictures
+    ]
+    assert list(map(len, found)) == [1, 1, 0]
 
 
-@given(st.integers(0, 999), st.sampled_from([(0, 2000), (-50, 50), (0, 9000)]))
-def test_json_has_the_numbers_that_plain_formatting_gives(seed, span):
-    rng = np.random.default_rng(seed)
-    points, occlusion = (rng.uniform(*span, (2, 68)) * 64).round().T / 64, rng.integers(0, 4097, 68) / 4096
-    written = Face(points, 0.5, np.abs(points[:, 0]), occlusion).to_dict()
-    assert written["points"] == [[float(f"{value:.2f}") for value in point] for point in points]
-    assert written["sigma"] == [float(f"{abs(value):.2f}") for value in points[:, 0]]
-    assert written["occlusion"] == [float(f"{value:.3f}") for value in occlusion]
-
-
-def test_the_crop_transform_levels_the_eyes_wherever_the_face_is(model, hopper):
-    for picture in (hopper, cv2.warpAffine(hopper, cv2.getRotationMatrix2D((260, 240), 25, 0.6), (512, 600))):
-        face = model.detect(picture)[0]
-        in_crop = cv2.transform(face.points[None], face.crop_transform(112))[0]
-        features = [in_crop[part].mean(axis=0) for part in (slice(36, 42), slice(42, 48), slice(60, 68))]
-        np.testing.assert_allclose(features, [(38, 51), (73, 51), (55.5, 92)], atol=2.5)
-
-
-@pytest.mark.parametrize("name", ["outdoor_160", "outdoor_182"])
-def test_both_eyes_behind_dark_glasses_are_unknown(model, data, name):
-    face = model.detect(cv2.imread(str(data / f"faces/test-hard/{name}.jpg"), cv2.IMREAD_GRAYSCALE))[0]
-    assert (np.isnan(face.eyes_open).tolist(), face.gaze) == ([True, True], None)
+def test_a_model_and_a_tracker_say_what_they_are(numpy_model):
+    assert repr(numpy_model) == "Model(scheme='ibug-68', points=68, backend='numpy')"
+    assert repr(Tracker(numpy_model, max_faces=2)).startswith(f"Tracker({numpy_model!r}, min_size=48, max_faces=2, ")

@@ -1,33 +1,41 @@
-"""A tracked face's step: what its smoothing lets through, and corners of its kernels."""
+"""The kernels: that the twins agree in every corner, and what the temporal filter lets through."""
 
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from numba import int32
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks.bench import Bench
 from benchmarks.suites.smoothing import lid_movements
 from edgeruntime import Model
-from edgeruntime.inference.model import data_of
-from edgeruntime.kernels import record as slots
-from edgeruntime.kernels import smoothing
-from edgeruntime.kernels.bundle import Bundle
-from edgeruntime.kernels.cascade_numpy import StageTable
-from edgeruntime.kernels.crowd_numpy import walk
+from edgeruntime.api.model import engine_of
+from edgeruntime.face.face import FIELDS
+from edgeruntime.face.maker import FaceMaker
+from edgeruntime.fitting.engine import Engine
+from edgeruntime.fitting.fit import fit_of
+from edgeruntime.kernels.numpy_twins.stages import StageTable
+from edgeruntime.kernels.shared import temporal_filter
+from edgeruntime.kernels.shared import track_state as slots
+from edgeruntime.kernels.shared.atlas import DetectorHeap
+from edgeruntime.kernels.shared.bundle import bundled
 from edgeruntime.model.scales import PIXEL, UNIT
 from tests.support.faces import HOPPER_BOX
-from tests.support.random_models import random_model, random_stage
+from tests.support.processes import environment
+from tests.support.random_models import random_model, random_stage, with_more_cascades
 
 
 def lets_go(model, closedness):
     """(frames, GROUPS): whether each group follows the fit at once, as the left eye of a still face reads so."""
-    table, memory = slots.group_table(data_of(model)).tolist(), list(smoothing.FIRST_MEMORY)
-    (_, place, offset, scale), pace = table[slots.LEFT_EYE], smoothing.pace_for(1 / 30)
-    summary, still, gains = [0, 0, 100 * PIXEL] + [0] * 99, [0] * slots.GROUPS, []
+    sizes, rates = temporal_filter.point_groups(model.scheme)[1].tolist(), temporal_filter.rates_for(1 / 30)
+    summary, still, gains = [0, 0, 100 * PIXEL] + [0] * slots.SUMMARY_SIZE, [0] * slots.GROUPS, []
+    memory = list(temporal_filter.FIRST_MEMORY)
     for closed in closedness:
-        summary[place] = round(closed * UNIT / scale) - offset
-        smoothing.update_groups(memory, still, still, summary, table, pace.noise, pace.resting)
+        summary[slots.LIDS] = round(closed * UNIT)
+        temporal_filter.update_groups(memory, still, still, summary, sizes, rates.noise, rates.resting)
         gains.append(memory[slots.GAIN :][: slots.GROUPS])
     return np.array(gains) == UNIT
 
@@ -61,7 +69,7 @@ def test_numpy_finds_the_leaves_that_a_plain_descent_does(depth):
 
     expected = [[row(values, tree) for tree in range(len(stage.leaves))] for values in faces]
     table = StageTable(random_model(), stage)
-    assert [table.find_leaves(values).tolist() for values in faces] == walk(table, faces).T.tolist() == expected
+    assert [table.find_leaves(values).tolist() for values in faces] == expected
 
 
 def test_backends_agree_when_an_update_outgrows_32_bits(hopper):
@@ -71,7 +79,67 @@ def test_backends_agree_when_an_update_outgrows_32_bits(hopper):
     np.testing.assert_equal(*(model.locate(hopper, HOPPER_BOX, 1).points for model in models))
 
 
-@pytest.mark.parametrize("array", [np.zeros(4, np.int16), np.zeros(8, np.int32)[::2], np.zeros((2, 2), np.int32)])
-def test_a_bundle_refuses_an_array_that_the_kernel_would_misread(array):
-    with pytest.raises(TypeError, match="the kernel takes"):
-        Bundle([int32[::1]], [array])
+def test_a_blink_of_three_frames_survives_the_filter(model, hopper):
+    engine, rng, image, gaps, last = engine_of(model), np.random.default_rng(0), hopper[..., None], [], None
+    rest, _ = engine.locate(image, HOPPER_BOX, 5)
+    for at in range(48):
+        state = rest.copy()
+        axes = engine.data.layout.axes(state)
+        if 40 <= at < 43:
+            axes[:, [37, 38, 43, 44]] = axes[:, [41, 40, 47, 46]] - [[0], [2 * PIXEL]]
+        axes += rng.normal(0, 0.4 * PIXEL, axes.shape).astype(np.int32)
+        last = engine.follower.tracked(image, fit_of(engine.data, state, 1), last, 1 / 30)
+        ys = FaceMaker(engine).tracked(last, 1, hopper.shape, 62, filtered=True).points[:, 1]
+        gaps.append(ys[[40, 41]].mean() - ys[[37, 38]].mean())
+    assert gaps[41] < 0.5 * gaps[39] < 0.8 * gaps[39] < gaps[47]
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 99), st.floats(20, 9000), st.floats(0, 1))
+def test_backends_step_and_describe_to_the_same_bits(hopper, seed, size, seconds):
+    data, rng, image = with_more_cascades(random_model(seed), seed), np.random.default_rng(seed), hopper[..., None]
+    data = dataclasses.replace(data, shape_3d=rng.integers(-UNIT, UNIT, (3, 9)), pose=data.pose if seed % 2 else None)
+    (x, y), shift, results = rng.uniform(-100, 500, 2), complex(*rng.normal(0, 3e5, 2)), []
+    for engine in (Engine(data, "numpy"), Engine(data, "numba")):
+        state, _ = engine.locate(image, (x, y, x + size, y + size), 1)
+        fits = [engine.follower.tracked(image, fit_of(data, state, 0), None, 0)]
+        for _ in range(3):
+            fits.append(engine.follower.follow(image, fits[-1], shift, seconds, 0, check=False))
+            fits[-1].confidence = 0  # or a doubt would hand the next frame to the main cascade
+        faces = [FaceMaker(engine).tracked(fit, 1, hopper.shape, 100.0 + seed % 70, filtered=True) for fit in fits]
+        fields = [[getattr(face, name) for name in FIELDS] for face in faces]
+        results.append([[(fit.track, fit.pixels) for fit in fits], fields])
+    np.testing.assert_equal(*results)
+
+
+def test_reading_both_ways_gives_a_mirrored_face_mirrored_outputs(hopper):
+    data, image = with_more_cascades(random_model()), hopper[..., None]
+    symmetric = (data.mean_shape + data.mean_shape[:, ::-1] * [[-1], [1]]) // 2
+    extra = dataclasses.replace(data.cascades["extra"], network=None)
+    engine = Engine(dataclasses.replace(data, mean_shape=symmetric, cascades=data.cascades | {"extra": extra}))
+    (state, _), (plain, mirrored) = engine.locate(image, HOPPER_BOX, 1), np.zeros((2, 3), np.int64)
+    index = engine.kernels.estimators.index("extra")
+    engine.kernels.estimate(index, image, state, plain)
+    engine.kernels.estimate(index, image[:, ::-1], engine.data.layout.mirrored(state, 511 << 16), mirrored)
+    assert mirrored.tolist() == [-plain[0], plain[2], plain[1]] != plain.tolist()
+
+
+def test_a_bundle_holds_each_array_as_the_kernels_read_it():
+    bundle = bundled(DetectorHeap(np.arange(12)[::2], np.arange(4, dtype=np.int16), np.ones(2)))
+    assert [(own.dtype.name, own.flags.c_contiguous) for own in bundle.arrays] == [
+        ("int32", 1),
+        ("int16", 1),
+        ("int32", 1),
+    ]
+    assert bundle.tolist() == [[own.ctypes.data, len(own), 0] for own in bundle.arrays]
+    with pytest.raises(TypeError, match="dimensions"):
+        bundled(DetectorHeap(np.zeros((2, 2)), np.zeros(2), np.zeros(2)))
+
+
+def test_the_compiled_kernels_tables_are_built_without_numba():
+    code = (
+        "import sys; from edgeruntime.kernels.shared import program, estimators; from edgeruntime.model import fmk;"
+        "model = fmk.read_model(); own = estimators.Estimators(model); program.new_scratch(model, own);"
+        "print(len(program.build_program(model, own)) == len(program.Program._fields), 'numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment()).split() == [b"True", b"False"]

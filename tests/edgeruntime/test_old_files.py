@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 wrote, and the answers that it gave with them. Never write these files again."""
+"""Files that earlier releases wrote, and the answers that they gave with them. Never write these files again."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgeruntime import Tracker, load_model
-from edgeruntime.inference.model import engine_of
+from edgeruntime.api.model import engine_of
 from edgeruntime.model.fmk import read_model
 from edgeruntime.model.schema import flatten
 from tests.support.processes import RESEARCH_MODEL, fernmark, succeeded
@@ -46,7 +46,7 @@ def test_version_1_locates_detects_and_tracks(name, backend):
     model = load_model(FILES[name], backend)
     tracker = Tracker(model)
     assert all(1 in [face.id for face in tracker.update(PICTURE, at / 30)] for at in range(10))
-    engine_of(model)._lender = None  # today's packaged model would centre what a borrowed detector finds
+    engine_of(model).lender = None  # today's packaged model would centre what a borrowed detector finds
     assert_answers(model, ANSWERS[name])
 
 
@@ -62,3 +62,31 @@ def test_version_1_converts_whole(name, tmp_path):
 def test_an_npz_of_version_1_converts_to_its_model(kind, tmp_path):
     succeeded(fernmark("convert", GOLDEN / f"version-1-{kind}.npz", tmp_path / "m.fmk"))
     assert_answers(load_model(tmp_path / "m.fmk"), ANSWERS["detector"])
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("name", ["trained", "random"])
+@pytest.mark.parametrize("starts", [1, 5])
+def test_version_2_locates_to_the_bit(name, backend, starts):
+    path = GOLDEN / f"version-2-{name}.fmk"
+    expected = json.loads((GOLDEN / "version-2-answers.json").read_text())[name][f"locate-{starts}"]
+    face = load_model(path, backend).locate(PICTURE, (72, 76, 168, 172), starts)
+    assert path.read_bytes()[8] == 2
+    assert (face.points.ravel() * 65536).tolist() == expected.pop("q16")
+    for angles in ("pose", "gaze"):  # that release ran the pose network in floats
+        assert face.to_dict()[angles] == pytest.approx(expected.pop(angles), abs=0.011)
+    assert_says(face, expected)
+
+
+def test_version_2_detects_and_tracks():
+    model = load_model(GOLDEN / "version-2-trained.fmk")
+    tracker = Tracker(model)
+    assert [face.box for face in model.detect(PICTURE)] == [pytest.approx((69.7, 78.6, 169.6, 170.8), abs=2)]
+    assert [[face.id for face in tracker.update(PICTURE, at / 30)] for at in range(10)] == [[1]] * 10
+
+
+def test_an_npz_of_version_2_converts_to_its_model(tmp_path):
+    succeeded(fernmark("convert", GOLDEN / "version-2-random.npz", tmp_path / "m.fmk"))
+    np.testing.assert_equal(
+        *(flatten(read_model(path)) for path in (tmp_path / "m.fmk", GOLDEN / "version-2-random.fmk"))
+    )

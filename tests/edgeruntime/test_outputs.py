@@ -6,11 +6,11 @@ import pytest
 from pythonosc.dispatcher import Dispatcher
 from pythonosc.osc_server import BlockingOSCUDPServer
 
-from edgeruntime import Face
 from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.one_face import OneFace
 from edgeruntime.sinks.opentrack import Opentrack
+from tests.support.made_faces import made_face
 from tests.support.processes import fernmark, free_port, results, y4m
 
 
@@ -83,7 +83,7 @@ def test_datagrams_that_nobody_takes_are_counted(numpy_model, hopper):
 
 
 def test_one_face_is_followed_steadily():
-    small, large = (Face(np.array([[0.0, 0], [size, size]]), id=size) for size in (50, 90))
+    small, large = (made_face(np.array([[0.0, 0], [size, size]]), id=size) for size in (50, 90))
     scenes = [
         (0, [small]),
         (0.1, [small, large]),

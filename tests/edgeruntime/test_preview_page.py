@@ -14,13 +14,13 @@ import numpy as np
 import pytest
 from selenium.webdriver.common.by import By
 
-from edgeruntime import Face
 from edgeruntime.sinks import run as run_module
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http.sink import Http
 from edgeruntime.sources.base import Frame, SourceLostError
 from edgeruntime.sources.live import LiveSource
 from tests.edgeruntime.test_http import browser, get  # noqa: F401
+from tests.support.made_faces import changed_face, made_face
 from tests.support.outputs import live_run
 from tests.support.processes import free_port, is_listening, tracking, wait_until
 
@@ -84,9 +84,8 @@ def face_at(numpy_model, hopper):
     shape = (fitted.points - fitted.box[:2]) * 60 / (fitted.box[2] - fitted.box[0])
 
     def place(id, x, y, **readings):
-        face = Face(shape + np.array([x, y]), 0.9, id=id)
-        vars(face).update({"pose": fitted.pose, "eyes_open": (0.9, 0.8), "mouth_open": 0.1} | readings)
-        return face
+        usual = {"pose": fitted.pose, "eyes_open": (0.9, 0.8), "mouth_open": 0.1}
+        return made_face(shape + np.array([x, y]), 0.9, id, **usual | readings)
 
     return place
 
@@ -219,7 +218,7 @@ def test_a_screen_reader_hears_the_state_only_when_it_changes(page, daemon, face
 def test_it_shows_events_from_between_its_pictures_and_the_new_readings(page, daemon, face_at):
     readings = {"eyes_open": (math.nan, 0.8), "closed_share": 0.12, "gaze": {"yaw": 14.0, "pitch": -3.0}}
     face = face_at(1, 200, 200, **readings, expressions={"jawOpen": 0.1, "mouthPucker": 0.7})
-    face.irises = face.points[[37, 43]]
+    face = changed_face(face, irises=face.points[[37, 43]])
     daemon.start()
     daemon.show(face, events=[{"type": "arrived", "id": 1, "time": 0}])
     daemon.show(face, events=[{"type": "blink", "id": 1, "time": 0, "duration": 0.21}])

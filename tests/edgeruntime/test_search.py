@@ -7,13 +7,17 @@ from edgeruntime.detection.finder import Finder
 from edgeruntime.detection.slices import slices_of
 from edgeruntime.detection.sweep import Sweep
 from edgeruntime.detection.windows import plan_search
-from edgeruntime.kernels.atlas import SIDES, glance_at
 from edgeruntime.kernels.backends import load_backend
+from edgeruntime.kernels.shared.atlas import SIDES, thumbnail_of
 from edgeruntime.model.geometry import overlap
 from fernmark_trainer import load_dataset
 from tests.support.random_models import random_detector
 
 BACKENDS = ("numpy", "numba")
+
+
+def finder_on(backend):
+    return Finder(random_detector(np.random.default_rng(0)), load_backend(backend))
 
 
 def squares(plan):
@@ -52,21 +56,23 @@ def test_most_faces_are_found_with_a_third_beyond_the_frames_edge(model, data):
 @pytest.mark.parametrize(("trees", "depth"), [(1, 1), (3, 2), (4, 3), (7, 6), (9, 3), (18, 8)])
 def test_backends_scan_any_detector_alike_as_arrays_and_as_lists(hopper, trees, depth):
     detector, (plan,) = random_detector(np.random.default_rng(trees), trees, depth), plan_search(201, 150, 24)
-    finders, gray = [Finder(detector, load_backend(name)) for name in BACKENDS], hopper[100:301, 200:350]
+    finders, gray = [Finder(detector, load_backend(name)) for name in BACKENDS], hopper[100:301, 200:350, None]
     expected = finders[0].hits(gray, plan).tolist()
     assert 0 < len(expected) < len(plan.origins)
-    assert [finder.few_hits_in(finder.atlas(gray, plan), plan, False) for finder in finders] == [expected] * 2
+    assert [finder.few_hits_in(finder.atlas(gray, plan), plan) for finder in finders] == [expected] * 2
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_windows_on_a_new_patch_have_changed_and_those_on_a_line_have_not(backend):
-    (plan, homes), changed_windows = slices_of(480, 640, 48)[3].whole, load_backend(backend).changed_windows
+    (plan, homes), changed_windows = slices_of(480, 640, 48)[3].whole, finder_on(backend).changed_windows
     atlas = np.full(plan.atlas_shape, 100, np.uint8)
-    glance = glance_at(atlas)
+    thumbnail = thumbnail_of(atlas)
     atlas[:, 96:144], atlas[:, 240:250] = 120, 0
     middles = plan.origins % plan.atlas_shape[1] + np.take(SIDES, plan.sizes) // 2
-    assert changed_windows(atlas, glance, homes).tolist() == np.flatnonzero((middles >= 104) & (middles < 136)).tolist()
-    assert not len(changed_windows(atlas, glance, homes))
+    assert (
+        changed_windows(atlas, homes, thumbnail).tolist() == np.flatnonzero((middles >= 104) & (middles < 136)).tolist()
+    )
+    assert not len(changed_windows(atlas, homes, thumbnail))
 
 
 @pytest.mark.parametrize("size", [(480, 640), (57, 1001), (30, 30)])
@@ -75,23 +81,23 @@ def test_backends_see_the_same_changes(size):
     for (plan, homes), _ in slices_of(*size, 24):
         before, after = rng.integers(0, 20, (2, *plan.atlas_shape), np.uint8)
         np.testing.assert_equal(
-            *(load_backend(name).changed_windows(after, glance_at(before), homes) for name in BACKENDS)
+            *(finder_on(name).changed_windows(after, homes, thumbnail_of(before)) for name in BACKENDS)
         )
 
 
-@pytest.mark.parametrize(("later", "offers"), [([80, 80, 160], 2), ([132, 130, 50], 1)])
-def test_a_refused_eye_stands_for_its_own_place_but_not_for_the_face_round_it(monkeypatch, later, offers):
-    finder, sweep = Finder(random_detector(np.random.default_rng(0)), load_backend("numpy")), Sweep(480, 640, 48)
-    hits, gray = iter([[[130, 130, 50, 9000]], [[*later, 5000]]]), np.zeros((480, 640), np.uint8)
+def offers(monkeypatch, slices, known=()):
+    """The candidates of a sweep whose slices have these hits."""
+    finder, sweep, hits = finder_on("numpy"), Sweep(480, 640, 48), iter(slices)
     monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits))
-    assert len([candidate for _ in range(2) for candidate in sweep.advance(finder, gray, 1 / 12, [])]) == offers
+    image = np.zeros((480, 640, 1), np.uint8)
+    return [candidate for _ in slices for candidate in sweep.advance(finder, image, 1 / 12, known)]
 
 
-def test_last_rounds_hits_are_not_offered_again_in_the_place_of_this_rounds(monkeypatch):
-    finder, sweep = Finder(random_detector(np.random.default_rng(0)), load_backend("numpy")), Sweep(480, 640, 48)
-    before, round_it, now = [130, 130, 50, 9000], [60, 60, 200, 1], [136, 130, 50, 9000]
-    hits = iter([[before], *[[]] * 10, [round_it], [now]])
-    frames = np.random.default_rng(0).integers(0, 256, (13, 480, 640), np.uint8)
-    monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits))
-    offered = [candidate for gray in frames for candidate in sweep.advance(finder, gray, 1 / 12, [])]
-    assert [candidate.box[0] for candidate in offered] == [129.5, 135.5]
+@pytest.mark.parametrize(("later", "count"), [([80, 80, 160], 2), ([132, 130, 50], 1)])
+def test_a_refused_eye_blocks_its_own_place_but_not_the_face_round_it(monkeypatch, later, count):
+    assert len(offers(monkeypatch, [[[130, 130, 50, 9000]], [[*later, 5000]]])) == count
+
+
+@pytest.mark.parametrize(("known", "scores"), [([], []), ([(400, 300, 500, 400)], [400])])
+def test_a_hit_counts_double_when_half_the_windows_are_scanned(monkeypatch, known, scores):
+    assert [candidate.score for candidate in offers(monkeypatch, [[[130, 130, 50, 200]]], known)] == scores

@@ -11,13 +11,14 @@ import pandas as pd
 import pytest
 
 from edgeruntime import FernmarkError, Model
-from edgeruntime.inference.face import Face
+from edgeruntime.face.face import set_eyes
 from edgeruntime.model.outputs import Output
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.lines import JsonLines, LinesFile
 from edgeruntime.sinks.run import Run
 from edgeruntime.sinks.tables import EventTable, FaceTable
 from edgeruntime.sources.base import Recording
+from tests.support.made_faces import made_face
 from tests.support.processes import ROOT, fernmark, numpy_alone, refusal, results, succeeded, with_file_limit, y4m
 from tests.support.random_models import random_model, with_more_cascades
 
@@ -70,18 +71,16 @@ def test_pandas_loads_two_people_with_the_right_types_and_agrees_with_the_json(h
 
 def test_a_models_own_outputs_get_columns_and_a_covered_eye_an_empty_cell(hopper, tmp_path):
     data = with_more_cascades(random_model())
-    model = Model(
-        dataclasses.replace(data, outputs=(Output("jawOpen", "extra", "jawOpen"), *data.outputs[1:])), "numpy"
-    )
+    outputs = (Output("jawOpen", "extra", "jawOpen"), *data.outputs[1:])
+    model = Model(dataclasses.replace(data, outputs=outputs), "numpy")
     face = model.locate(hopper, (150, 100, 350, 330))
-    face.id, face.eyes_open, face.irises = 4, (np.nan, 0.5), np.array([[1.0, 2], [3, 4]])
-    face.gaze = {"yaw": -5.0, "pitch": 6.0}
+    set_eyes(face, (np.nan, 0.5), 0.25)
     sink = LinesFile(tmp_path / "out.csv", FaceTable(run := Run(model, None, "demo")), run)
     sink.send(Report(0, 0, 1, 1, [face]))
     sink.close()
     cells = measures(pd.read_csv(tmp_path / "out.csv").iloc[0])
     assert cells == pytest.approx(flat(face.to_dict()), abs=1e-9)
-    assert {"expression_jawOpen", "attribute_left", "eye_open_right", "gaze_yaw", "iris_right_y"} <= cells.keys()
+    assert {"expression_jawOpen", "attribute_left", "eye_open_right", "closed_share"} <= cells.keys()
     assert "eye_open_left" not in cells
 
 
@@ -164,7 +163,7 @@ def test_a_recordings_lines_go_to_a_file_in_few_writes(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "write", lambda *words: writes.append(0) or write(*words))
     sink = LinesFile(tmp_path / "out", JsonLines(["id"]), Run(None, Recording(_ for _ in ())))
     for index in range(1000):
-        sink.send(Report(index, 0, 1, 1, [Face(np.zeros((1, 2)))]))
+        sink.send(Report(index, 0, 1, 1, [made_face(np.zeros((2, 2)))]))
     sink.close()
     assert [json.loads(line)["frame"] for line in (tmp_path / "out").read_text().splitlines()] == list(range(1000))
     assert len(writes) < 50

@@ -1,21 +1,13 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
 from benchmarks import scenes
 from benchmarks.bench import Bench
 from benchmarks.suites import tracking
-from edgeruntime import Model, Tracker
-from edgeruntime.inference import lids
-from edgeruntime.inference.fit import LocatedFit
-from edgeruntime.inference.measures import Measures
-from edgeruntime.inference.model import data_of, engine_of
-from edgeruntime.inference.pose import View
+from edgeruntime import Tracker
+from edgeruntime.api.model import engine_of
 from edgeruntime.model.geometry import overlap
-from edgeruntime.model.scheme import Scheme
 from edgeruntime.sources.pictures import list_pictures, read_picture
-from fernmark_trainer.common import shapes
 from tests.support.faces import HOPPER_BOX
 
 EMPTY = np.full((480, 640), 90, np.uint8)
@@ -105,68 +97,18 @@ def test_a_still_face_is_steady_and_a_jump_is_followed_at_once(model, scene):
     assert (points[72:75] - points[69]).mean(axis=(0, 1)) == pytest.approx((15, 0), abs=1.5)
 
 
-def test_a_blink_of_three_frames_survives_smoothing(model, hopper):
-    engine, rng, openness, last = engine_of(model), np.random.default_rng(0), [], None
-    rest = engine.locate(hopper, HOPPER_BOX, 5)
-    for at in range(48):
-        state = rest.state.copy()
-        axes = engine.data.layout.axes(state)
-        if 40 <= at < 43:
-            axes[:, [37, 38, 43, 44]] = axes[:, [41, 40, 47, 46]] - [[0], [2 * 65536]]
-        axes += rng.normal(0, 0.4 * 65536, axes.shape).astype(np.int32)
-        last = engine.follower.settle(hopper, LocatedFit(state, rest.readout, engine.data), last, 1 / 30)
-        points = engine.face(hopper, last, View(*hopper.shape), smooth=True).points
-        openness.append(engine.measures.eyes_open(points)[0])
-    assert openness[41] < 0.25 < 0.6 < min(openness[39], openness[47])
-
-
-@pytest.mark.parametrize(("yaw", "pitch", "roll"), [(25, 0, 0), (0, 20, 0), (-30, -15, 50)])
-def test_pose_has_the_documented_signs_and_units(model, yaw, pitch, roll):
-    x, y, z = data_of(model).shape_3d / 4096
-    a, b, c = np.radians([yaw, pitch, roll])
-    # The nose points along -z. Looking up lifts it; a positive yaw takes it to the right; then the picture turns.
-    y, z = y * np.cos(b) + z * np.sin(b), z * np.cos(b) - y * np.sin(b)
-    shape = (x * np.cos(a) - z * np.sin(a) + 1j * y) * np.exp(1j * c) * 100
-    shape += 419.5 + 239.5j - shape[[36, 45]].mean()
-    pose = Measures(dataclasses.replace(data_of(model), pose=None)).pose(shapes.as_rows(shape).T, View(480, 640, 90))
-    cm_per_pixel = 9 / (100 * (x[45] - x[36]))
-    np.testing.assert_allclose(
-        list(pose.values()), [yaw, pitch, roll, 100 * cm_per_pixel, 0, 320 * cm_per_pixel], atol=0.1
-    )
-
-
-def test_a_scheme_without_eyes_and_mouth_gives_nulls(model, hopper):
-    face = (
-        Model(dataclasses.replace(data_of(model), scheme=Scheme("plain", 68), cascades={}, outputs=()))
-        .detect(hopper)[0]
-        .to_dict()
-    )
-    assert (face["pose"], face["eyes_open"], face["mouth_open"]) == (None, None, None)
-
-
-def test_a_suspected_eye_and_the_face_share_one_run_of_the_occlusion_trees(model, hopper, monkeypatch):
-    readings, runs = engine_of(model).readings, []
-    occlusion = readings.occlusion
-    monkeypatch.setattr(lids, "_SUSPECT", -9)
-    monkeypatch.setattr(readings, "occlusion", lambda *both: runs.append(1) or occlusion(*both))
-    (face,) = Tracker(model, max_faces=1).update(hopper, 0)
-    assert len(runs) == 1
-    assert face.occlusion.shape == (68,)
-    assert len(runs) == 1
-
-
 def test_real_clips_have_one_id_a_person(data):
     assert [figure for figure in tracking.real_clips(Bench(data=data)) if not figure.met] == []
 
 
 @pytest.fixture
 def searched(model, monkeypatch):
-    """The number of windows in each of the detector's scans, and whether it was a quick one."""
+    """The number of windows in each of the detector's scans."""
     scans, scan = [], engine_of(model).finder.scan
 
-    def counted(atlas, plan, quick=False):
-        scans.append((len(plan.origins), quick))
-        return scan(atlas, plan, quick)
+    def counted(atlas, plan):
+        scans.append(len(plan.origins))
+        return scan(atlas, plan)
 
     monkeypatch.setattr(engine_of(model).finder, "scan", counted)
     return scans
@@ -174,21 +116,12 @@ def searched(model, monkeypatch):
 
 def test_a_still_room_is_mostly_not_searched_again(model, hopper, searched):
     tracking.follow(model, scenes.noisy_copies(np.tile(hopper[360:] // 2 + 60, (2, 1)), 133, 0))
-    windows = [count for count, _ in searched]
-    assert windows[0] < sum(windows[13:]) < 0.45 * 10 * windows[0]
+    assert searched[0] < sum(searched[13:]) < 0.45 * 10 * searched[0]
 
 
 def test_the_first_round_in_company_does_not_repeat_the_full_search(model, scene, searched):
     tracking.follow(model, [scene((320 + 240j, 120))] * 26)
-    assert 0 < sum(count for count, _ in searched[1:]) < searched[0][0] / 8
-
-
-@pytest.mark.parametrize(("changes", "expected"), [(1, False), (99, True)])
-def test_only_a_background_that_keeps_changing_gets_quick_looks(model, scene, searched, changes, expected):
-    shown, rng = scene((320 + 240j, 70)), np.random.default_rng(0)
-    walls = [rng.integers(30, 250, (60, 80), np.uint8).repeat(8, 0).repeat(8, 1) for _ in range(changes + 1)]
-    tracking.follow(model, (np.where(shown == EMPTY, walls[min(at, changes)], shown) for at in range(60)))
-    assert any(quick for _, quick in searched) == expected
+    assert 0 < sum(searched[1:]) < searched[0] / 8
 
 
 @pytest.mark.parametrize("fps", [2, 12, 30, 120])
@@ -223,16 +156,6 @@ def test_a_recording_of_unrelated_pictures_gives_the_faces_that_detect_finds(mod
     for at, gray in enumerate(pictures):
         tracked = [face.box for face in tracker.update(gray, at / 30)]
         assert all(any(overlap(face.box, box) > 0.6 for box in tracked) for face in model.detect(gray))
-
-
-def test_eyes_are_given_from_the_pictures_left_and_the_mouth_opens_upwards_from_0(model):
-    measures, rest = engine_of(model).measures, 100 * shapes.as_rows(data_of(model).mean_points).T
-    changed = rest.copy()
-    changed[[37, 38]] = changed[[41, 40]]
-    changed[[61, 62, 63]] = changed[[67, 66, 65]]
-    assert (measures.eyes_open(changed), measures.mouth_open(changed)) == ((0, 1), 0)
-    changed[[65, 66, 67], 1] += 30
-    assert measures.mouth_open(changed) == 1
 
 
 def test_a_wink_is_on_the_side_where_the_picture_shows_it(model, data):

@@ -4,8 +4,13 @@ import time
 
 import pytest
 
-from edgeruntime.detection.grouping import Candidate
-from tests.support.scripted import FRAME, Stage, fit_at
+from edgeruntime.tracking import tracks
+from tests.support.scripted import FRAME, ScriptedSweep, Stage
+
+
+@pytest.fixture(autouse=True)
+def scripted_sweep(monkeypatch):
+    monkeypatch.setattr(tracks, "Sweep", ScriptedSweep)
 
 
 def test_momentum_carries_a_face_that_speeds_up_beyond_the_fits_reach():
@@ -27,6 +32,7 @@ def test_a_lost_face_is_tried_again_at_its_place_for_a_second():
 def test_two_tracks_never_report_one_face_and_it_stays_with_its_own():
     stage = Stage(reach=90)
     stage.show(100)
+    stage.show(100, 180)
     assert stage.show(100, 180) == {1: 100, 2: 180}
     assert stage.show(178) == {2: 178}
     assert stage.show(176) == {2: 176}
@@ -43,9 +49,10 @@ def test_only_a_face_near_a_lost_one_gets_its_id(x, id):
 def test_a_face_is_remembered_for_as_long_as_another_stands_before_it():
     stage = Stage()
     stage.show(300)
-    stage.show(300, 400)
+    assert [stage.show(300, 400) for _ in range(2)][-1] == {1: 300, 2: 400}
     for x in [*range(400, 300, -5), *[300] * 150, *range(300, 200, -5)]:
         assert stage.show(x) == {2: x}
+    stage.show(300, 195)
     assert stage.show(300, 195) == {1: 300, 2: 195}
 
 
@@ -84,49 +91,60 @@ def test_only_a_recording_is_searched_in_full_after_a_cut(recording, searches):
 def test_a_smaller_face_is_lost_once_it_lies_mostly_in_another(width, ids):
     stage = Stage(reach=60)
     stage.show(300)
-    stage.show(300, 400)
+    assert [stage.show(300, 400) for _ in range(2)][-1] == {1: 300, 2: 400}
     stage.engine.searching, stage.engine.widths = False, {345: width}
     assert list(stage.show(300, 365)) == [1, 2]
     assert list(stage.show(300, 345)) == ids
 
 
 @pytest.mark.parametrize(
-    ("step", "strong", "at_once"), [(1 / 30, False, False), (1 / 30, True, True), (0.5, False, True)]
+    ("company", "step", "at_once"), [([100], 1 / 30, False), ([100], 0.5, True), ([], 1 / 30, True)]
 )
-def test_in_company_a_weak_candidate_waits_for_the_next_frame_if_that_is_soon(step, strong, at_once):
+def test_in_company_a_candidate_is_fitted_in_the_next_frame_if_that_is_soon(company, step, at_once):
     stage = Stage()
-    stage.show(100)
-    stage.engine.finds_strong = strong
-    stage.engine.search_on = lambda *_: [Candidate(fit_at(600 + 240j).box, 1)] if stage.engine.searching else []
-    assert (2 in stage.show(100, 600, step=step)) == at_once
+    stage.show(*company)
+    assert (600 in stage.show(*company, 600, step=step).values()) == at_once
     stage.engine.searching = False
-    assert stage.show(100, 600, step=step) == {1: 100, 2: 600}
+    assert 600 in stage.show(*company, 600, step=step).values()
+
+
+@pytest.mark.parametrize(("evidence", "checks"), [(20, 2), (2, 7), (-1, 70)])
+def test_the_weaker_its_evidence_the_more_often_a_track_is_checked(evidence, checks):
+    stage = Stage()
+    stage.engine.evidence = max(evidence, 0.01)
+    stage.show(100)
+    stage.engine.evidence = evidence
+    assert [stage.show(100) for _ in range(70)] == [{1: 100}] * 70
+    assert stage.engine.checks == pytest.approx(checks, abs=1)
 
 
 @pytest.mark.parametrize(
-    ("company", "beliefs", "is_found"),
-    [
-        ([100], (0.08, 0.5), True),
-        ([100], (0.08, 0.08, 0.5), True),
-        ([100], (0.08, 0.08, 0.08, 0.5), False),
-        ([100], (0.01, 0.5), False),
-        ([], (0.08, 0.5), False),
-    ],
+    ("checks", "shown"), [((-3.5, 0, -3.5, 0), [1, 1, 1, 1]), ((-3.5, -3.5, -3.5), [1, 0, 0]), ((-9, 0, 5), [0, 0, 1])]
 )
-def test_in_company_a_near_miss_is_tried_in_two_more_frames(company, beliefs, is_found):
-    stage, seen = Stage(), []
-    stage.show(*company)
-    for stage.engine.belief in beliefs:
-        seen.append(600 in stage.show(*company, 600).values())
-        stage.engine.searching = False
-    assert seen == [False] * (len(beliefs) - 1) + [is_found]
+def test_a_track_outlasts_one_doubt_but_neither_two_in_a_row_nor_a_grave_one(checks, shown):
+    stage = Stage()
+    stage.engine.evidence = 0.01
+    assert [stage.show(100), stage.show(100)] == [{1: 100}] * 2
+    assert [len(stage.show(100)) for stage.engine.evidence in checks] == shown
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(10, -10), (1270, 1290)])
+def test_a_face_whose_middle_has_left_the_frame_is_lost(inside, outside):
+    stage = Stage()
+    assert [stage.show(x) for x in (inside, outside, outside)] == [{1: inside}, {}, {}]
+
+
+def test_a_face_that_has_shrunk_away_is_lost():
+    stage = Stage()
+    stage.engine.widths = {110: 25, 120: 23}
+    assert [stage.show(x) for x in (100, 110, 120)] == [{1: 100}, {1: 110}, {}]
 
 
 @pytest.mark.parametrize(("step", "due"), [(1 / 30, 2), (5, 15)])
-def test_when_frames_stop_a_face_leaves_once_and_on_time(step, due):
+def test_when_frames_stop_an_id_ends_once_and_on_time(step, due):
     stage, heard = Stage(), []
     assert [stage.show(100, step=step) for _ in range(3)] == [{1: 100}] * 3
     for tenth in range(1, 200):
-        stage.tracker.wait(stage.time + tenth / 10)
-        heard += [(event["type"], tenth / 10) for event in stage.tracker.events]
-    assert heard == [("left", pytest.approx(due, abs=0.11))]
+        stage.tracks.wait(stage.time + tenth / 10)
+        heard += [(id, tenth / 10) for id in stage.tracks.ended]
+    assert heard == [(1, pytest.approx(due, abs=0.11))]

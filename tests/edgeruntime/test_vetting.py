@@ -4,10 +4,27 @@ import cv2
 import numpy as np
 import pytest
 
-from edgeruntime import Tracker
-from edgeruntime.inference import vetting
-from edgeruntime.inference.engine import Engine
+from edgeruntime import Model, Tracker
+from edgeruntime.api.model import data_of, engine_of
+from edgeruntime.fitting import starts
+from edgeruntime.fitting.fit import fit_of
+from edgeruntime.kernels.numba_twins.backend import NumbaBackend
+from edgeruntime.model.scales import UNIT
 from fernmark_trainer import load_dataset
+from tests.support.faces import HOPPER_BOX
+
+
+class Opinionated(NumbaBackend):
+    """Its verifier says `logit` of every fit."""
+
+    logit = 20
+
+    def __init__(self, model):
+        (self._offset,) = (output.offset for output in data_of(model).outputs if output.name == "is_face")
+        self.model = Model(data_of(model), self)
+
+    def estimate(self, tables, scratch, estimator, image, state, values):
+        values[0] = self.logit * UNIT - self._offset
 
 
 def test_steep_retries_find_more_rolled_faces(model, data, monkeypatch):
@@ -20,7 +37,7 @@ def test_steep_retries_find_more_rolled_faces(model, data, monkeypatch):
         return sum(any(abs(face.pose["roll"]) > 35 for face in model.detect(gray)) for gray in pictures)
 
     with_them = found()
-    monkeypatch.setattr(vetting, "STEEP_ROLLS", ())
+    monkeypatch.setattr(starts, "STEEP_ROLLS", ())
     assert with_them >= found() + 4
 
 
@@ -35,54 +52,66 @@ def test_the_smallest_size_takes_faces_below_the_smallest_window(model, data, mo
 
     with_smaller_starts = found(24)
     assert found(26) < with_smaller_starts / 3
-    monkeypatch.setattr(vetting, "SHRINKS", ())
+    monkeypatch.setattr(starts, "SHRINKS", ())
     assert with_smaller_starts >= found(24) + 3
 
 
-def test_a_face_that_barely_passes_is_not_reported_as_sure(model, hopper, monkeypatch):
-    sure = model.detect(hopper)[0].confidence
-    for logit in np.arange(8, 0, -0.25):  # the verifier grows less sure, until the face is refused
-        monkeypatch.setattr(vetting, "_logit", lambda *_, logit=logit: logit)
-        if not (faces := model.detect(hopper)):
-            break
-        last = faces[0].confidence
-    assert last < 0.15 < 0.9 < sure
+def least_logit(verifier, finds):
+    """The least opinion at which the face is still found, and its confidence then."""
+    return min(
+        (verifier.logit, face.confidence)
+        for verifier.logit in np.arange(0, 9, 0.25)
+        for face in finds(verifier.model)[:1]
+    )
+
+
+def test_a_face_that_barely_passes_is_not_reported_as_sure(model, hopper):
+    _, confidence = least_logit(Opinionated(model), lambda own: own.detect(hopper))
+    assert confidence < 0.15 < 0.9 < model.detect(hopper)[0].confidence
+
+
+def test_beginning_a_track_takes_more_than_finding_a_face_in_a_photograph(model, hopper):
+    in_photograph, _ = least_logit(Opinionated(model), lambda own: own.detect(hopper))
+    in_video, _ = least_logit(Opinionated(model), lambda own: Tracker(own).update(hopper, 0))
+    assert in_video - in_photograph == pytest.approx(data_of(model).calibration.margins.begin / UNIT, abs=0.3)
+    assert in_video > in_photograph + 1
 
 
 @pytest.mark.parametrize(("logit", "most_frames"), [(3, 1), (20, 32)])
-def test_a_followed_face_is_dropped_once_the_verifier_doubts_it(model, hopper, monkeypatch, logit, most_frames):
+def test_a_followed_face_is_dropped_once_the_verifier_doubts_it(model, hopper, logit, most_frames):
     """The picture stays, so the short cascade alone would follow it for ever."""
-    tracker, opinion = Tracker(model, max_faces=1), [20]
-    monkeypatch.setattr(vetting, "_logit", lambda *_: opinion[0])
+    verifier = Opinionated(model)
+    tracker = Tracker(verifier.model, max_faces=1)
     assert tracker.update(hopper, 0)
     for frame in range(1, 80):
-        opinion[0] = logit if frame > 40 else max(logit, 6)
+        verifier.logit = logit if frame > 40 else max(logit, 6)
         assert tracker.update(hopper, frame / 30)
-    opinion[0] = -8
+    verifier.logit = -8
     seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(80, 120)]
     assert not any(seen[most_frames - 1 :])
     assert seen[0] == (logit == 20)
 
 
+def test_a_face_that_jumps_further_than_one_fit_reaches_is_kept_by_further_starts(model, data):
+    kept = []
+    for index, face in enumerate(load_dataset(data / "faces/train").faces[:80]):
+        gray, tracker, width = face.read(), Tracker(model, max_faces=1, smooth=False), np.ptp(face.points[:, 0])
+        jump = np.rint(0.32 * width * np.array([np.cos(index), np.sin(index)])).astype(int)
+        for before in tracker.update(gray, 0):
+            after = tracker.update(np.roll(gray, jump, (1, 0)), 0.001)  # too soon for the search to help
+            kept.append(any(np.abs(own.points - jump - before.points).mean() < 0.05 * width for own in after))
+    assert np.mean(kept) > 0.35  # about 0.1 with one start
+
+
 @pytest.mark.parametrize(("confidence", "count"), [(0.3, 1), (0.8, 2)])
 def test_a_doubtful_face_on_a_neck_goes_even_if_it_is_found_first(model, hopper, monkeypatch, confidence, count):
-    boxes = iter([(210, 315, 310, 400), (178, 162, 354, 332)])
+    engine, boxes = engine_of(model), iter([(210, 315, 310, 400), (178, 162, 354, 332)])
 
-    def verify(engine, gray, *_):
-        box = next(boxes)
-        fit = engine.locate(gray, box, 1)
-        fit.box, fit.confidence = box, confidence
+    def verify(image, *_):
+        fit = fit_of(engine.data, engine.locate(image, HOPPER_BOX, 1)[0], confidence)
+        fit.box = next(boxes)
         return fit
 
-    monkeypatch.setattr(Engine, "search", lambda *_: [None, None])
-    monkeypatch.setattr(Engine, "verify", verify)
+    monkeypatch.setattr(engine.finder, "search", lambda *_: [None, None])
+    monkeypatch.setattr(engine, "verify", verify)
     assert len(model.detect(hopper)) == count
-
-
-@pytest.mark.parametrize(("logits", "stays"), [((20, 2.5), False), ((20, 6, 2.5), True)])
-def test_a_plain_face_that_turns_doubtful_at_once_has_gone(model, hopper, monkeypatch, logits, stays):
-    tracker = Tracker(model, max_faces=1)
-    for frame, logit in enumerate(np.repeat(logits, 35).tolist()):
-        monkeypatch.setattr(vetting, "_logit", lambda *_, logit=logit: logit)
-        faces = tracker.update(hopper, frame / 30)
-    assert bool(faces) == stays

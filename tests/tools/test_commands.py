@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
-from edgeruntime import Face, Model
+from edgeruntime import Model
+from edgeruntime.api.model import data_of
 from edgeruntime.daemon.settings import SETTINGS
-from edgeruntime.inference.model import data_of
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from edgeruntime.setting import flag
 from fernmark import cli
@@ -19,6 +19,7 @@ from fernmark.bench.figures import Figure
 from fernmark.commands import doctor
 from fernmark_trainer import TrainingConfig, load_dataset
 from fernmark_trainer.config import read_recipe
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from fernmark_trainer.evaluation.landmarks import Evaluation
 from tests.support import faces
 from tests.support.processes import FERNMARK, ROOT, fernmark, numpy_alone, refusal, results, running, succeeded, without
@@ -80,7 +81,7 @@ def test_errors_are_measured_against_the_pupils_and_the_eye_corners(pts_folder):
     face = dataset.faces[0]
     pupils = np.linalg.norm(face.points[36:42].mean(axis=0) - face.points[42:48].mean(axis=0))
     figures = Evaluation(
-        dataset.scheme, (face,), (Face(face.points + np.array([3, 4]) * (np.arange(68) < 17)[:, None]),)
+        dataset.scheme, (face,), (GivenPoints(face.points + np.array([3, 4]) * (np.arange(68) < 17)[:, None]),)
     ).figures()
     assert figures["error"] == pytest.approx(100 * 1.25 / pupils)
     assert figures["error_inter_ocular"] == pytest.approx(

@@ -1,4 +1,5 @@
 import bz2
+import dataclasses
 import json
 import re
 
@@ -6,13 +7,14 @@ import dlib
 import numpy as np
 import pytest
 
-from edgeruntime import FernmarkError, ModelFormatError, Tracker, load_model
-from edgeruntime.inference.model import data_of
+from edgeruntime import FernmarkError, Model, ModelFormatError, Tracker, load_model
+from edgeruntime.api.model import data_of
 from edgeruntime.model.container import stored_bits
 from edgeruntime.model.fmk import DEFAULT_MODEL
 from fernmark.commands.convert import read_any_model
 from fernmark.convert.dlib_file import read_predictor
 from fernmark.convert.shrink import shrink
+from fernmark_trainer.evaluation.given_points import measured_face
 from tests.support import faces
 from tests.support.processes import DLIB_MODEL, fernmark, numpy_alone, refusal, results, succeeded, without
 
@@ -21,22 +23,46 @@ def dlibs_points(predictor, gray, box):
     return np.array([(point.x, point.y) for point in predictor(gray, dlib.rectangle(*map(int, box))).parts()])
 
 
+def trained_by_dlib(folder, samples):
+    """A small predictor."""
+    options = dlib.shape_predictor_training_options()
+    options.cascade_depth, options.num_trees_per_cascade_level = 6, 60
+    options.tree_depth, options.oversampling_amount = 3, 10
+    samples = [sample._replace(points=sample.points.round()) for sample in samples]
+    dlib.train_shape_predictor(str(faces.write_imglab(folder, samples)), str(folder / "predictor.dat"), options)
+    return folder / "predictor.dat"
+
+
 @pytest.fixture(scope="module")
 def five_points(tmp_path_factory):
-    """A small predictor that dlib itself trains."""
-    folder, options = tmp_path_factory.mktemp("dlib"), dlib.shape_predictor_training_options()
-    samples = [
-        sample._replace(points=sample.points.round())
-        for sample in faces.synthetic_faces(40, points=[45, 42, 36, 39, 33])
-    ]
-    options.cascade_depth, options.num_trees_per_cascade_level, options.tree_depth, options.oversampling_amount = (
-        6,
-        60,
-        3,
-        10,
+    return trained_by_dlib(tmp_path_factory.mktemp("dlib"), faces.synthetic_faces(40, points=[45, 42, 36, 39, 33]))
+
+
+def test_a_five_point_predictor_gives_the_same_crops_as_the_packaged_model(five_points, tmp_path, numpy_model):
+    succeeded(fernmark("convert", five_points, tmp_path / "five.fmk", "--check", five_points.with_name("labels.xml")))
+    model, features = load_model(tmp_path / "five.fmk", "numpy"), []
+    for sample in faces.synthetic_faces(10, seed=1):
+        matrix = model.locate(sample.gray, sample.box).crop_transform(112)
+        in_crop = sample.points @ matrix[:, :2].T + matrix[:, 2]
+        features.append([in_crop[part].mean(axis=0) for part in (slice(36, 42), slice(42, 48), slice(60, 68))])
+    np.testing.assert_allclose(np.mean(features, axis=0), [(38, 51), (73, 51), (55.5, 92)], atol=4)
+
+
+def test_a_predictor_with_a_forehead_after_ibugs_points_has_pose_and_eyes(tmp_path, numpy_model):
+    def with_forehead(sample):
+        brows = sample.points[[0, 17, 18, 19, 20, 21, 27, 22, 23, 24, 25, 26, 16]]
+        return sample._replace(points=np.vstack([sample.points, brows + 0.9 * (sample.points[27] - sample.points[33])]))
+
+    predictor = trained_by_dlib(tmp_path, list(map(with_forehead, faces.synthetic_faces(12))))
+    succeeded(fernmark("convert", predictor, tmp_path / "81.fmk"))
+    (sample,), rigid = (
+        faces.synthetic_faces(1, seed=1),
+        Model(dataclasses.replace(data_of(numpy_model), pose=None), "numpy"),
     )
-    dlib.train_shape_predictor(str(faces.write_imglab(folder, samples)), str(folder / "five.dat"), options)
-    return folder / "five.dat"
+    face = load_model(tmp_path / "81.fmk", "numpy").locate(sample.gray, sample.box)
+    expected = measured_face(rigid, face.points[:68], sample.gray.shape)
+    assert (face.points.shape, face.pose) == ((81, 2), pytest.approx(expected.pose, abs=0.01))
+    assert min(face.eyes_open) > 0.5 > face.mouth_open
 
 
 def test_a_five_point_predictor_agrees_with_dlib_and_tracks(five_points, tmp_path):

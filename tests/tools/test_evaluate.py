@@ -13,8 +13,8 @@ from benchmarks.bench import Bench
 from benchmarks.contestants import DlibContestant, MediaPipeContestant, Sighting, side_by_side
 from benchmarks.peers.mediapipe_peer import angles
 from benchmarks.suites import people
-from edgeruntime import Face, FernmarkError, Model
-from edgeruntime.inference.model import data_of
+from edgeruntime import FernmarkError, Model
+from edgeruntime.api.model import data_of
 from fernmark.bench.figures import Figure
 from fernmark.reports import plots
 from fernmark.reports.explanations import as_text, sections
@@ -22,6 +22,7 @@ from fernmark.reports.page import html_report
 from fernmark_trainer.datasets import DatasetError, load_dataset
 from fernmark_trainer.datasets.descriptions import DescribedFace, load_descriptions
 from fernmark_trainer.evaluation.findings import Findings, face_meant
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from fernmark_trainer.evaluation.landmarks import Evaluation
 from fernmark_trainer.evaluation.without_landmarks import description_of, occlusion_figures
 from tests.support.faces import HOPPER_BOX, pts_text
@@ -169,7 +170,7 @@ def half_hidden(pts_folder):
     """A fit that is 5 px off at the visible points and 50 px at the hidden mouth; and the pupils' distance."""
     dataset, hidden = load_dataset(pts_folder), np.arange(68) >= 48
     label = dataclasses.replace(dataset.faces[0], hidden=hidden)
-    fit = Face(label.points + np.where(hidden[:, None], [30, 40], [3, 4]), 0.25, np.full(68, 3.0), 0.9 * hidden)
+    fit = GivenPoints(label.points + np.where(hidden[:, None], [30, 40], [3, 4]), 0.25, np.full(68, 3.0), 0.9 * hidden)
     pupils = np.linalg.norm(label.points[36:42].mean(axis=0) - label.points[42:48].mean(axis=0))
     return Evaluation(dataset.scheme, (label,), (fit,)), pupils
 

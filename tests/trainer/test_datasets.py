@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from edgeruntime import FernmarkError
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from edgeruntime.model.scheme import Scheme
 from fernmark_trainer import DatasetError, load_dataset
 from fernmark_trainer.common import shapes

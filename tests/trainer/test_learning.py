@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal, spearmanr
 
-from edgeruntime.inference.model import data_of
-from edgeruntime.inference.readout import Readout
-from edgeruntime.kernels.backend_numpy import NumpyBackend
+from edgeruntime import Model
+from edgeruntime.api.model import data_of, faces_of
 from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.common import shapes
 from fernmark_trainer.datasets.schemes import BUILT_IN, IBUG_68
@@ -145,8 +144,8 @@ def test_calibration_puts_a_little_over_nine_points_in_ten_within_the_circle(mod
     )
     canvases = Canvases(truth, truth, np.zeros(truth.shape, bool), truth, truth, truth)
     calibration = calibrate(data, canvases, states, states[:50], np.zeros(68), rng)
-    readout = Readout(dataclasses.replace(data, calibration=calibration), NumpyBackend())
-    sigmas = np.array([readout.sigma_and_occlusion(state, 999, 999)[0] for state in states])
+    faces = faces_of(Model(dataclasses.replace(data, calibration=calibration)))
+    sigmas = np.array([faces.still(np.zeros((9, 9, 1), np.uint8), state, None, 62).sigma for state in states])
     assert 0.9 < (np.abs(fitted - truth) < 2.146 * sigmas).mean() < 0.95
     of_a_teacher = calibrate(data, canvases, states, states[:50], np.full(68, 0.03), rng)
     assert np.exp((of_a_teacher.sigma_offsets - calibration.sigma_offsets).mean() / 4096) > 1.6

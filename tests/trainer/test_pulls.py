@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from fernmark_trainer.augmentation.canvases import Canvases
 from fernmark_trainer.learning.pulls import Pulls
 from fernmark_trainer.learning.samples import Samples

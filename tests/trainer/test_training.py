@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from edgeruntime import FernmarkError, Model, load_model
-from edgeruntime.inference.model import data_of, engine_of
-from edgeruntime.inference.pose import gaze_of
+from edgeruntime.api.model import data_of, engine_of
+from edgeruntime.kernels.shared.head import gaze
 from edgeruntime.model.fmk import DEFAULT_MODEL, read_model
 from edgeruntime.model.geometry import overlap
 from edgeruntime.model.schema import flatten
@@ -166,7 +166,7 @@ def test_negatives_give_a_detector_of_its_own(pts_folder, unseen, tmp_path):
         )
     model = train(load_dataset(pts_folder), tiny(negatives=tmp_path, detector_trees=24, follow_stages=0))
     assert "detector" not in data_of(model).metadata
-    found = [engine_of(model).search(face.read(), 48)[:1] for face in unseen.faces]
+    found = [engine_of(model).finder.search(face.read()[..., None], 48)[:1] for face in unseen.faces]
     assert (
         sum(overlap(best[0].box, face.box) > 0.5 for best, face in zip(found, unseen.faces, strict=True) if best) >= 10
     )
@@ -417,9 +417,5 @@ def test_a_table_of_hidden_points_labels_its_faces_and_leaves_the_others_unknown
 @pytest.mark.parametrize("pose", [(0, 0, 0), (30, -20, 10), (-50, 15, -40)])
 def test_gaze_is_learned_against_the_head_and_given_against_the_camera(pose):
     look = _in_the_head(*np.array([[*pose, 12, -7]], float).T)
-    assert gaze_of(dict(zip(("yaw", "pitch", "roll"), pose, strict=True)), look[0][0], look[1][0]) == pytest.approx(
-        {"yaw": 12, "pitch": -7}
-    )
-    assert np.degrees(np.arcsin(rotation(*pose)[1, 2])) == pytest.approx(
-        gaze_of(dict(zip(("yaw", "pitch", "roll"), pose, strict=True)), 0, 0)["pitch"]
-    )
+    assert gaze(*pose, look[0][0], look[1][0]) == pytest.approx((12, -7))
+    assert np.degrees(np.arcsin(rotation(*pose)[1, 2])) == pytest.approx(gaze(*pose, 0, 0)[1])

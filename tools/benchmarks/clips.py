@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import scenes
 from benchmarks.bench import Bench
 from edgeruntime import Face, FernmarkError, Model, Tracker
-from edgeruntime.inference.model import DEFAULT_MIN_SIZE
+from edgeruntime.api.model import DEFAULT_MIN_SIZE
 from edgeruntime.sources.files import colour_frames
 
 FOLDERS = ("video", "clips")

@@ -1,23 +1,21 @@
 """Our model, MediaPipe and dlib behind one interface, so that the same code measures each."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.worker_process import start_worker
 from edgeruntime import Tracker
-from edgeruntime.inference.measures import Measures
-from edgeruntime.inference.model import DEFAULT_MIN_SIZE, data_of
-from edgeruntime.inference.pose import View
+from edgeruntime.api.model import DEFAULT_MIN_SIZE
 from edgeruntime.model.geometry import Box
 from edgeruntime.sources.pictures import read_picture
 from fernmark.bench.figures import Figure
-from fernmark_trainer.common import shapes
 from fernmark_trainer.common.parallel import run_all
 from fernmark_trainer.evaluation.findings import Seen
+from fernmark_trainer.evaluation.given_points import measured_face
 
 Clip = Iterable[tuple[np.ndarray, float]]  # grey frames and their times
 _DLIB_SMALLEST = 80  # pixels: its detector's window
@@ -28,7 +26,7 @@ class Sighting(NamedTuple):
 
     box: Box
     confidence: float | None = None
-    pose: dict[str, float] | None = None
+    pose: Mapping[str, Any] | None = None
     eyes_open: tuple[float, float] | None = None
     occlusion: np.ndarray | None = None
     points: np.ndarray | None = None
@@ -81,7 +79,7 @@ class DlibContestant:
 
     def __init__(self, bench: Bench) -> None:
         self._dlib = bench.dlib
-        self._measures = Measures(data_of(bench.model))
+        self._model = bench.model
 
     def detect(self, pictures: Sequence[Path], for_eyes: bool = False) -> list[list[Sighting]]:
         return [self._faces(read_picture(path), DEFAULT_MIN_SIZE) for path in pictures]
@@ -93,8 +91,8 @@ class DlibContestant:
         """The picture is enlarged until the detector can see faces as small as we look for."""
         doublings, faces = int(np.ceil(np.log2(_DLIB_SMALLEST / min_size))), []
         for points in self._dlib.find(gray, doublings):
-            pose, eyes = self._measures.pose(points, View(*gray.shape)), self._measures.eyes_open(points)
-            faces.append(Sighting(shapes.bounds(shapes.as_complex(points)), None, pose, eyes, None, points))
+            own = measured_face(self._model, points, gray.shape)
+            faces.append(Sighting(own.box, None, own.pose, own.eyes_open, None, points))
         return faces
 
 

@@ -3,6 +3,6 @@
 The modules of this package are the `fernmark` command: converters, reports and benchmarks.
 """
 
-from edgeruntime import Face, FernmarkError, Model, ModelFormatError, Tracker, __version__, load_model
-
-__all__ = ["Face", "FernmarkError", "Model", "ModelFormatError", "Tracker", "__version__", "load_model"]
+from edgeruntime import *  # noqa: F403
+from edgeruntime import __all__ as __all__
+from edgeruntime import __version__ as __version__

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from edgeruntime import Model, Tracker, load_model
-from edgeruntime.drawing import draw_faces
+from edgeruntime.api.drawing import draw
+from edgeruntime.api.model import data_of
 from edgeruntime.files import write_atomically
-from edgeruntime.inference.model import data_of
 from edgeruntime.model.scales import UNIT
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.files import video_frames
@@ -31,7 +31,7 @@ def animation(model: Model, clip: Path) -> bytes:
     for index, frame in enumerate(itertools.islice(video_frames(clip, Capture()), _ANIMATED.stop)):
         faces = tracker.update(frame.gray, frame.time)
         if index in _ANIMATED:
-            drawn = draw_faces(np.full_like(frame.gray, 28), faces, model.scheme)
+            drawn = draw(np.full_like(frame.gray, 28), faces)
             picture = pillow().fromarray(drawn[..., ::-1])
             picture.thumbnail((480, 300))
             pictures.append(picture.quantize(16))

@@ -1,27 +1,21 @@
 """The numba kernels as a `Backend`. The first import compiles them."""
 
-from edgeruntime.kernels import (
-    cascade_numba,
-    changes_numba,
-    fields_numba,
-    reading_numba,
-    readout_numba,
-    scan_numba,
-    step_numba,
-)
+from edgeruntime.kernels.numba_twins import cascade, changes, estimators, face, scan, step
+from edgeruntime.kernels.numba_twins.jit import entry_point
+from edgeruntime.kernels.shared.bundle import bundled
+from edgeruntime.kernels.shared.program import build_program
 
 
 class NumbaBackend:
     name = "numba"
-    runner = staticmethod(cascade_numba.Runner)
-    sampler = staticmethod(reading_numba.Sampler)
-    reader = staticmethod(reading_numba.Reader)
-    stepper = staticmethod(step_numba.Stepper)
-    describer = staticmethod(fields_numba.Describer)
-    smooth = staticmethod(cascade_numba.smooth)
-    read_out = staticmethod(readout_numba.read_out)
-    read_sigma = staticmethod(readout_numba.read_sigma)
-    fill_strip = staticmethod(scan_numba.fill_strip)
-    changed_windows = staticmethod(changes_numba.changed_windows)
-    lay_out = staticmethod(scan_numba.lay_out)
-    scan = staticmethod(scan_numba.scan)
+    model_tables = staticmethod(build_program)
+    fit = entry_point(cascade.fit)
+    sample = entry_point(estimators.sample)
+    estimate = entry_point(estimators.estimate)
+    step = entry_point(step.step)
+    describe = entry_point(face.describe)
+    blur = entry_point(cascade.blur)
+    fill_strip = entry_point(scan.fill_strip)
+    changed_windows = entry_point(changes.changed_windows)
+    detector_tables = staticmethod(bundled)
+    scan = entry_point(scan.scan)

@@ -1,27 +1,22 @@
-"""Comparing an atlas with an earlier one, in numba, equal to `changes_numpy`."""
+"""Comparing an atlas with an earlier one."""
 
 import numpy as np
-from numba import int16, intp, uint8, uintp
+from numba import int16, int32, int64, uint8, uintp
 
-from edgeruntime.kernels.atlas import CELL, GLANCE_STEP, LEAST_CELLS, NOTICEABLE
-from edgeruntime.kernels.jit import kernel
+from edgeruntime.kernels.numba_twins.jit import kernel
+from edgeruntime.kernels.shared.atlas import CELL, LEAST_CELLS, NOTICEABLE, THUMBNAIL_STEP
 
 Array = np.ndarray
 
 
-def changed_windows(atlas: Array, glance: Array, homes: Array) -> Array:
-    chosen = np.empty(len(homes), np.intp)
-    return chosen[: _choose(atlas, glance, homes, chosen)]
-
-
-@kernel(intp(uint8[:, ::1], int16[:, ::1], intp[::1], intp[::1]))
-def _choose(atlas: Array, glance: Array, homes: Array, chosen: Array) -> int:
+@kernel(int64(uint8[::1], uint8[:, ::1], int32[::1], int16[:, ::1], int32[::1]))
+def changed_windows(cells: Array, atlas: Array, homes: Array, thumbnail: Array, changed: Array) -> int:
     width = atlas.shape[1] // CELL
-    cells = np.zeros((len(atlas) // CELL + 1) * width, np.uint8)
-    for row in range(len(glance)):
-        pixels, before, own = atlas[GLANCE_STEP * row + 1], glance[row], cells[row // 2 * width :]
+    cells[:] = 0
+    for row in range(len(thumbnail)):
+        pixels, before, own = atlas[THUMBNAIL_STEP * row + 1], thumbnail[row], cells[row // 2 * width :]
         for column in range(len(before)):
-            now = int16(pixels[GLANCE_STEP * column + 1])
+            now = int16(pixels[THUMBNAIL_STEP * column + 1])
             own[column >> 1] |= abs(now - before[column]) > NOTICEABLE
             before[column] = now
     for step in (1, width):  # each cell becomes the sum of three across, and then of three of those down
@@ -29,6 +24,6 @@ def _choose(atlas: Array, glance: Array, homes: Array, chosen: Array) -> int:
             cells[cell] += cells[uintp(cell + step)] + cells[uintp(cell + 2 * step)]
     count = 0
     for window in range(len(homes)):
-        chosen[uintp(count)] = window
+        changed[uintp(count)] = window
         count += cells[uintp(homes[window])] >= LEAST_CELLS
     return count

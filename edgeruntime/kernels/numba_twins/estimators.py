@@ -1,127 +1,101 @@
-"""Reading a finished fit in numba, equal to `reading_numpy` to the bit."""
-
-from typing import Any
+"""Running an estimator on a finished fit."""
 
 import numpy as np
-from numba import int16, int32, int64, uint8, uint64, uintp, void
+from numba import int32, int64, uint8, void
 
-from edgeruntime.kernels import program as layout
-from edgeruntime.kernels.cascade_numba import (
-    PROGRAM,
-    addressable,
-    expand,
-    find_leaves,
-    read_probes,
-    set_tones,
-    similarity,
-    sum_leaves,
-)
-from edgeruntime.kernels.jit import ANY_IMAGE, entry_point, inner, kernel
-from edgeruntime.kernels.sampling import mirror_table
-from edgeruntime.model.arrays import ModelData, Probes
+from edgeruntime.kernels.numba_twins import stages
+from edgeruntime.kernels.numba_twins.cascade import open_program, open_scratch
+from edgeruntime.kernels.numba_twins.geometry import departures_of, place_of, rotation_of
+from edgeruntime.kernels.numba_twins.intrinsics import BUNDLE
+from edgeruntime.kernels.numba_twins.jit import IMAGE, inner, kernel
+from edgeruntime.kernels.numba_twins.pixels import read_probes, set_tones
+from edgeruntime.kernels.shared.program import CLUSTER
+from edgeruntime.model.scales import UNIT_BITS
 
 Array = np.ndarray
 
 
 @inner
-def _floor_quotient(value: int, divisor: int) -> int:
-    """`value // divisor` for a positive divisor, without numba's branch on the sign, which is guessed wrong here."""
-    sign = value >> 63
-    return int64(uint64(value ^ sign) // uint64(divisor)) ^ sign
+def sample_from(tables: Array, scratch: Array, first: int, image: Array, state: Array, pixels: Array) -> None:
+    """Fill `pixels` with the estimators' from the `first` on."""
+    program, words = open_program(tables), open_scratch(scratch).words
+    (cos, sin), ys = rotation_of(program.landmarks, state), state[program.landmarks.shape[1] :]
+    first += program.settings[0].sampled_at
+    read_probes(image, 1, False, program.probes, first, True, state, ys, cos, sin, words, pixels)
 
 
 @inner
-def departures_of(shape: Array, x: int, y: int, cos: int, sin: int, landmarks: Array, out: Array) -> None:
-    """`Aligner.departures` into (2n,) int64 `out`, from a place whose `cos` and `sin` are Q4."""
-    points, norm = landmarks.shape[1], cos * cos + sin * sin + 1
-    for point in range(points):
-        u, v = shape[point] - x, shape[uintp(points + point)] - y
-        out[point] = _floor_quotient(cos * u + sin * v, norm) - landmarks[layout.MEAN_X, point]
-        out[uintp(points + point)] = _floor_quotient(cos * v - sin * u, norm) - landmarks[layout.MEAN_Y, point]
+def _run_layer(inputs: Array, weights: Array, finer: int, outputs: Array) -> None:
+    """`weights` are flat, with the biases last."""
+    width = len(outputs)
+    outputs[:] = 0
+    for row in range(len(inputs)):
+        own, value = weights[row * width :], inputs[row]
+        for column in range(width):
+            outputs[column] += value * own[column]
+    biases = weights[len(inputs) * width :]
+    for column in range(width):
+        outputs[column] = (outputs[column] >> UNIT_BITS) + (biases[column] << finer)
 
 
 @inner
-def sample(image: Array, state: Array, landmarks: Array, probes: Array, words: Array, pixels: Array) -> None:
-    """`words` is (3 or more, P or more) int32 scratch."""
-    cos, sin = similarity(landmarks, state)
-    read_probes(image, 1, False, probes, 0, True, state, state[landmarks.shape[1] :], cos, sin, words, pixels)
-
-
-@inner
-def read(
-    pixels: Array,
-    mirror: Array,
-    stage: Any,
-    contrast: int,
-    landmarks: Array,
-    curve: Array,
-    tests: Array,
-    leaves: Array,
-    bases: Array,
-    words: Array,
-    octets: Array,
-    results: Array,
+def run_network(
+    tables: Array, scratch: Array, first_weight: int, units: int, finer: int, shape: Array, values: Array
 ) -> None:
-    """Fill `results` from the pixels of one way or of both. `words` and `octets` are scratch, as for a cascade."""
-    tones, values, rows = octets[:256], octets[256 : 256 + stage.probes], words[3, : stage.trees]
-    for way in range(len(pixels) // stage.probes):
+    """Fill int64 `values`, with `finer` bits more than Q12. It uses the first two rows of the scratch's `longs`."""
+    program, longs = open_program(tables), open_scratch(scratch).longs
+    departures, hidden = longs[0, : 2 * program.landmarks.shape[1]], longs[1, :units]
+    departures_of(program.landmarks, shape, place_of(program.landmarks, shape), finer, departures)
+    _run_layer(departures, program.networks[first_weight:], finer, hidden)
+    for unit in range(units):
+        hidden[unit] = max(hidden[unit], 0)
+    _run_layer(hidden, program.networks[first_weight + (len(departures) + 1) * units :], finer, values)
+
+
+@inner
+def _run(tables: Array, scratch: Array, index: int, pixels: Array, state: Array, values: Array) -> None:
+    """`pixels` begin with the estimator's own."""
+    program, (words, octets, _, _) = open_program(tables), open_scratch(scratch)
+    estimator = program.estimators[index]
+    stage, mirror = program.stages[estimator.stage], program.mirrors[:, estimator.mirrors_at :]
+    tones, probes, rows = octets[0], octets[1, : stage.probes], words[3, : stage.trees]
+    update, from_trees, values = words[2], words[4], values[: stage.outputs]
+    for way in range(estimator.pixels // stage.probes):
         own = pixels[way * stage.probes : (way + 1) * stage.probes]
-        set_tones(curve, contrast, True, own, words[0], 0, tones)
+        set_tones(program.curve, program.settings[0].contrast, True, own, words[0], tones)
         for probe in range(len(own)):
-            values[probe] = tones[own[probe]]
-        find_leaves(stage, tests[stage.test_at :], values, rows)
-        sum_leaves(stage, leaves, rows, rows, words[0])
-        expand(stage, bases, landmarks[layout.CLUSTER], words[0], words[1], words[2])
+            probes[probe] = tones[own[probe]]
+        stages.find_leaves(stage, program.tests[stage.tests_at :], probes, rows)
+        stages.sum_leaves(stage, program.leaves, rows, rows, words[0])
+        stages.expand(stage, program.bases, program.landmarks[CLUSTER], words[0], words[1], update)
         for output in range(stage.outputs):
             if way:
-                results[output] += (words[2, mirror[0, output]] >> (stage.shift & 31)) * mirror[1, output]
+                from_trees[output] += (update[mirror[0, output]] >> (stage.shift & 31)) * mirror[1, output]
             else:
-                results[output] = words[2, output] >> (stage.shift & 31)
+                from_trees[output] = update[output] >> (stage.shift & 31)
+    values[:] = 0
+    if estimator.hidden_units:
+        run_network(tables, scratch, estimator.networks_at, estimator.hidden_units, int64(0), state, values)
+    for output in range(stage.outputs):
+        values[output] += from_trees[output]
 
 
-@kernel(void(ANY_IMAGE, int32[::1], int32[:, ::1], int16[:, ::1], uint8[::1]))
-def _sample_alone(image: Array, state: Array, landmarks: Array, probes: Array, pixels: Array) -> None:
-    sample(image, state, landmarks, probes, np.empty((3, len(pixels)), np.int32), pixels)
+@inner
+def values_of(tables: Array, scratch: Array, index: int, pixels: Array, state: Array, values: Array) -> int:
+    """Put an estimator's values into int64 `values`, Q12, from all of a face's pixels. Returns their number."""
+    program = open_program(tables)
+    _run(tables, scratch, index, pixels[program.estimators[index].first_pixel :], state, values)
+    return program.stages[program.estimators[index].stage].outputs
 
 
-@kernel(void(uint8[::1], int32[:, ::1], int32[::1], *PROGRAM))
-def _read_alone(
-    pixels: Array,
-    mirror: Array,
-    results: Array,
-    settings: Array,
-    stages: Array,
-    landmarks: Array,
-    curve: Array,
-    probes: Array,
-    tests: Array,
-    leaves: Array,
-    zones: Array,
-    bases: Array,
-) -> None:
-    model = settings[0]
-    words, octets = np.empty((4, model.scratch), np.int32), np.empty(256 + model.scratch, np.uint8)
-    read(pixels, mirror, stages[0], model.contrast, landmarks, curve, tests, leaves, bases, words, octets, results)
+@kernel(void(BUNDLE, BUNDLE, IMAGE, int32[::1], uint8[::1]))
+def sample(tables: Array, scratch: Array, image: Array, state: Array, pixels: Array) -> None:
+    sample_from(tables, scratch, int64(0), image, state, pixels)
 
 
-_call_sample, _call_read = entry_point(_sample_alone), entry_point(_read_alone)
-
-
-class Sampler:
-    def __init__(self, model: ModelData, probes: Probes) -> None:
-        self._landmarks, self._probes = layout.landmark_table(model), layout.probe_table(probes)
-
-    def __call__(self, gray: Array, state: Array) -> Array:
-        pixels = np.empty(self._probes.shape[1], np.uint8)
-        _call_sample(addressable(gray), state, self._landmarks, self._probes, pixels)
-        return pixels
-
-
-class Reader:
-    def __init__(self, model: ModelData, name: str) -> None:
-        self._program, self._mirror = layout.build_program(model.running(name)), mirror_table(model, name)
-
-    def __call__(self, pixels: Array) -> Array:
-        results = np.empty(self._mirror.shape[1], np.int32)
-        _call_read(np.ascontiguousarray(pixels), self._mirror, results, *self._program)
-        return results
+@kernel(void(BUNDLE, BUNDLE, int64, IMAGE, int32[::1], int64[::1]))
+def estimate(tables: Array, scratch: Array, index: int, image: Array, state: Array, values: Array) -> None:
+    estimator = open_program(tables).estimators[index]
+    pixels = open_scratch(scratch).octets[2, : estimator.pixels]
+    sample_from(tables, scratch, estimator.first_pixel, image, state, pixels)
+    _run(tables, scratch, index, pixels, state, values)

@@ -1,312 +1,136 @@
-"""A fitted face's fields and their text as one compiled call. `inference/fitted_face.py` is the reference.
+"""Filling a face vector."""
 
-Its floats can differ from the reference's in their last bits, so only their text leaves here, and only where those
-bits cannot show.
-"""
-
-import dataclasses
-import math
-import threading
-from typing import Any
+import inspect
 
 import numpy as np
-from numba import float64, from_dtype, int32, int64, uint8, uintp
-from numba.extending import register_jitable
+from numba import float64, int32, int64, uint8, uintp, void
 
-from edgeruntime.kernels import fields, head
-from edgeruntime.kernels import program as layout
-from edgeruntime.kernels.cascade_numba import PROGRAM
-from edgeruntime.kernels.fields import Form, Gauges
-from edgeruntime.kernels.jit import entry_point, inner, kernel
-from edgeruntime.kernels.reading_numba import departures_of, read
-from edgeruntime.kernels.readout_numba import TABLES, fill_rows, hidden_chance
-from edgeruntime.kernels.sampling import Sampling, mirror_table
-from edgeruntime.kernels.tables import Tables, occlusion_steps
-from edgeruntime.kernels.text_numba import DECLINED, LONGEST_NUMBER, fill
-from edgeruntime.model import outputs as names
-from edgeruntime.model.arrays import ModelData, Network
-from edgeruntime.model.geometry import Similarity
-from edgeruntime.model.scales import PIXEL, UNIT, UNIT_BITS
-from edgeruntime.model.state import ROWS
+from edgeruntime.kernels.numba_twins.cascade import open_program, open_scratch
+from edgeruntime.kernels.numba_twins.estimators import run_network, values_of
+from edgeruntime.kernels.numba_twins.geometry import Place, place_of
+from edgeruntime.kernels.numba_twins.intrinsics import BUNDLE, opener
+from edgeruntime.kernels.numba_twins.jit import also_compiled, inner, kernel
+from edgeruntime.kernels.shared import face_vector as slots
+from edgeruntime.kernels.shared import head, measures
+from edgeruntime.kernels.shared.estimators import ABSENT
+from edgeruntime.kernels.shared.face_tables import LIP_GAP, OCCLUSION_SHIFT, SIGMA_STEP_BITS, FaceTables
+from edgeruntime.kernels.shared.face_vector import FACE_BITS, FACE_ONE
+from edgeruntime.model.scales import PIXEL, PIXEL_BITS, POSE_FINER_BITS, UNIT, UNIT_BITS
+from edgeruntime.model.state import LEAF_VARIANCE, LOG_SIGMA, OCCLUSION, row_at, scalar_at
 
 Array = np.ndarray
-_Place = tuple[Any, Any, Any, Any]  # x, y, cos and sin, as in a `Similarity`
-for _function in (head.nearest_rotation, head.length, head.unit, head.in_range, head.position, head.gaze, head.turned):
-    register_jitable(_function)
-
-_OCCLUDES = -1  # in the place of a cascade's first output
-_READING = np.dtype([(name, np.int64) for name in ("pixels_from", "pixels_to", "first_output", "network_at", "units")])
-_OUTPUT = np.dtype([(name, np.float64) for name in ("gain", "offset", "least", "most")])
-_EYE_OUTPUTS = (*names.IRIS_X, *names.IRIS_Y, names.LOOK_YAW, names.LOOK_PITCH)
-_PLAN = np.dtype(
-    [
-        *((name, np.float64) for name in ("mouth_shut", "mouth_range", "unit_cm")),
-        *((name, np.int64) for name in ("pose_at", "pose_units", *_EYE_OUTPUTS)),  # in `networks`; among the numbers
-    ]
-)
-_UNBOUNDED = -math.inf, math.inf
-_NO_TABLES = Tables(np.zeros((2, 0), np.int64), np.zeros(0, np.int64), np.zeros(0), np.zeros(0), 0, 0)
+_FROM_PIXELS = FACE_BITS - PIXEL_BITS
+_open_face_tables = opener(FaceTables)
+for _module in (slots, head, measures):
+    also_compiled(*filter(inspect.isfunction, vars(_module).values()))
 
 
 @inner
-def _weigh(inputs: Array, weights: Array, sums: Array) -> int:
-    """`sums = inputs @ weights`, for flat weights. Returns where they end, and the biases begin."""
-    width = len(sums)
-    for column in range(width):
-        sums[column] = 0
-    for row in range(len(inputs)):
-        own, value = weights[row * width :], inputs[row]
-        for column in range(width):
-            sums[column] += value * own[column]
-    return len(inputs) * width
+def _look_up(table: Array, index: int) -> float:
+    return table[uintp(min(max(int32(index), 0), len(table) - 1))]
 
 
 @inner
-def _add_network(
-    state: Array, place: _Place, landmarks: Array, weights: Array, units: int, work: Array, values: Array
-) -> None:
-    """Add what a cascade's network says of the state's shape to Q12 `values`. `work` is (2, long) int64 scratch."""
-    (x, y, cos, sin), outputs = place, len(values)
-    departures, hidden, sums = work[0, : 2 * landmarks.shape[1]], work[1, :units], work[0, :outputs]
-    departures_of(state, x, y, cos >> UNIT_BITS, sin >> UNIT_BITS, landmarks, departures)
-    biases = weights[_weigh(departures, weights, hidden) :]
-    for unit in range(units):
-        hidden[unit] = max((hidden[unit] >> UNIT_BITS) + biases[unit], 0)
-    biases = biases[units + _weigh(hidden, biases[units:], sums) :]
-    for output in range(outputs):
-        values[output] += (sums[output] >> UNIT_BITS) + biases[output]
-
-
-@inner
-def _bound(rows: Array, reported: Array, box: Array) -> None:
+def _fill_box(reported: Array, shape: Array, face: Array) -> None:
     for axis in range(2):
-        least, most = math.inf, -math.inf
+        values = shape[axis * len(shape) // 2 :]
+        least = most = values[reported[0]]
         for point in reported:
-            least, most = min(least, rows[axis, point]), max(most, rows[axis, point])
-        box[axis], box[2 + axis] = least, most
+            least, most = min(least, values[uintp(point)]), max(most, values[uintp(point)])
+        face[slots.BOX + axis], face[slots.BOX + 2 + axis] = int64(least) << _FROM_PIXELS, int64(most) << _FROM_PIXELS
 
 
 @inner
-def _weighted(rows: Array, weights: Array, row: int) -> tuple[float, float]:
-    x = y = 0.0
-    for point in range(rows.shape[1]):
-        x += weights[row, point] * rows[fields.X, point]
-        y += weights[row, point] * rows[fields.Y, point]
-    return x, y
+def _fill_outputs(tables: Array, scratch: Array, index: int, state: Array, pixels: Array, outputs: Array) -> None:
+    program = open_program(tables)
+    table, first = _open_face_tables(program.face_tables).outputs, program.estimators[index].first_output
+    values = open_scratch(scratch).longs[2]
+    for at, value in enumerate(values[: values_of(tables, scratch, index, pixels, state, values)], first):
+        outputs[at] = min(max((value + table[0, at]) * table[1, at], table[2, at]), table[3, at])
 
 
 @inner
-def _upright(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
-    """From pixels to face units."""
-    norm = cos * cos + sin * sin
-    return (cos * x + sin * y) / norm, (cos * y - sin * x) / norm
-
-
-@inner
-def _learned_angles(
-    rows: Array, place: _Place, landmarks: Array, weights: Array, units: int, reals: Array
-) -> head.Vector:
-    """Yaw, pitch and roll by the model's network. `place` is in pixels, and `reals` is (2, long) scratch."""
-    (x, y, cos, sin), points = place, rows.shape[1]
-    departures, hidden, angles = reals[0, : 2 * points], reals[1, :units], reals[0, :3]
-    for point in range(points):
-        u, v = _upright(rows[fields.X, point] - x, rows[fields.Y, point] - y, cos, sin)
-        departures[point] = u - landmarks[layout.MEAN_X, point] / UNIT
-        departures[points + point] = v - landmarks[layout.MEAN_Y, point] / UNIT
-    biases = weights[_weigh(departures, weights, hidden) :]
-    for unit in range(units):
-        hidden[unit] = max((hidden[unit] + biases[unit]) / UNIT, 0.0)
-    biases = biases[units + _weigh(hidden, biases[units:], angles) :]
-    yaw, pitch, roll = (angles[0] + biases[0]) / UNIT, (angles[1] + biases[1]) / UNIT, (angles[2] + biases[2]) / UNIT
-    return head.in_range(yaw, pitch, roll + math.degrees(math.atan2(sin, cos)))
-
-
-@inner
-def _pose_and_gaze(
-    rows: Array,
-    turn: tuple[float, float],
-    view: tuple[int, int, float],
-    plan: Any,
-    weights: Array,
-    landmarks: Array,
-    networks: Array,
-    reals: Array,
-    numbers: Array,
+def _fill_occlusion(
+    tables: Array, scratch: Array, fit: int, state: Array, pixels: Array, height: int, width: int, chances: Array
 ) -> None:
-    """`turn` is the face's width in pixels, times the cosine and the sine of its roll."""
-    a0, d0 = _weighted(rows, weights, fields.PROJECTION)
-    a1, d1 = _weighted(rows, weights, fields.PROJECTION + 1)
-    a2, d2 = _weighted(rows, weights, fields.PROJECTION + 2)
-    u, v = _weighted(rows, weights, fields.PROJECTION + 3)
-    if plan.pose_units:
-        place = (*_weighted(rows, weights, fields.CENTRE), *turn)
-        yaw, pitch, roll = _learned_angles(rows, place, landmarks, networks[plan.pose_at :], plan.pose_units, reals)
+    program, points = open_program(tables), len(chances)
+    table, estimator = _open_face_tables(program.face_tables).chances[fit], program.settings[0].occlusion
+    values = open_scratch(scratch).longs[2]
+    if estimator == ABSENT:
+        for point in range(points):
+            values[point] = state[row_at(OCCLUSION, points) + point]
     else:
-        yaw, pitch, roll = head.nearest_rotation((a0, a1, a2), (d0, d1, d2))
-    pose, gaze = numbers[fields.POSE :], numbers[fields.GAZE :]
-    pose[0], pose[1], pose[2] = yaw, pitch, roll
-    pose[3], pose[4], pose[5] = head.position((a0, a1, a2), (d0, d1, d2), u, v, plan.unit_cm, view)
-    gaze[0], gaze[1] = head.gaze(yaw, pitch, roll, numbers[plan.look_yaw], numbers[plan.look_pitch])
+        values_of(tables, scratch, estimator, pixels, state, values)
+    for point in range(points):
+        x, y = state[point] + PIXEL // 2, state[points + point] + PIXEL // 2
+        is_inside = 0 <= x < width * PIXEL and 0 <= y < height * PIXEL
+        chances[point] = _look_up(table, values[point] + UNIT // 2 >> OCCLUSION_SHIFT) if is_inside else FACE_ONE
 
 
 @inner
-def _place_iris(state: Array, corners: Array, cos: int, sin: int, u: float, v: float, centre: Array) -> None:
-    """It lies (u, v) face units from between the eye's corners."""
-    centre[0] = ((int64(state[corners[0]]) + state[corners[2]]) / 2 + (cos * u - sin * v)) / PIXEL
-    centre[1] = ((int64(state[corners[1]]) + state[corners[3]]) / 2 + (sin * u + cos * v)) / PIXEL
-
-
-_FACE = int32[::1], int32[::1], uint8[::1], *[int64] * 6, float64
-_FORM = uint8[::1], int32[::1], int32[::1], int64
-_SCRATCH = float64[::1], float64[:, ::1], int32[:, ::1], uint8[::1], int64[:, ::1], float64[:, ::1], uint8[::1]
-_RECORDS = tuple(from_dtype(record)[::1] for record in (_PLAN, _READING, _OUTPUT))
-_MODEL = *_RECORDS, int32[:, :, ::1], int32[::1], float64[::1], float64[:, ::1], int32[::1], int32[::1]
-
-
-@kernel(int64(*_FACE, *TABLES, *_FORM, *_SCRATCH, *_MODEL, *PROGRAM), _nrt=False)
-def _describe(
-    state: Array, shape: Array, pixels: Array, x: int, y: int, cos: int, sin: int,
-    height: int, width: int, field_of_view: float,
-    aligner: Array, sigma_offsets: Array, sigmas: Array, occlusions: Array, sigma_gain: int, variance_gain: int,
-    form: Array, picks: Array, cascades: Array, needs_pose: int,
-    numbers: Array, rows: Array, words: Array, octets: Array, work: Array, reals: Array, text: Array,
-    plans: Array, readings: Array, outputs: Array, mirrors: Array, networks: Array, chances: Array,
-    weights: Array, corners: Array, reported: Array,
-    settings: Array, stages: Array, landmarks: Array, curve: Array,
-    probes: Array, tests: Array, leaves: Array, zones: Array, bases: Array,
-) -> int:  # fmt: skip
-    """Fill `numbers`, of which `rows` is a part, and then `text`. Returns its length, or DECLINED."""
-    plan, points = plans[0], rows.shape[1]
-    if len(sigmas):
-        fill_rows(state, height, width, aligner, sigma_offsets, sigmas, occlusions, sigma_gain, variance_gain, rows)
-
-    for cascade in cascades:
-        reading, stage = readings[cascade], stages[cascade]
-        results, values, network = words[4], work[2, : stage.outputs], networks[reading.network_at :]
-        own, mirror, contrast = pixels[reading.pixels_from : reading.pixels_to], mirrors[cascade], settings[0].contrast
-        read(own, mirror, stage, contrast, landmarks, curve, tests, leaves, bases, words, octets, results)
-        for index in range(stage.outputs):
-            values[index] = results[index]
-        if reading.units:
-            _add_network(state, (x, y, cos, sin), landmarks, network, reading.units, work, values)
-        for index in range(stage.outputs):
-            if reading.first_output == _OCCLUDES:
-                across, down = state[index], state[points + index]
-                rows[fields.OCCLUSION, index] = hidden_chance(chances, values[index], across, down, height, width)
-            else:
-                output = outputs[reading.first_output + index]
-                value = min(max(output.gain * values[index] + output.offset, output.least), output.most)
-                numbers[uintp(fields.POINT_ROWS + rows.size + reading.first_output + index)] = value
-    if len(corners):
-        u, v = numbers[plan.iris_x_left], numbers[plan.iris_y_left]
-        _place_iris(state, corners, cos, sin, u, v, numbers[fields.IRISES :])
-        u, v = numbers[plan.iris_x_right], numbers[plan.iris_y_right]
-        _place_iris(state, corners[4:], cos, sin, u, v, numbers[fields.IRISES + 2 :])
-
-    # All that follows is measured on the shape that the face reports, which may be smoothed.
+def _fill_sigma(face_tables: Array, fit: int, state: Array, place: Place, sigmas: Array) -> None:
+    own, points, size = _open_face_tables(face_tables), len(sigmas), measures.face_size(place)
+    variance = own.sigma_gains[fit, 1] * state[scalar_at(LEAF_VARIANCE, points)]
     for point in range(points):
-        rows[fields.X, point], rows[fields.Y, point] = shape[point] / PIXEL, shape[points + point] / PIXEL
-    _bound(rows, reported, numbers[fields.BOX :])
-    real, imaginary = _weighted(rows, weights, fields.ALIGN_REAL), _weighted(rows, weights, fields.ALIGN_IMAGINARY)
-    turn_cos, turn_sin = real[0] - imaginary[1], real[1] + imaginary[0]
-    if math.hypot(turn_cos, turn_sin) < 1:  # the measures of a face that has shrunk to a dot are rounding errors
-        return DECLINED
-    gap_x, gap_y = _weighted(rows, weights, fields.LIP_GAP)
-    gap = _upright(gap_x, gap_y, turn_cos, turn_sin)[1]
-    numbers[fields.MOUTH_OPEN] = min(max((gap - plan.mouth_shut) / plan.mouth_range, 0.0), 1.0)
-    if needs_pose:
-        turn, view = (turn_cos, turn_sin), (height, width, field_of_view)
-        _pose_and_gaze(rows, turn, view, plan, weights, landmarks, networks, reals, numbers)
-    return fill(form, picks, numbers, text)
+        log = state[row_at(LOG_SIGMA, points) + point] * own.sigma_gains[fit, 0] + own.sigma_offsets[fit, point]
+        sigmas[point] = _look_up(own.sigmas, log + variance >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * size
 
 
-_call = entry_point(_describe)
+@inner
+def _gauge(landmarks: Array, gauges: Array, shape: Array, sums: Array) -> Place:
+    place, points = place_of(landmarks, shape), landmarks.shape[1]
+    for row in range(len(gauges)):
+        across = down = 0
+        for point in range(points):
+            across += gauges[row, point] * (shape[point] - place[0])
+            down += gauges[row, point] * (shape[uintp(points + point)] - place[1])
+        sums[row, 0], sums[row, 1] = across, down
+    return place
 
 
-class _Scratch(threading.local):
-    def __init__(self, points: int, outputs: int, length: int) -> None:
-        first_output = fields.POINT_ROWS + len(ROWS) * points
-        numbers = np.zeros(first_output + outputs)
-        self.arrays = (
-            numbers,
-            numbers[fields.POINT_ROWS : first_output].reshape(len(ROWS), points),
-            np.empty((5, length), np.int32),
-            np.empty(256 + length, np.uint8),
-            np.empty((3, length), np.int64),
-            np.empty((2, length)),
-        )
-        self.text = np.empty(0, np.uint8)
+@inner
+def _angles(tables: Array, scratch: Array, shape: Array, place: Place, sums: Array) -> head.Vector:
+    model, angles = open_program(tables).settings[0], open_scratch(scratch).longs[2, :3]
+    if not model.pose_units:
+        return head.nearest_rotation(*measures.projection(sums))
+    run_network(tables, scratch, model.pose_at, model.pose_units, int64(POSE_FINER_BITS), shape, angles)
+    return measures.learned_angles(angles[0], angles[1], angles[2], place)
 
 
-class Describer:
-    def __init__(self, model: ModelData, gauges: Gauges) -> None:
-        cascades = [model.cascades[name] for name in fields.reading_cascades(model)]
-        stages = tuple(cascade.stages[0] for cascade in cascades)
-        program = layout.build_program(dataclasses.replace(model, stages=stages or model.stages[:1]))
-        networks, starts, units = _joined([*(cascade.network for cascade in cascades), model.pose])
-        places, outputs, points = fields.output_places(model), _output_table(model), model.scheme.points
-        plan = gauges.mouth_shut, gauges.mouth_range, gauges.unit_cm, starts[-1], units[-1]
-        chances = model.cascades[names.OCCLUSION].chances if names.OCCLUSION in model.cascades else None
-        self._tables = (
-            np.array([(*plan, *(places.get(name, 0) for name in _EYE_OUTPUTS))], _PLAN),
-            _reading_table(model, starts, units),
-            outputs,
-            _mirror_tables(model),
-            networks,
-            np.zeros(0) if chances is None else occlusion_steps(chances),
-            np.ascontiguousarray(gauges.weights, np.float64),
-            gauges.eye_corners.astype(np.int32),
-            np.array(range(points) if model.reported is None else model.reported, np.int32),
-            *program,
-        )
-        self._scratch = _Scratch(points, len(outputs), max(int(program.settings["scratch"][0]), 2 * points, *units))
+@kernel(void(BUNDLE, BUNDLE, int64, int64, int32[::1], int32[::1], uint8[::1], int64, int64, float64, int64[::1]))
+def describe(
+    tables: Array, scratch: Array, parts: int, fit: int, state: Array, shape: Array, pixels: Array,
+    height: int, width: int, field_of_view: float, face: Array,
+) -> None:  # fmt: skip
+    program, sums = open_program(tables), open_scratch(scratch).pairs
+    own, points = _open_face_tables(program.face_tables), program.landmarks.shape[1]
+    sigma_at, occlusion_at, outputs_at = slots.sigma_at(points), slots.occlusion_at(points), slots.outputs_at(points)
+    if parts & slots.POINTS_PART:
+        for point in range(points):
+            face[uintp(slots.POINTS + 2 * point)] = int64(shape[point]) << _FROM_PIXELS
+            face[uintp(slots.POINTS + 2 * point + 1)] = int64(shape[uintp(points + point)]) << _FROM_PIXELS
+    if parts & slots.BOX_PART:
+        _fill_box(own.reported, shape, face)
+    for index in range(len(program.estimators)):
+        if parts & slots.ESTIMATOR_PART << index:
+            _fill_outputs(tables, scratch, index, state, pixels, face[outputs_at:])
+    if parts & slots.OCCLUSION_PART:
+        _fill_occlusion(tables, scratch, fit, state, pixels, height, width, face[occlusion_at:outputs_at])
 
-    def __call__(
-        self,
-        form: Form,
-        state: Array,
-        shape: Array,
-        pixels: Array,
-        place: Similarity,
-        view: tuple[int, int, float],
-        tables: Tables | None,
-    ) -> str | None:
-        scratch, room = self._scratch, len(form.text) + LONGEST_NUMBER * len(form.picks)
-        if len(text := scratch.text) < room:
-            text = scratch.text = np.empty(room, np.uint8)
-        pixels, tables = np.ascontiguousarray(pixels), tables or _NO_TABLES  # numpy may have taken the pixels
-        length = _call(state, shape, pixels, *place, *view, *tables, *form, *scratch.arrays, text, *self._tables)
-        return None if length == DECLINED else str(text.data[:length], "utf-8")
-
-
-def _joined(networks: list[Network | None]) -> tuple[Array, list[int], list[int]]:
-    """All their layers as flat int32, where each network begins there, and its hidden units: 0 if it is absent."""
-    flat = [np.append(own.hidden, own.output) if own else np.zeros(0) for own in networks]
-    starts = np.cumsum([0, *map(len, flat[:-1])]).tolist()
-    return np.concatenate(flat).astype(np.int32), starts, [own.hidden.shape[1] if own else 0 for own in networks]
-
-
-def _reading_table(model: ModelData, network_starts: list[int], units: list[int]) -> Array:
-    spans, sources = Sampling(model).spans, [output.cascade for output in fields.read_outputs(model)]
-    table = np.empty(len(spans), _READING)
-    for index, name in enumerate(fields.reading_cascades(model)):
-        first_output = _OCCLUDES if name == names.OCCLUSION else sources.index(name)
-        table[index] = spans[name].start, spans[name].stop, first_output, network_starts[index], units[index]
-    return table
-
-
-def _output_table(model: ModelData) -> Array:
-    lines = [
-        (own.scale / UNIT, own.offset * own.scale / UNIT, *((0, 1) if own.name in names.EXPRESSIONS else _UNBOUNDED))
-        for own in fields.read_outputs(model)
-    ]
-    return np.array(lines, _OUTPUT)
-
-
-def _mirror_tables(model: ModelData) -> Array:
-    """(cascades, 2, the widest's width) int32."""
-    tables = [mirror_table(model, name) for name in fields.reading_cascades(model)]
-    padded = np.zeros((len(tables), 2, max((table.shape[1] for table in tables), default=0)), np.int32)
-    for room, table in zip(padded, tables, strict=True):
-        room[:, : table.shape[1]] = table
-    return padded
+    if parts & (slots.SIGMA_PART | slots.EYES_PART | slots.IRISES_PART):
+        place = _gauge(program.landmarks, own.gauges, state, sums)
+        if parts & slots.SIGMA_PART:
+            _fill_sigma(program.face_tables, fit, state, place, face[sigma_at:occlusion_at])
+        if parts & slots.EYES_PART:
+            measures.measure_eyes(sums, place, own.openings, face)
+        if parts & slots.IRISES_PART:
+            measures.place_irises(place, own.plan[0], face)
+    if parts & (slots.MOUTH_PART | slots.POSE_PART):
+        place = _gauge(program.landmarks, own.gauges, shape, sums)
+        if parts & slots.MOUTH_PART:
+            face[slots.MOUTH_OPEN] = measures.openness(sums, LIP_GAP, place, own.openings)
+        if parts & slots.POSE_PART:
+            angles = _angles(tables, scratch, shape, place, sums)
+            measures.measure_pose(sums, place, angles, own.plan[0], (height, width, field_of_view), face)
+    if parts & slots.GAZE_PART:
+        measures.measure_gaze(own.plan[0], face)

@@ -1,66 +1,56 @@
-"""The detector's kernels in numba, equal to `scan_numpy` to the bit."""
+"""The detector's scan, and the atlas that it reads."""
 
 import numpy as np
-from numba import int16, int32, int64, uint8, uintp, void
+from numba import int32, int64, uint8, uintp, void
 
-from edgeruntime.kernels import scan_numpy
-from edgeruntime.kernels.atlas import SIDES, Strip
-from edgeruntime.kernels.jit import ANY_IMAGE, byte_at, inner, kernel
-from edgeruntime.model.arrays import Detector
+from edgeruntime.kernels.numba_twins.intrinsics import BUNDLE, byte_at, opener
+from edgeruntime.kernels.numba_twins.jit import IMAGE, inner, kernel
+from edgeruntime.kernels.numba_twins.pixels import weighted_channels
+from edgeruntime.kernels.shared.atlas import SCAN_CHUNK, SIDES, DetectorHeap
 
 Array = np.ndarray
-_CHUNK = 1024  # windows that advance together; their pixels stay in the first-level cache
 _EARLY_TREES = 4  # these reject so many that a window takes them one at a time
 _SIZES = len(SIDES)
 Four = tuple[int, int, int, int]
-
-
-def fill_strip(gray: Array, curve: Array, strip: Strip, atlas: Array) -> None:
-    _fill_strip(gray, curve, *strip, atlas)
+_open_heap = opener(DetectorHeap)
 
 
 @inner
-def _average(upper: Array, lower: Array, size: int, near: int, far: int, stride: int, means: Array) -> None:
+def _average_grey(upper: Array, lower: Array, size: int, stride: int, means: Array) -> None:
     for column in range(len(means)):
-        a, b = (column * size + near) * stride, (column * size + far) * stride
+        a, b = (column * size + size // 4) * stride, (column * size + 3 * size // 4) * stride
         means[column] = (int64(byte_at(upper, a)) + byte_at(upper, b) + byte_at(lower, a) + byte_at(lower, b) + 2) >> 2
 
 
-@kernel(void(ANY_IMAGE, uint8[::1], *[int64] * 6, uint8[:, ::1]))
-def _fill_strip(
-    gray: Array, curve: Array, octave: int, top: int, left: int, rows: int, columns: int, atlas_row: int, atlas: Array
+@inner
+def _average_colour(upper: Array, lower: Array, size: int, stride: int, between: int, means: Array) -> None:
+    for column in range(len(means)):
+        a, b = (column * size + size // 4) * stride, (column * size + 3 * size // 4) * stride
+        total = weighted_channels(upper, a, between) + weighted_channels(upper, b, between)
+        means[column] = total + weighted_channels(lower, a, between) + weighted_channels(lower, b, between) + 8 >> 4
+
+
+@kernel(void(uint8[::1], IMAGE, *[int64] * 6, uint8[:, ::1]))
+def fill_strip(
+    curve: Array, image: Array, octave: int, top: int, left: int, rows: int, columns: int, atlas_row: int, atlas: Array
 ) -> None:
-    size = 1 << octave
-    height, width = gray.shape[0] >> octave, gray.shape[1] >> octave
-    near, far = size // 4, 3 * size // 4
+    size, height, width = 1 << octave, image.shape[0] >> octave, image.shape[1] >> octave
     for row in range(rows):
         y = min(max(top + row, 0), height - 1) * size
-        upper, lower, target = gray[y + near], gray[y + far], atlas[atlas_row + row]
-        inside = target[-left:]
-        if size == 2 and gray.strides[1] == 1:  # the usual case, and with these constants it is vectorised
-            _average(upper, lower, 2, 0, 1, 1, inside[:width])
+        upper, lower, target = image[y + size // 4], image[y + 3 * size // 4], atlas[atlas_row + row]
+        inside = target[-left : width - left]
+        if image.shape[2] > 1:
+            _average_colour(upper, lower, size, image.strides[1], image.strides[2], inside)
+        elif size == 2 and image.strides[1] == 1:  # the usual case, and with these constants it is vectorised
+            _average_grey(upper, lower, 2, 1, inside)
         else:
-            _average(upper, lower, size, near, far, gray.strides[1], inside[:width])
+            _average_grey(upper, lower, size, image.strides[1], inside)
         for column in range(width):
             inside[column] = curve[inside[column]]
         for column in range(-left):
             target[column] = target[-left]
         for column in range(width - left, columns):
             target[column] = target[width - left - 1]
-
-
-def lay_out(detector: Detector, stride: int) -> tuple[Array, Array, int]:
-    """The `scan_numpy.Heaps`, with each node's two offsets and threshold side by side."""
-    first, second, thresholds, scores, depth = scan_numpy.lay_out(detector, stride)
-    return np.column_stack([first, second, thresholds]).astype(np.int32).ravel(), scores.astype(np.int16), depth
-
-
-def scan(
-    atlas: Array, origins: Array, sizes: Array, trees: tuple[Array, Array, int], floors: Array
-) -> tuple[Array, Array]:
-    windows, scores = np.empty(len(origins), np.int32), np.empty(len(origins), np.int32)
-    count = _scan(atlas, origins, sizes, *trees, floors, windows, scores)
-    return windows[:count], scores[:count]
 
 
 @inner
@@ -92,28 +82,21 @@ def _four(values: Array, at: int, more: int) -> Four:
     )
 
 
-@kernel(int64(uint8[::1], int32[::1], uint8[::1], int32[::1], int16[::1], int64, *[int32[::1]] * 3))
-def _scan(
-    atlas: Array,
-    origins: Array,
-    sizes: Array,
-    tests: Array,
-    leaves: Array,
-    depth: int,
-    floors: Array,
-    windows: Array,
-    out: Array,
-) -> int:
+@kernel(int64(BUNDLE, int32[:, ::1], uint8[::1], int32[::1], uint8[::1], int32[::1], int32[::1]))
+def scan(tables: Array, scratch: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, out: Array) -> int:
     """The first trees take four windows at a time. After them, each window takes four trees at a time."""
-    trees, found = len(floors), 0
+    tests, leaves, floors = _open_heap(tables)
+    trees, found, depth = len(floors), 0, 0
+    while trees * _SIZES << depth < len(leaves):
+        depth += 1
     early = min(_EARLY_TREES + (trees - _EARLY_TREES) % 4, trees)
-    scratch = np.zeros((5, _CHUNK + 3), np.int32)  # what lies beyond the last window is safe to descend from
     alive, corners, roots, scores, reached = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    for first in range(0, len(origins), _CHUNK):
-        count, tree = min(_CHUNK, len(origins) - first), 0
+    for first in range(0, len(origins), SCAN_CHUNK):
+        count, tree = min(SCAN_CHUNK, len(origins) - first), 0
         for window in range(count):
             alive[window], corners[window], scores[window] = first + window, origins[uintp(first + window)], 0
             roots[window] = trees * (_SIZES + sizes[uintp(first + window)])
+        corners[count : count + 3], roots[count : count + 3] = 0, 0  # safe to descend from, to make up four
         while count and tree < trees:
             kept = 0
             if tree < early:

@@ -1,66 +1,53 @@
-"""Reading a finished fit, in numpy: the reference for its numba twin."""
-
-import dataclasses
+"""Running an estimator on a finished fit."""
 
 import numpy as np
 
-from edgeruntime.kernels import crowd_numpy as crowd
-from edgeruntime.kernels.cascade_numpy import Pixels, ProbeTable, StageTable
-from edgeruntime.kernels.sampling import mirror_table
-from edgeruntime.model.arrays import ModelData, Probes
-from edgeruntime.model.scales import ALIGNER_BITS, MIN_DEVIATION, PIXEL, UNIT_BITS
+from edgeruntime.kernels.numpy_twins.pixels import FlatImage, ProbeTable, measure_light
+from edgeruntime.kernels.numpy_twins.stages import StageTable
+from edgeruntime.kernels.numpy_twins.tables import EstimatorTable, Layers, Tables
+from edgeruntime.model.scales import UNIT_BITS
 
 Array = np.ndarray
-_HALF_PIXEL, _FIT_BITS = np.array(PIXEL // 2, np.int32), np.array(ALIGNER_BITS + UNIT_BITS, np.int64)
+_UNIT_BITS, _ZERO = np.array(UNIT_BITS, np.int64), np.array(0, np.int64)
 
 
-class Sampler:
-    def __init__(self, model: ModelData, probes: Probes) -> None:
-        self._model, self._probes = model, ProbeTable(probes, model.scheme.points)
-        self._aligner = model.aligner.to_place[:2]
-
-    def __call__(self, gray: Array, states: Array) -> Array:
-        """(P,) pixels for a state, or (F, P) for several."""
-        shapes = states[..., self._model.layout.shape] + _HALF_PIXEL
-        if shapes.ndim > 1:
-            return crowd.pixels_at(gray, self._probes, shapes, *crowd.turns_of(self._model, shapes))
-        turn = (self._aligner.dot(shapes) >> _FIT_BITS).astype(np.int32)
-        positions = self._probes.place(shapes, turn[0, ...], turn[1, ...])
-        return Pixels(gray).at(positions[0], positions[1])
+def sample(tables: Tables, scratch: Array, image: Array, state: Array, pixels: Array) -> None:
+    if len(pixels):
+        pixels[:] = pixels_at(tables, tables.face_probes, FlatImage(image), state)
 
 
-class Reader:
-    def __init__(self, model: ModelData, name: str) -> None:
-        (stage,), self._ways = model.cascades[name].stages, 1 + model.cascades[name].both_ways
-        self._curve, self._table = model.curve.astype(np.int32), StageTable(model, stage)
-        self._ones, self._count = np.ones((len(stage.probes), 1), np.int32), np.array(len(stage.probes), np.int32)
-        deviations = np.arange(self._curve.max() + 1, dtype=np.int32)
-        self._gains = (model.contrast << UNIT_BITS) // np.maximum(deviations, MIN_DEVIATION)
-        permutation, self._signs = mirror_table(model, name)
-        self._mirrored = (len(permutation) + permutation).astype(np.intp)  # among the results of both ways
-        # For one face, both ways are tested as one stage that has the trees once for each.
-        trees, leaves, _ = stage.leaves.shape
-        index = np.min_scalar_type(self._ways * len(stage.probes))
-        doubled = dataclasses.replace(
-            stage,
-            pairs=np.concatenate([stage.pairs.astype(index) + way * len(stage.probes) for way in range(self._ways)]),
-            thresholds=np.tile(stage.thresholds, (self._ways, 1)),
-            leaves=np.broadcast_to(np.int8(0), (self._ways * trees, leaves, 1)),
-            variances=None,
-        )
-        self._tests = StageTable(model, doubled)
-        self._first_rows = np.arange(self._ways, dtype=np.intp)[:, None] * (trees * leaves)
+def estimate(tables: Tables, scratch: Array, estimator: int, image: Array, state: Array, values: Array) -> None:
+    own = tables.estimators[estimator]
+    values[:] = values_of(tables, own, pixels_at(tables, own.probes, FlatImage(image), state), state)
 
-    def __call__(self, pixels: Array) -> Array:
-        """(width,) from (ways * P,), or (F, width) from (F, ways * P)."""
-        values, table = self._curve.take(pixels).reshape(-1, len(self._ones)), self._table
-        values -= values.dot(self._ones) // self._count
-        values = crowd.scaled(values, self._gains.take(np.abs(values).dot(self._ones) // self._count))
-        if pixels.ndim > 1:
-            sums = crowd.summed(table, crowd.walk(table, values))
-        else:
-            sums = table.sum_trees(self._tests.find_leaves(values.ravel()).reshape(self._ways, -1) - self._first_rows)
-        ways = crowd.expanded(table, sums).reshape(*pixels.shape[:-1], -1)
-        if self._ways == 1:
-            return ways
-        return ways[..., : len(self._signs)] + ways.take(self._mirrored, -1) * self._signs
+
+def pixels_at(tables: Tables, probes: ProbeTable, image: FlatImage, state: Array) -> Array:
+    shape = state[tables.model.layout.shape]
+    rotation = np.array(tables.model.aligner.rotation(shape), np.int32)
+    return image.at(probes.place(shape, rotation[0, ...], rotation[1, ...]))
+
+
+def values_of(tables: Tables, estimator: EstimatorTable, pixels: Array, state: Array) -> Array:
+    """int64, Q12, from the estimator's own pixels."""
+    count = len(pixels) >> estimator.both_ways
+    values = _from_trees(tables, estimator.stage, pixels[:count])
+    if estimator.both_ways:
+        values += _from_trees(tables, estimator.stage, pixels[count:]).take(estimator.mirror) * estimator.signs
+    if not estimator.layers:
+        return values.astype(np.int64)
+    aligner, shape = tables.model.aligner, state[tables.model.layout.shape]
+    return values + run_network(estimator.layers, aligner.departures(shape, aligner.place(shape)))
+
+
+def _from_trees(tables: Tables, stage: StageTable, pixels: Array) -> Array:
+    _, _, tones = measure_light(tables.curve, tables.model.contrast, pixels)
+    values = stage.expand(stage.sum_trees(stage.find_leaves(tones.take(pixels))))
+    values >>= stage.shift
+    return values
+
+
+def run_network(layers: Layers, departures: Array) -> Array:
+    """int64, on the scale of the departures."""
+    (hidden, hidden_biases), (output, output_biases) = layers
+    units = np.maximum((hidden.dot(departures) >> _UNIT_BITS) + hidden_biases, _ZERO)
+    return (output.dot(units) >> _UNIT_BITS) + output_biases

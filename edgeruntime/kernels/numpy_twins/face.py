@@ -1,35 +1,97 @@
-"""The read-out's kernel in numpy: the reference for its numba twin."""
-
-import math
+"""Filling a face vector."""
 
 import numpy as np
 
-from edgeruntime.kernels.tables import OCCLUSION_SHIFT, SIGMA_STEP_BITS, Tables
-from edgeruntime.model.scales import ALIGNER_BITS, PIXEL, UNIT, UNIT_BITS
-from edgeruntime.model.state import LEAF_VARIANCE, LOG_SIGMA, OCCLUSION, ROWS, row_at, scalar_at
+from edgeruntime.kernels.numpy_twins.estimators import run_network, values_of
+from edgeruntime.kernels.numpy_twins.tables import Tables
+from edgeruntime.kernels.shared import face_vector as slots
+from edgeruntime.kernels.shared import head, measures
+from edgeruntime.kernels.shared.estimators import ABSENT
+from edgeruntime.kernels.shared.face_tables import LIP_GAP, OCCLUSION_SHIFT, SIGMA_STEP_BITS
+from edgeruntime.kernels.shared.face_vector import FACE_BITS, FACE_ONE
+from edgeruntime.model.geometry import Similarity
+from edgeruntime.model.scales import PIXEL, PIXEL_BITS, POSE_FINER_BITS, UNIT, UNIT_BITS
+
+Array = np.ndarray
+_FROM_PIXELS = np.array(FACE_BITS - PIXEL_BITS, np.int64)
 
 
-def read_sigma(state: np.ndarray, tables: Tables) -> np.ndarray:
-    aligner, offsets, sigmas, _, sigma_gain, variance_gain = tables
-    points = len(offsets)
-    cos, sin = (float(value >> ALIGNER_BITS) for value in aligner.dot(state[: 2 * points]).tolist())
-    size = max(math.sqrt(cos * cos + sin * sin) / PIXEL, 1.0)
-    logs = state[row_at(LOG_SIGMA, points) : row_at(LOG_SIGMA + 1, points)].astype(np.int64) * sigma_gain + offsets
-    logs += variance_gain * state.item(scalar_at(LEAF_VARIANCE, points))
-    return _look_up(sigmas, logs >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * size
+def describe(
+    tables: Tables, scratch: Array, parts: int, fit: int, state: Array, shape: Array, pixels: Array,
+    height: int, width: int, field_of_view: float, face: Array,
+) -> None:  # fmt: skip
+    own, layout, points = tables.face, tables.model.layout, tables.model.scheme.points
+    if parts & slots.POINTS_PART:
+        face[slots.POINTS : slots.sigma_at(points)] = (
+            shape.reshape(2, -1).T.astype(np.int64, "C").ravel() << _FROM_PIXELS
+        )
+    if parts & slots.BOX_PART:
+        axes = shape.reshape(2, -1).take(own.reported, 1).astype(np.int64) << _FROM_PIXELS
+        face[slots.BOX : slots.POSE] = np.concatenate((np.minimum.reduce(axes, 1), np.maximum.reduce(axes, 1)))
+    for index, estimator in enumerate(tables.estimators):
+        if parts & slots.ESTIMATOR_PART << index:
+            offsets, gains, least, most = own.outputs[:, estimator.outputs]
+            values = (values_of(tables, estimator, pixels[estimator.pixels], state) + offsets) * gains
+            face[slots.outputs_at(points) :][estimator.outputs] = np.minimum(np.maximum(values, least), most)
+    if parts & slots.OCCLUSION_PART:
+        face[slots.occlusion_at(points) : slots.outputs_at(points)] = _occlusion(
+            tables, fit, state, pixels, height, width
+        )
+
+    # The eyes and sigma belong to the fit itself, and the mouth and the pose to the shape that the face shows.
+    if parts & (slots.SIGMA_PART | slots.EYES_PART | slots.IRISES_PART):
+        place, sums = _gauge(tables, state[layout.shape])
+        if parts & slots.SIGMA_PART:
+            face[slots.sigma_at(points) : slots.occlusion_at(points)] = _sigma(tables, fit, state, place)
+        if parts & slots.EYES_PART:
+            measures.measure_eyes(sums, place, own.openings.tolist(), face)
+        if parts & slots.IRISES_PART:
+            measures.place_irises(place, own.plan, face)
+    if parts & (slots.MOUTH_PART | slots.POSE_PART):
+        place, sums = _gauge(tables, shape)
+        if parts & slots.MOUTH_PART:
+            face[slots.MOUTH_OPEN] = measures.openness(sums, LIP_GAP, place, own.openings.tolist())
+        if parts & slots.POSE_PART:
+            angles = _angles(tables, shape, place, sums)
+            measures.measure_pose(sums, place, angles, own.plan, (height, width, field_of_view), face)
+    if parts & slots.GAZE_PART:
+        measures.measure_gaze(own.plan, face)
 
 
-def read_out(state: np.ndarray, height: int, width: int, tables: Tables) -> np.ndarray:
-    points = len(tables.sigma_offsets)
-    values = state[: row_at(len(ROWS), points)].astype(np.int64).reshape(-1, points)
-    rows = np.empty(values.shape)
-    np.multiply(values[:2], 1 / PIXEL, out=rows[:2])
-    rows[2] = read_sigma(state, tables)
-    rows[3] = _look_up(tables.occlusions, values[OCCLUSION] + UNIT // 2 >> OCCLUSION_SHIFT)
-    columns, lines = (values[:2] + PIXEL // 2).view(np.uint64)  # negative ones become huge
-    rows[3, (columns >= width * PIXEL) | (lines >= height * PIXEL)] = 1.0
-    return rows
+def _gauge(tables: Tables, shape: Array) -> tuple[Similarity, list[list[int]]]:
+    place = tables.model.aligner.place(shape)
+    return place, tables.face.gauges.dot(shape.reshape(2, -1).T - np.array(place[:2], np.int64)).tolist()
 
 
-def _look_up(table: np.ndarray, indices: np.ndarray) -> np.ndarray:
+def _angles(tables: Tables, shape: Array, place: Similarity, sums: list[list[int]]) -> head.Vector:
+    if not tables.pose_layers:
+        return head.nearest_rotation(*measures.projection(sums))
+    yaw, pitch, roll = run_network(
+        tables.pose_layers, tables.model.aligner.departures(shape, place, POSE_FINER_BITS)
+    ).tolist()
+    return measures.learned_angles(yaw, pitch, roll, place)
+
+
+def _sigma(tables: Tables, fit: int, state: Array, place: Similarity) -> Array:
+    own, layout = tables.face, tables.model.layout
+    sigma_gain, variance_gain = own.sigma_gains[fit].tolist()
+    logs = state[layout.log_sigma].astype(np.int64) * sigma_gain + own.sigma_offsets[fit]
+    logs += variance_gain * state.item(layout.leaf_variance)
+    return _look_up(own.sigmas, logs >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * measures.face_size(place)
+
+
+def _occlusion(tables: Tables, fit: int, state: Array, pixels: Array, height: int, width: int) -> Array:
+    layout = tables.model.layout
+    if tables.occlusion == ABSENT:
+        values = state[layout.occlusion].astype(np.int64)
+    else:
+        estimator = tables.estimators[tables.occlusion]
+        values = values_of(tables, estimator, pixels[estimator.pixels], state)
+    chances = _look_up(tables.face.chances[fit], values + UNIT // 2 >> OCCLUSION_SHIFT)
+    xs, ys = (layout.axes(state).astype(np.int64) + PIXEL // 2).view(np.uint64)  # negative ones become huge
+    chances[(xs >= width * PIXEL) | (ys >= height * PIXEL)] = FACE_ONE
+    return chances
+
+
+def _look_up(table: Array, indices: Array) -> Array:
     return table.take(indices.astype(np.int32), mode="clip")

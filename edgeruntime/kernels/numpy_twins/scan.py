@@ -1,80 +1,71 @@
-"""The detector's kernels in numpy: the reference for their numba twins."""
+"""The detector's scan, and the atlas that it reads."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.atlas import SIDES, Strip, grid_offsets
-from edgeruntime.model.arrays import Detector
+from edgeruntime.kernels.shared.atlas import SIDES, DetectorHeap
 
+Array = np.ndarray
 _CHUNK, _EARLY_TREES = 16384, 1  # the first tree takes windows in chunks that fit the cache; few are left after it
 _BATCH = 3500  # window-tree pairs that make a round of numpy calls worth its overhead
 _INDEX, _ORIGIN, _ROOT, _SCORE = range(4)
 
 
-def fill_strip(gray: np.ndarray, curve: np.ndarray, strip: Strip, atlas: np.ndarray) -> None:
-    size = 1 << strip.octave
-    height, width = gray.shape[0] >> strip.octave, gray.shape[1] >> strip.octave
-    top, bottom = max(strip.top, 0), min(strip.top + strip.rows, height)
-    block = gray[top * size : bottom * size, : width * size]
-    near, far = size // 4, 3 * size // 4
+def fill_strip(
+    curve: Array, image: Array, octave: int, top: int, left: int, rows: int, columns: int, atlas_row: int, atlas: Array
+) -> None:
+    size, height, width = 1 << octave, image.shape[0] >> octave, image.shape[1] >> octave
+    first, last = max(-top, 0), min(rows, height - top)  # the strip's rows that lie in the frame
+    block, near, far = image[(top + first) * size : (top + last) * size, : width * size], size // 4, 3 * size // 4
     pairs = np.add(block[near::size], block[far::size], dtype=np.uint16)
-    total = pairs[:, near::size] + pairs[:, far::size]
-    total += 2
-    total >>= 2
+    sums = [pairs[:, near::size, channel] + pairs[:, far::size, channel] for channel in range(image.shape[2])]
+    total, bits = (sums[0], 2) if len(sums) == 1 else (sums[0] + 2 * sums[1] + sums[2], 4)
+    total += 1 << bits - 1
+    total >>= bits
 
-    target = atlas[strip.atlas_row : strip.atlas_row + strip.rows, : strip.columns]
-    first, last, left = top - strip.top, bottom - strip.top, -strip.left
-    target[first:last, left : left + width] = curve.take(total)
+    target, margin = atlas[atlas_row : atlas_row + rows, :columns], -left
+    target[first:last, margin : margin + width] = curve.take(total)
     target[:first], target[last:] = target[first], target[last - 1]
-    target[:, :left], target[:, left + width :] = target[:, left, None], target[:, left + width - 1, None]
+    target[:, :margin], target[:, margin + width :] = target[:, margin, None], target[:, margin + width - 1, None]
 
 
-class Heaps(NamedTuple):
-    """The trees of every window size in one heap: R roots are nodes R to 2R - 1, and node i leads to 2i or 2i + 1."""
+class Trees(NamedTuple):
+    """A `DetectorHeap` by columns."""
 
-    first: np.ndarray  # (R * 2**d,) by node: a pixel's offset from the window's origin
-    second: np.ndarray
-    thresholds: np.ndarray
-    scores: np.ndarray  # (R * 2**d,) by a leaf's node, less their number
-    depth: int
+    first: Array
+    second: Array
+    thresholds: Array
+    scores: Array
+    floors: Array
 
 
-def lay_out(detector: Detector, stride: int) -> Heaps:
-    offsets, depth = grid_offsets(stride).take(detector.pairs, axis=1), detector.scores.shape[1].bit_length() - 1
-
-    def heap(tests: np.ndarray, kind: type) -> np.ndarray:
-        tests = np.broadcast_to(tests, offsets.shape[:3])
-        levels = [tests[..., (1 << level) - 1 : (2 << level) - 1].ravel() for level in range(depth)]
-        return np.concatenate([0 * levels[0], *levels]).astype(kind)
-
-    return Heaps(
-        heap(offsets[..., 0], np.intp),
-        heap(offsets[..., 1], np.intp),
-        heap(detector.thresholds, np.int16),
-        np.tile(detector.scores.ravel().astype(np.int32), len(SIDES)),
-        depth,
-    )
+def detector_tables(heap: DetectorHeap) -> Trees:
+    columns = (*heap.tests.reshape(-1, 3).T, heap.scores, heap.floors)
+    return Trees(*map(np.ascontiguousarray, columns, (np.intp, np.intp, np.int16, np.int32, np.int32)))
 
 
 def scan(
-    atlas: np.ndarray, origins: np.ndarray, sizes: np.ndarray, trees: Heaps, floors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    pixels, count, survivors = atlas.astype(np.int16), len(floors), []
+    trees: Trees, scratch: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, scores: Array
+) -> int:
+    pixels, count, survivors = atlas.astype(np.int16), len(trees.floors), []
     early = min(_EARLY_TREES, count) if len(origins) > _CHUNK else 0
     for first in range(0, len(origins), _CHUNK):
         own = slice(first, first + _CHUNK)
-        windows = np.zeros((4, len(origins[own])), np.intp)
-        windows[_INDEX], windows[_ORIGIN] = np.arange(first, first + windows.shape[1]), origins[own]
-        windows[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * count
-        survivors.append(_sift(pixels, windows, trees, floors, 0, early))
-    windows = _sift(pixels, np.concatenate(survivors, axis=1), trees, floors, early, count)
-    return windows[_INDEX], windows[_SCORE]
+        alive = np.zeros((4, len(origins[own])), np.intp)
+        alive[_INDEX], alive[_ORIGIN] = np.arange(first, first + alive.shape[1]), origins[own]
+        alive[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * count
+        survivors.append(_sift(pixels, alive, trees, 0, early))
+    alive = _sift(pixels, np.concatenate(survivors, axis=1), trees, early, count)
+    found = alive.shape[1]
+    windows[:found], scores[:found] = alive[_INDEX], alive[_SCORE]
+    return found
 
 
-def _sift(pixels: np.ndarray, windows: np.ndarray, heaps: Heaps, floors: np.ndarray, tree: int, end: int) -> np.ndarray:
+def _sift(pixels: Array, windows: Array, trees: Trees, tree: int, end: int) -> Array:
     """The columns of (4, W) `windows` that pass trees `tree` to `end - 1`."""
-    first, second, thresholds, scores, depth = heaps
+    first, second, thresholds, scores, floors = trees
+    depth = (len(scores) // len(floors) // len(SIDES)).bit_length() - 1
     while tree < end and windows.shape[1]:
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.
         count = min(max(_BATCH // windows.shape[1], 1), max(4 * tree, 2), end - tree)

@@ -1,44 +1,41 @@
-"""Many arrays as one argument of a compiled call. numba unpacks each array that it is given, at every call."""
+"""Many arrays as one argument of a compiled call, which would otherwise unpack each of them every time.
 
-from collections.abc import Sequence
+A NamedTuple declares them. A field is `Annotated[np.ndarray, dtype, dimensions]`, or a NamedTuple of plain numbers,
+which becomes an array of one record.
+"""
+
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
 
-INDEX = types.Array(types.uintp, 2, "C")
-_ENTRY = 3  # an array's address, and the lengths of one or two axes
+ENTRY = 3  # an array's address, and the lengths of up to two axes
 
 
-class Bundle:
-    """`index` says where the arrays lie. It is good for as long as the bundle lives."""
+class Bundle(np.ndarray):
+    """(arrays, ENTRY) int64: where each array lies. It keeps them alive."""
 
-    def __init__(self, kinds: Sequence[types.Array], arrays: Sequence[np.ndarray]) -> None:
-        self._arrays, self.index = arrays, np.zeros((len(kinds), _ENTRY), np.uintp)
-        for entry, kind, array in zip(self.index, kinds, arrays, strict=True):
-            if numba.typeof(array) != kind:
-                raise TypeError(f"the kernel takes {kind}, not {numba.typeof(array)}")
-            entry[: 1 + array.ndim] = array.ctypes.data, *array.shape
+    arrays: list[np.ndarray]
 
 
-def opener(kinds: Sequence[types.Array]) -> Any:
-    """A function for kernels: from the `index` of a bundle of these contiguous arrays to a tuple of them."""
-    result = types.Tuple(tuple(kinds))
+def record_type(numbers: Any) -> np.dtype:
+    """For a NamedTuple class of ints and floats."""
+    return np.dtype([(name, "f8" if kind is float else "i8") for name, kind in numbers.__annotations__.items()])
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        index, arrays = context.make_array(INDEX)(context, builder, arguments[0]).data, []
-        for row, kind in enumerate(kinds):
-            places = (context.get_constant(types.intp, row * _ENTRY + column) for column in range(1 + kind.ndim))
-            address, *shape = (builder.load(builder.gep(index, [place])) for place in places)
-            item = context.get_data_type(kind.dtype)
-            size = context.get_constant(types.intp, context.get_abi_sizeof(item))
-            strides = [*(builder.mul(length, size) for length in shape[1:]), size]
-            array = context.make_array(kind)(context, builder)
-            data = builder.inttoptr(address, item.as_pointer())
-            context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
-            arrays.append(array._getvalue())
-        return context.make_tuple(builder, result, arrays)
 
-    return intrinsic(lambda typing, index: (result(INDEX), generate))
+def array_kinds(declaration: Any) -> list[tuple[np.dtype, int]]:
+    """Each field's dtype and number of dimensions."""
+    fields = declaration.__annotations__.values()
+    return [getattr(field, "__metadata__", None) or (record_type(field), 1) for field in fields]
+
+
+def bundled(tables: Any) -> Bundle:
+    """Arrays of another type or layout than the declared one are copied."""
+    bundle = np.zeros((len(tables), ENTRY), np.int64).view(Bundle)
+    bundle.arrays = []
+    for entry, table, (dtype, dimensions) in zip(bundle, tables, array_kinds(type(tables)), strict=True):
+        array = np.require([table] if isinstance(table, tuple) else table, dtype, "C")
+        if array.ndim != dimensions:
+            raise TypeError(f"the kernels take {dimensions} dimensions, not an array of shape {array.shape}")
+        entry[: 1 + dimensions] = array.ctypes.data, *array.shape
+        bundle.arrays.append(array)
+    return bundle

@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-from edgeruntime.drawing import encode
+from edgeruntime.api.drawing import encode
 from edgeruntime.errors import MissingExtraError
 from edgeruntime.sinks.base import Report
 

@@ -9,14 +9,15 @@ import string
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from edgeruntime.queues import BoundedQueue
+from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http.access import Refusal, refusal
 from edgeruntime.sinks.http.connections import MAX_REQUESTS, MAX_STREAMS, Connections
 from edgeruntime.sinks.http.metrics import metrics
-
-if TYPE_CHECKING:
-    from edgeruntime.sinks.http.sink import Http
+from edgeruntime.sinks.http.pictures import Preview
+from edgeruntime.sinks.run import Run
 
 _PAGE = Path(__file__).with_name("page.html")
 _REFUSED_PAGE = Path(__file__).with_name("refused.html")
@@ -32,12 +33,23 @@ _HEADERS = {
 }
 
 
+class Site(Protocol):
+    """What the server hands out."""
+
+    token: str | None
+    run: Run
+    preview: Preview
+
+    def listener(self) -> contextlib.AbstractContextManager[BoundedQueue[bytes]]: ...
+    def view(self, report: Report, picture: bytes) -> bytes: ...
+
+
 class Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     block_on_close, timeout = False, 0.1
     request_queue_size = MAX_REQUESTS + MAX_STREAMS
 
-    def __init__(self, family: socket.AddressFamily, address: tuple, site: "Http") -> None:
+    def __init__(self, family: socket.AddressFamily, address: tuple, site: Site) -> None:
         self.address_family, self.site = family, site
         self.connections = Connections()
         super().__init__(address, _Handler)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import edgeruntime
-from edgeruntime.inference.measures import Measures
+from edgeruntime.face.face import FaceType
 
 _MEASURED = {"state_class": "measurement"}
 _ANGLE = _MEASURED | {"unit_of_measurement": "\u00b0", "icon": "mdi:head"}
@@ -33,11 +33,11 @@ _ENTITIES: dict[str, tuple[str, str, str, dict[str, Any]]] = {
 }
 
 
-def discovery_messages(prefix: str, identity: str, name: str, base_topic: str, measures: Measures) -> dict[str, str]:
+def discovery_messages(prefix: str, identity: str, name: str, base_topic: str, faces: FaceType) -> dict[str, str]:
     """Retained payloads by topic. An entity that the model cannot supply gets an empty one, which removes it."""
     node = f"fernmark_{identity}"
     device = {"identifiers": [node], "name": name, "model": "fernmark", "sw_version": edgeruntime.__version__}
-    has = {"": True, "pose": measures.has_pose, "eyes": measures.eyes is not None, "mouth": measures.mouth is not None}
+    has = {"": True, "pose": faces.has("pose"), "eyes": faces.has("eyes_open"), "mouth": faces.has("mouth_open")}
     messages = {}
     for key, (component, title, needs, details) in _ENTITIES.items():
         config: dict[str, Any] = {"name": title, "unique_id": f"{node}_{key}", "device": device}

@@ -1,14 +1,11 @@
 """The settings of --mqtt."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.setting import number, path, setting, switch, text
-from edgeruntime.sinks.base import Sink
 from edgeruntime.sinks.output import Output
-from edgeruntime.sinks.run import Run
 
 if TYPE_CHECKING:
     from edgeruntime.sinks.mqtt.broker import Broker
@@ -16,7 +13,7 @@ if TYPE_CHECKING:
 PASSWORD_VARIABLE = "FERNMARK_MQTT_PASSWORD"
 
 
-class MqttOutput(Output):
+class MqttSettings(Output):
     is_networked = True
     mqtt: str = setting(
         None, text, "URL", "publish to mqtt[s]://[USER@]HOST[:PORT][/PREFIX]", url_variable="FERNMARK_MQTT"
@@ -44,8 +41,3 @@ class MqttOutput(Output):
         self.discovery_prefix()
         if not self.broker().tls and self.mqtt_ca_file:
             raise FernmarkError("--mqtt-ca-file is for TLS: begin the address with mqtts://")
-
-    def open(self, run: Run) -> Iterator[Sink]:
-        from edgeruntime.sinks.mqtt.sink import Mqtt
-
-        yield Mqtt(self, run)

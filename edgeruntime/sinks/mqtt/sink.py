@@ -9,22 +9,21 @@ import ssl
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from edgeruntime.api.model import faces_of
 from edgeruntime.errors import FernmarkError, require
-from edgeruntime.inference.face import Face
-from edgeruntime.inference.model import engine_of
-from edgeruntime.inference.pose import POSE_FIELDS
+from edgeruntime.face.face import Face
+from edgeruntime.face.fields import POSE_KEYS
 from edgeruntime.sinks.base import GRACE_SECONDS, Report, Sink
 from edgeruntime.sinks.mqtt.broker import default_device_name, device_id
 from edgeruntime.sinks.mqtt.home_assistant import discovery_messages
+from edgeruntime.sinks.mqtt.settings import MqttSettings
 from edgeruntime.sinks.mqtt.steady import SteadySummary
 from edgeruntime.sinks.one_face import OneFace
 from edgeruntime.sinks.run import Run
-
-if TYPE_CHECKING:
-    from edgeruntime.sinks.mqtt.output import MqttOutput
 
 log = logging.getLogger("fernmark")
 _UNSENT_LIMIT = 32  # paho would queue without end for a broker that has stopped reading
@@ -40,7 +39,7 @@ class Mqtt(Sink):
 
     name = "mqtt"
 
-    def __init__(self, settings: "MqttOutput", run: Run) -> None:
+    def __init__(self, settings: MqttSettings, run: Run) -> None:
         paho = require("paho.mqtt.client", "mqtt", "--mqtt")
         if not hasattr(paho, "CallbackAPIVersion"):
             raise FernmarkError("--mqtt needs paho-mqtt 2 or later: install the 'mqtt' extra")
@@ -49,8 +48,7 @@ class Mqtt(Sink):
         name = settings.mqtt_device or self._held_name.enter_context(default_device_name(broker))
         self._topic, self._discovery = f"{broker.prefix}/{device_id(name)}", {}
         if prefix := settings.discovery_prefix():
-            measures = engine_of(run.model).measures
-            self._discovery = discovery_messages(prefix, device_id(name), name, self._topic, measures)
+            self._discovery = discovery_messages(prefix, device_id(name), name, self._topic, faces_of(run.model).type)
         self._one, self._steady = OneFace(), SteadySummary()
         self._unsent: collections.deque[Any] = collections.deque()
         self._events: collections.deque[tuple[float, dict[str, Any]]] = collections.deque()  # with when each expires
@@ -216,16 +214,17 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
 
 
 def _summary(face: Face | None) -> dict[str, Any]:
-    pose, eyes = (face and face.pose) or {}, (face and face.eyes_open) or (None, None)
+    pose: Mapping[str, Any] = (face and face.pose) or {}
+    eyes = (face and face.eyes_open) or (None, None)
     shares = {"confidence": face and face.confidence, "left_eye_open": eyes[0], "right_eye_open": eyes[1]}
     shares |= {"mouth_open": face and face.mouth_open, "closed_share": face and face.closed_share}
-    angles = {name: _rounded(pose.get(name), 1) for name in POSE_FIELDS}
+    angles = {name: _rounded(pose.get(name), 1) for name in POSE_KEYS}
     return {"id": face and face.id} | angles | {name: _rounded(share, 2) for name, share in shares.items()}
 
 
 def _gaze(face: Face | None) -> dict[str, float | None]:
     """Apart from the summary, which is made for every frame: the model works out a gaze only when it is read."""
-    gaze = (face and face.gaze) or {}
+    gaze: Mapping[str, Any] = (face and face.gaze) or {}
     return {f"gaze_{name}": _rounded(gaze.get(name), 1) for name in ("yaw", "pitch")}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import scenes
 from benchmarks.bench import Bench
 from edgeruntime import Face, Model
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from edgeruntime.model.geometry import overlap
 from edgeruntime.sources.pictures import read_picture
 from fernmark.bench.figures import Figure

@@ -8,10 +8,11 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.processes import timed_command
 from benchmarks.suites.peers import with_boxes_from
-from edgeruntime import Face, load_model
+from edgeruntime import load_model
 from fernmark.bench.figures import Figure
 from fernmark.bench.timing import interleaved, one_core, one_start
 from fernmark_trainer.datasets import Dataset
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from fernmark_trainer.evaluation.landmarks import evaluate
 
 
@@ -26,7 +27,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     faces = tuple(with_boxes_from(dlib.boxes, bench.hard).values())
     boxed = [(face.read(), face.box) for face in faces if face.box]
     ours = evaluate(model, Dataset(faces, bench.hard.scheme))
-    theirs = dataclasses.replace(ours, fits=tuple(Face(dlib.points(*item)) for item in boxed)).errors.mean()
+    theirs = dataclasses.replace(ours, fits=tuple(GivenPoints(dlib.points(*item)) for item in boxed)).errors.mean()
     yield Figure(
         "Its error less dlib's on test-hard, from dlib's boxes",
         ours.errors.mean() - theirs,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from edgeruntime.sources.pictures import read_picture
 from fernmark.bench.figures import Figure
 from fernmark.bench.timing import models_by_backend, one_core
 from fernmark_trainer.datasets import Dataset, LabelledFace
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from fernmark_trainer.evaluation.landmarks import Evaluation, evaluate
 
 
@@ -86,7 +87,7 @@ class _Peers:
         model, hard, common = self.bench.model, self.bench.hard, self.bench.common
         ours = {index: fit for index, face in enumerate(hard.faces) if (fit := found_face(model, face))}
         dlibs = {
-            index: Face(self.dlib.points(face.read(), face.box))
+            index: GivenPoints(self.dlib.points(face.read(), face.box))
             for index, face in with_boxes_from(self.dlib.boxes, hard).items()
             if face.box
         }
@@ -97,7 +98,7 @@ class _Peers:
             "Faces of test-hard found, %", 100 * len(ours) / len(hard), shares, ".0f", ">= 93", lower_wins=False
         )
 
-        def point_errors(fits: dict[int, Face], chosen: set[int]) -> np.ndarray:
+        def point_errors(fits: Mapping[int, Face | GivenPoints], chosen: set[int]) -> np.ndarray:
             return Evaluation(
                 hard.scheme, tuple(hard.faces[at] for at in chosen), tuple(fits[at] for at in chosen)
             ).point_errors
@@ -147,16 +148,16 @@ class _Peers:
             "<= 0.15",
         )
 
-    def _meshes(self, dataset: Dataset) -> dict[int, Face]:
+    def _meshes(self, dataset: Dataset) -> dict[int, GivenPoints]:
         """MediaPipe's faces, from colour pictures. Only the corners have counterparts among iBUG's points."""
         pictures = [read_picture(str(face.picture), colour=True)[..., ::-1] for face in dataset.faces]
         found = {}
         for index, meshes in enumerate(self.mesh(pictures, stills=True, max_faces=3)):
             for mesh in meshes:
-                if overlap(Face(mesh).box, scenes.label_box(dataset.faces[index])) >= 0.3:
+                if overlap(GivenPoints(mesh).box, scenes.label_box(dataset.faces[index])) >= 0.3:
                     points = np.zeros((68, 2))
                     points[list(IBUG_CORNERS)] = mesh[list(MESH_CORNERS)]
-                    found[index] = Face(points)
+                    found[index] = GivenPoints(points)
         return found
 
 

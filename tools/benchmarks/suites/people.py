@@ -18,6 +18,7 @@ from fernmark_trainer.common.parallel import run_all
 from fernmark_trainer.datasets import load_dataset
 from fernmark_trainer.datasets.descriptions import DescribedFace, load_descriptions
 from fernmark_trainer.evaluation.findings import SURE, YAW_BANDS, Findings, face_meant
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from fernmark_trainer.evaluation.landmarks import Evaluation, evaluate
 from fernmark_trainer.evaluation.metrics import mean_of_known
 from fernmark_trainer.evaluation.without_landmarks import find, occlusion_figures
@@ -151,7 +152,7 @@ def _beside_dlib(ours: Evaluation, dlib: DlibContestant) -> str:
     """dlib's points need its own detector's boxes, so only the faces that it finds can be compared."""
     results = dlib.detect([label.picture for label in ours.labels if isinstance(label.picture, Path)])
     fits = {
-        index: Face(face.points)
+        index: GivenPoints(face.points)
         for index, (label, faces) in enumerate(zip(ours.labels, results, strict=True))
         if (face := face_meant(faces, scenes.label_box(label), ())) and face.points is not None
     }

@@ -8,7 +8,7 @@ from benchmarks import clips, scenes
 from benchmarks.bench import Bench
 from benchmarks.suites import smoothing
 from edgeruntime import Face, Model, Tracker
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from edgeruntime.model.geometry import overlap
 from edgeruntime.sources.pictures import read_picture
 from fernmark.bench.figures import Figure

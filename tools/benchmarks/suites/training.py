@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import scenes
 from benchmarks.bench import Bench
 from benchmarks.processes import timed_command
-from edgeruntime.drawing import encode
+from edgeruntime.api.drawing import encode
 from fernmark.bench.figures import Figure
 from fernmark_trainer.common.parallel import run_all
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.demo import demo_frames
 from fernmark.bench.figures import Figure

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeruntime import FernmarkError, Model, load_model
+from edgeruntime.api.drawing import draw
 from edgeruntime.daemon import progress, settings
 from edgeruntime.daemon.checks import check_outputs
 from edgeruntime.daemon.command import describe, log
-from edgeruntime.drawing import draw_faces
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.run import Run
 from edgeruntime.sinks.text import TextOutput
@@ -99,7 +99,7 @@ def _examine(model: Model, chosen: settings.Settings, arguments: argparse.Namesp
     if not (arguments.draw or (arguments.crops and faces)):
         return _Result(report, None, [])
     colour = read_picture(path, colour=True)
-    drawing = marked_png(draw_faces(colour, faces, model.scheme), path) if arguments.draw else None
+    drawing = marked_png(draw(colour, faces), path) if arguments.draw else None
     crops = aligned_crops(colour, faces, arguments.crop_size) if arguments.crops else []
     return _Result(report, drawing, [marked_png(crop, path) for crop in crops])
 

@@ -15,17 +15,23 @@ from pathlib import Path
 import numpy as np
 
 from edgeruntime import FernmarkError, load_model
+from edgeruntime.api.model import data_of
 from edgeruntime.daemon import settings
 from edgeruntime.daemon.command import describe, log
 from edgeruntime.daemon.orientation import rotation_advice
-from edgeruntime.inference.model import data_of
 from edgeruntime.kernels import backends
 from edgeruntime.secrets import without_secrets
 from edgeruntime.sources.opening import first_camera, open_source
 from edgeruntime.sources.picamera import FIRST_FRAME_SECONDS, import_picamera2
 
 SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
-_EXTRAS = {"video": ("av", "PIL", "cv2"), "mqtt": ("paho",), "osc": ("pythonosc",), "train": ("scipy",)}
+_EXTRAS = {
+    "video": ("av", "PIL", "cv2"),
+    "heic": ("pillow_heif",),
+    "mqtt": ("paho",),
+    "osc": ("pythonosc",),
+    "train": ("scipy",),
+}
 _RETRYING = "; retrying"  # how the trouble of a source that was lost ends
 _EXPOSURE_SECONDS = 0.5  # a camera's first frames are too dark to show a face
 # In a process of its own, as a compiler that does not know the processor can abort.

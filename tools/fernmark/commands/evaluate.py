@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 
 from edgeruntime import FernmarkError, Model, load_model
+from edgeruntime.api.model import data_of
 from edgeruntime.daemon import settings
 from edgeruntime.errors import require
 from edgeruntime.files import write_atomically
-from edgeruntime.inference.model import data_of
-from edgeruntime.inference.starts import MAX_STARTS
+from edgeruntime.fitting.starts import MAX_STARTS
 from fernmark.commands.data_flags import add_data_flags, read_data
 from fernmark.reports.explanations import Figures, as_text
 from fernmark.reports.page import html_report

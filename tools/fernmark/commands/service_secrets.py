@@ -14,7 +14,7 @@ from edgeruntime.daemon.settings import URL_VARIABLES
 from edgeruntime.secrets import without_secrets
 from edgeruntime.sinks.http.output import TOKEN_VARIABLE
 from edgeruntime.sinks.mqtt.broker import parse_broker
-from edgeruntime.sinks.mqtt.output import PASSWORD_VARIABLE
+from edgeruntime.sinks.mqtt.settings import PASSWORD_VARIABLE
 from edgeruntime.sources.opening import names_a_file
 
 VARIABLES = (*URL_VARIABLES.values(), *settings.SECRET_VARIABLES.values())

@@ -3,7 +3,7 @@
 import dataclasses
 
 from edgeruntime import Model
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import to_bytes
 from fernmark.bench.timing import interleaved, one_core, one_start

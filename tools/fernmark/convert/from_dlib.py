@@ -3,10 +3,11 @@
 import numpy as np
 
 from edgeruntime import FernmarkError, Model, __version__, load_model
-from edgeruntime.inference.model import data_of, engine_of
+from edgeruntime.api.model import data_of, engine_of
 from edgeruntime.model.arrays import ModelData, Probes, Stage
 from edgeruntime.model.geometry import same_face
 from edgeruntime.model.scales import UNIT
+from edgeruntime.model.scheme import Scheme
 from fernmark.convert.dlib_file import DlibPredictor, DlibStage
 from fernmark.convert.shrink import in_main_components
 from fernmark_trainer.common import shapes
@@ -48,7 +49,7 @@ def from_dlib(predictor: DlibPredictor, scheme_name: str | None, boxed: Dataset 
         zero_outside=True,
         box_frame=True,
         detector=detector,
-        shape_3d=data_of(packaged).shape_3d if scheme == packaged.scheme else None,
+        shape_3d=_shape_3d(data_of(packaged), scheme),
         metadata={
             "license": "that of the dlib shape predictor that it was converted from",
             "origin": "dlib shape predictor",
@@ -56,6 +57,18 @@ def from_dlib(predictor: DlibPredictor, scheme_name: str | None, boxed: Dataset 
             "fernmark": __version__,
         },
     )
+
+
+def _shape_3d(packaged: ModelData, scheme: Scheme) -> np.ndarray | None:
+    """For a scheme that begins with the packaged one's points.
+
+    Any further ones have no known depth, so they are put on the chin, where they take no part in the pose.
+    """
+    own = packaged.scheme
+    if packaged.shape_3d is None or scheme.outlines != own.outlines or scheme.points < own.points:
+        return None
+    chin = int(packaged.shape_3d[1].argmax())
+    return packaged.shape_3d[:, [*range(own.points), *[chin] * (scheme.points - own.points)]]
 
 
 def _stage(stage: DlibStage, width: float) -> Stage:

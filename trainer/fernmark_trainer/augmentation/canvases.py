@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edgeruntime.kernels import cascade_numba
+from edgeruntime.fitting.crop import blurred
+from edgeruntime.kernels.numba_twins.backend import NumbaBackend
 from edgeruntime.model.outputs import EYE_CLOSED, IRIS_X, IRIS_Y
 from edgeruntime.model.scales import CROP_FACE, CROP_SIDE
 from fernmark_trainer.augmentation import eyelids, lighting, warps
@@ -105,7 +106,7 @@ class Renderer:
         canvases.attributes[:] = canvases.attributes[:, columns] * signs
 
     def with_levels(self, canvas: np.ndarray) -> np.ndarray:
-        return canvas if self._smoothing is None else cascade_numba.smooth(canvas, self._smoothing)
+        return canvas if self._smoothing is None else blurred(NumbaBackend(), canvas, self._smoothing)
 
     def _copy(self, source: Source, mix: Mix, rng: np.random.Generator) -> Source:
         scheme = self.survey.scheme

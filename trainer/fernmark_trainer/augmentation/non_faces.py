@@ -9,7 +9,7 @@ import numpy as np
 from edgeruntime.detection.finder import Finder
 from edgeruntime.detection.grouping import group_hits
 from edgeruntime.detection.windows import plan_search
-from edgeruntime.kernels.backend_numba import NumbaBackend
+from edgeruntime.kernels.numba_twins.backend import NumbaBackend
 from edgeruntime.model.arrays import Detector
 from fernmark_trainer.augmentation import lighting
 from fernmark_trainer.augmentation.canvases import Canvases, Renderer
@@ -51,8 +51,8 @@ def render_non_faces(
             gray = varied_negative(negatives[rng.integers(len(negatives))], rng)
         else:
             gray = texture(2 * side, renderer.materials, rng)
-        hits = finder.hits(gray, plan_search(gray.shape[0], gray.shape[1], 32, cut_faces=False)[0])
-        mistakes = group_hits(hits[np.argsort(-hits[:, 3], kind="stable")[:_STRONGEST_HITS]], 0)
+        hits = finder.hits(gray[..., None], plan_search(gray.shape[0], gray.shape[1], 32, cut_faces=False)[0])
+        mistakes = group_hits(hits[np.argsort(-hits[:, 3], kind="stable")[:_STRONGEST_HITS]].tolist(), 0)
         for place, slot in enumerate(range(first, min(first + _PER_PHOTOGRAPH, len(canvases.truth)))):
             size = np.exp(rng.uniform(*np.log(sizes)))
             left, top = rng.beta(2, 2, 2) * (np.array(gray.shape[::-1]) - size)

@@ -1,5 +1,6 @@
 """Which scheme a data set's points follow: a built-in one, the user's TOML file, or one inferred from their shape."""
 
+import dataclasses
 import os
 import re
 from pathlib import Path
@@ -12,7 +13,7 @@ from edgeruntime.model.scheme import Indices, Scheme
 from edgeruntime.model.validation import check_scheme
 from edgeruntime.toml import normal_key, read_toml, unknown_key
 from fernmark_trainer.common import shapes
-from fernmark_trainer.datasets.schemes import BUILT_IN, mirror_from_pairs
+from fernmark_trainer.datasets.schemes import BUILT_IN, IBUG_68, mirror_from_pairs
 
 INFERRED = "inferred"
 _KEYS = ("name", "points", "mirror", "left_eye", "right_eye", "mouth", "pupils", "outlines")
@@ -35,7 +36,14 @@ def scheme_for_shape(
         for scheme in BUILT_IN.values():
             if scheme.points == len(mean) and asymmetry(mean, scheme.mirror) < 2 * limit:
                 return scheme
-        return Scheme(f"{INFERRED}-{len(mean)}", len(mean), infer_mirror(mean))
+        scheme, first = Scheme(f"{INFERRED}-{len(mean)}", len(mean), infer_mirror(mean)), mean[: IBUG_68.points]
+        if len(mean) <= IBUG_68.points or asymmetry(first - first.mean(), IBUG_68.mirror) >= 2 * limit:
+            return scheme
+        # Many schemes add a forehead or pupils after iBUG's points.
+        mirror = scheme.mirror if scheme.mirror[: IBUG_68.points] == IBUG_68.mirror else ()
+        return dataclasses.replace(
+            IBUG_68, name=f"{IBUG_68.name}+{len(mean) - IBUG_68.points}", points=len(mean), mirror=mirror
+        )
     if not isinstance(wanted, Scheme):
         by_name = {alias: known for name, known in BUILT_IN.items() for alias in (name, *name.split("-"))}
         if not (built_in := by_name.get(str(wanted).lower())) and not Path(wanted).exists():

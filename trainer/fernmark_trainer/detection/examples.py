@@ -7,8 +7,8 @@ import numpy as np
 
 from edgeruntime.detection.finder import Finder
 from edgeruntime.detection.windows import plan_search
-from edgeruntime.kernels.atlas import SIDES, grid_offsets
-from edgeruntime.kernels.backend_numba import NumbaBackend
+from edgeruntime.kernels.numba_twins.backend import NumbaBackend
+from edgeruntime.kernels.shared.atlas import SIDES, grid_offsets
 from edgeruntime.model.arrays import Detector
 from edgeruntime.model.scales import WINDOW
 from fernmark_trainer.augmentation.canvases import Canvases
@@ -94,7 +94,7 @@ class Miner:
         face: tuple[complex, float] | None = None,
     ) -> np.ndarray:
         plan = plan_search(gray.shape[0], gray.shape[1], min_size, cut_faces=False)[0]
-        atlas = finder.atlas(gray, plan)
+        atlas = finder.atlas(gray[..., None], plan)
         windows = rng.permutation(finder.scan(atlas, plan)[0])[: 4 * keep]
         if face is not None and len(windows):
             left, top, side = plan.squares(windows).T
@@ -102,4 +102,4 @@ class Miner:
             is_wrong = (np.abs(apart) > 0.33) | (np.abs(np.log(side / face[1])) > 0.5)
             windows = windows[is_wrong & (np.abs(apart.real) < 0.45) & (apart.imag > -0.6)]  # neighbours have faces too
         windows = windows[:keep]
-        return atlas[plan.origins[windows, None] + grid_offsets(plan.atlas_shape[1])[plan.sizes[windows]]]
+        return atlas.ravel()[plan.origins[windows, None] + grid_offsets(plan.atlas_shape[1])[plan.sizes[windows]]]

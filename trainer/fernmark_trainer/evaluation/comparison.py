@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def _tracked(model: Model, label: LabelledFace, gray: np.ndarray) -> Face | None
     return face_meant(frames[-1], box, gray.shape)
 
 
-def _reading_errors(label: LabelledFace, face: Face) -> dict[str, float]:
+def _reading_errors(label: LabelledFace, face: Any) -> dict[str, float]:
     def difference(read: dict[str, float]) -> float:
         gaps = [abs(value - label.attributes[name]) for name, value in read.items() if name in label.attributes]
         return float(np.mean(gaps)) if gaps else np.nan

@@ -1,9 +1,12 @@
 """The cascade in floating point: the yardstick for what the integer arithmetic loses. It is slow."""
 
+from typing import Any
+
 import numpy as np
 
 from edgeruntime import Model
-from edgeruntime.kernels.backend_numpy import NumpyBackend
+from edgeruntime.kernels.numpy_twins.backend import NumpyBackend
+from edgeruntime.kernels.shared.images import grey_levels
 from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import MIN_DEVIATION, MIN_ZONE_VISIBILITY, PIXEL, UNIT, ZONES
@@ -13,13 +16,17 @@ from fernmark_trainer.models.quantise import dequantise_stage, leaf_weights
 
 def in_floats(data: ModelData) -> Model:
     """The same model, with only each start's result rounded."""
-    return Model(data, _FloatBackend())
+    return Model(data, _FloatBackend(data))
 
 
 class _FloatBackend(NumpyBackend):
-    @staticmethod
-    def runner(model: ModelData) -> "_Runner":  # type: ignore[override]
-        return _Runner(model)
+    def __init__(self, model: ModelData) -> None:
+        self._runner = _Runner(model)
+
+    def fit(
+        self, tables: Any, scratch: Any, image: np.ndarray, x: int, y: int, cos: int, sin: int, state: np.ndarray
+    ) -> None:
+        state[:] = self._runner.run(image, Similarity(x, y, cos, sin))
 
 
 class _Runner:
@@ -31,10 +38,6 @@ class _Runner:
         turn = complex(start.cos, start.sin) / PIXEL
         shape = complex(start.x, start.y) / PIXEL + turn * self._mean
         return self._advance(image, shape, np.zeros(self._model.layout.size), turn)
-
-    def resume(self, image: np.ndarray, state: np.ndarray) -> np.ndarray:
-        xs, ys = self._model.layout.axes(state) / PIXEL
-        return self._advance(image, xs + 1j * ys, state / UNIT, 0)
 
     def _advance(self, image: np.ndarray, shape: np.ndarray, state: np.ndarray, start: complex) -> np.ndarray:
         model, layout, tones = self._model, self._model.layout, np.arange(256.0)
@@ -66,7 +69,7 @@ class _Runner:
         height = len(image) // (1 if self._model.smoothing is None else len(self._model.smoothing))
         wanted = np.floor(shapes.as_rows(places) + 0.5).astype(int)
         columns, rows = inside = wanted.clip(0, [[image.shape[1] - 1], [height - 1]])
-        pixels = image[rows + height * levels.astype(int), columns]
+        pixels = grey_levels(image[rows + height * levels.astype(int), columns])
         return pixels * (inside == wanted).all(axis=0) if self._model.zero_outside else pixels
 
     def _votes(self, stage: Stage, occlusion: np.ndarray) -> np.ndarray:

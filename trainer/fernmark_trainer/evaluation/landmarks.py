@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from edgeruntime import Face, FernmarkError, Model, load_model
-from edgeruntime.inference.model import data_of
+from edgeruntime.api.model import data_of
 from edgeruntime.model.geometry import Box, same_face
 from edgeruntime.model.scheme import Scheme
 from fernmark_trainer.common import shapes
@@ -18,6 +18,7 @@ from fernmark_trainer.datasets import Dataset, DatasetError, LabelledFace
 from fernmark_trainer.datasets.descriptions import DescribedFace
 from fernmark_trainer.datasets.part_order import in_order_of
 from fernmark_trainer.evaluation import metrics
+from fernmark_trainer.evaluation.given_points import GivenPoints
 from fernmark_trainer.evaluation.metrics import mean_of_known
 
 _Label = TypeVar("_Label", LabelledFace, DescribedFace)
@@ -30,7 +31,7 @@ class Evaluation:
 
     scheme: Scheme
     labels: tuple[LabelledFace, ...]
-    fits: tuple[Face, ...]
+    fits: tuple[Face | GivenPoints, ...]
     whole: "Evaluation | None" = None  # all the labels, when the model reports only some points: they set the scale
 
     @functools.cached_property

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeruntime.kernels.jit import kernel
+from edgeruntime.kernels.numba_twins.jit import kernel
 from fernmark_trainer.learning.gaussian_process import add_scaled
 
 Array = np.ndarray

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.jit import inner, kernel
+from edgeruntime.kernels.numba_twins.jit import inner, kernel
 from fernmark_trainer.common.parallel import run_all, spans
 
 Array = np.ndarray

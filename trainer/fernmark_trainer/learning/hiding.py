@@ -6,7 +6,7 @@ learn whose face it is.
 
 import numpy as np
 
-from edgeruntime.kernels.jit import kernel
+from edgeruntime.kernels.numba_twins.jit import kernel
 from fernmark_trainer.learning import logistic
 from fernmark_trainer.learning.gprt import CANDIDATES, nearest_probes
 from fernmark_trainer.learning.trees import Tree, find_leaves, grow_tree

@@ -6,7 +6,7 @@ leaves with the noise of the few fits that no stage can save, so a far point pul
 
 import numpy as np
 
-from edgeruntime.kernels.jit import kernel
+from edgeruntime.kernels.numba_twins.jit import kernel
 from fernmark_trainer.common import shapes
 from fernmark_trainer.common.parallel import run_all, spans
 from fernmark_trainer.learning.bases import BASIS_SAMPLES

@@ -2,16 +2,19 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from edgeruntime.inference.readings import Readings
-from edgeruntime.kernels.backend_numba import NumbaBackend
-from edgeruntime.kernels.cascade_numba import read_probes, run_stages, set_tones, similarity
-from edgeruntime.kernels.jit import kernel
-from edgeruntime.kernels.program import build_program, landmark_table, probe_table
+from edgeruntime.kernels.backends import bind
+from edgeruntime.kernels.numba_twins.backend import NumbaBackend
+from edgeruntime.kernels.numba_twins.cascade import advance
+from edgeruntime.kernels.numba_twins.geometry import rotation_of
+from edgeruntime.kernels.numba_twins.jit import kernel
+from edgeruntime.kernels.numba_twins.pixels import read_probes, set_tones
+from edgeruntime.kernels.shared.estimators import Estimators
+from edgeruntime.kernels.shared.program import build_program, landmark_table, new_scratch, probe_table
 from edgeruntime.model.arrays import Cascade, ModelData, Probes, Stage
 from edgeruntime.model.outputs import OCCLUSION, Output
 from edgeruntime.model.scales import PIXEL, UNIT
@@ -71,23 +74,30 @@ class Samples:
         model, values = self.model, np.empty((len(probes), len(self)), np.uint8)
         levels = 1 if model.smoothing is None else len(model.smoothing)
         tables = landmark_table(model), probe_table(probes), model.curve.astype(np.int32)
-        settings = levels, bool(probes.blends.any()), model.contrast, measures_light
-        self._for_pictures(_read_all, values, *tables, *settings)
+        settings = levels, bool(probes.blends.any()), model.contrast, measures_light, self.layout.light_mean
+        self._for_pictures(lambda *pictures: _read_all(*pictures, values, *tables, *settings))
         return values
 
     def advance(self, *stages: Stage) -> None:
         if stages:
-            self._for_pictures(_advance_all, tuple(build_program(dataclasses.replace(self.model, stages=stages))))
+            model = dataclasses.replace(self.model, stages=stages, cascades={}, outputs=())
+            estimators = Estimators(model)
+            tables = build_program(model, estimators)
+            self._for_pictures(
+                lambda *pictures: _advance_all(*pictures, tables, new_scratch(model, estimators), len(stages))
+            )
 
     def read_with(self, cascade: Cascade, outputs: Sequence[Output] = ()) -> Array:
-        """(N, width) Q12: what a reading cascade says of each fit, as the runtime has it."""
+        """(N, width) Q12: what an estimator says of each fit, as the runtime has it."""
         name = outputs[0].cascade if outputs else OCCLUSION
-        readings = Readings(
-            dataclasses.replace(self.model, cascades={name: cascade}, outputs=tuple(outputs)), NumbaBackend(), [name]
+        kernels = bind(
+            NumbaBackend(), dataclasses.replace(self.model, cascades={name: cascade}, outputs=tuple(outputs))
         )
-        sharp = self.canvases.pictures[:, : self.canvases.pictures.shape[2]]
-        fits = zip(self.pictures, self.states, strict=True)
-        return np.array([readings.values(name, readings.pixels(sharp[at], state), state) for at, state in fits])
+        sharp = self.canvases.pictures[:, : self.canvases.pictures.shape[2], :, None]
+        values = np.empty((len(self), len(outputs) or self.points), np.int64)
+        for at, state, own in zip(self.pictures, self.states, values, strict=True):
+            kernels.estimate(0, sharp[at], state, own)
+        return values
 
     def visible_errors(self) -> Array:
         """(N,) the mean error of each fit's visible points, over the distance between the pupils."""
@@ -118,9 +128,9 @@ class Samples:
         # A point without a label is likely visible, unless it looks hidden.
         return np.where(self.canvases.known[own], self.canvases.hidden[own] - clipped, -clipped * (1 - clipped))
 
-    def _for_pictures(self, function: Any, *arguments: Any) -> None:
-        pictures = self.canvases.pictures
-        run_all(lambda span: function(pictures, self.states, span.start, span.stop, *arguments), spans(len(pictures)))
+    def _for_pictures(self, function: Callable[[Array, Array, int, int], None]) -> None:
+        images = self.canvases.pictures[..., None]
+        run_all(lambda span: function(images, self.states, span.start, span.stop), spans(len(images)))
 
 
 @kernel()
@@ -137,6 +147,7 @@ def _read_all(
     blended: bool,
     contrast: int,
     measures_light: bool,
+    light_at: int,
 ) -> None:
     count, points, starts = len(values), landmarks.shape[1], len(states) // len(pictures)
     places, tones = np.empty((3, count), np.int32), np.empty(256, np.uint8)
@@ -146,9 +157,9 @@ def _read_all(
         for row in range(height):
             for start in range(starts):
                 image, state, pixels = pictures[top + row], states[start * len(pictures) + top + row], block[start, row]
-                cos, sin = similarity(landmarks, state)
+                cos, sin = rotation_of(landmarks, state)
                 read_probes(image, levels, False, probes, 0, blended, state, state[points:], cos, sin, places, pixels)
-                set_tones(curve, contrast, measures_light, pixels, state, points, tones)
+                set_tones(curve, contrast, measures_light, pixels, state[light_at:], tones)
                 for probe in range(count):
                     pixels[probe] = tones[pixels[probe]]
         for start in range(starts):
@@ -159,7 +170,9 @@ def _read_all(
 
 
 @kernel()
-def _advance_all(pictures: Array, states: Array, first: int, last: int, program: Any) -> None:
+def _advance_all(
+    pictures: Array, states: Array, first: int, last: int, tables: Array, scratch: Array, stages: int
+) -> None:
     for picture in range(first, last):
         for index in range(picture, len(states), len(pictures)):
-            run_stages(pictures[picture], states[index], 0, 0, 0, 0, 0, *program)
+            advance(tables, scratch, 0, stages, pictures[picture], 0, 0, states[index])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int16, int32, uint8, uint32
 
-from edgeruntime.kernels.jit import inner, kernel
+from edgeruntime.kernels.numba_twins.jit import inner, kernel
 
 Array = np.ndarray
 _FINALISTS = 6  # candidates whose threshold is then optimised

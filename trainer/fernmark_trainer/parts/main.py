@@ -4,8 +4,9 @@ import dataclasses
 import functools
 from collections.abc import Callable
 
-from edgeruntime.inference.fitter import Fitter
-from edgeruntime.kernels.backend_numba import NumbaBackend
+from edgeruntime.fitting.fitter import Fitter
+from edgeruntime.kernels.backends import bind
+from edgeruntime.kernels.numba_twins.backend import NumbaBackend
 from edgeruntime.model.arrays import ModelData, Stage
 from fernmark_trainer.augmentation.canvases import Canvases, Mix
 from fernmark_trainer.augmentation.non_faces import render_non_faces
@@ -73,12 +74,12 @@ def learn_readout(run: TrainingRun, model: ModelData) -> ModelData:
 def finished_fits(run: TrainingRun, model: ModelData, canvases: Canvases, stream: Stream) -> Samples:
     """One for each picture, as users run them: mostly with several starts, and some with one."""
     fitter, samples = (
-        Fitter(model, NumbaBackend()),
+        Fitter(model, bind(NumbaBackend(), model)),
         run.fits(dataclasses.replace(model, stages=()), canvases, 1, stream),
     )
     for at, state in enumerate(samples.states):
         state[:] = fitter.fit(
-            canvases.pictures[at, : run.renderer.side], fitter.place_of(state), model.starts if at % 3 else 1
+            canvases.pictures[at, : run.renderer.side, :, None], fitter.place_of(state), model.starts if at % 3 else 1
         )
     return samples
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edgeruntime import load_model
-from edgeruntime.inference.model import engine_of
+from edgeruntime.api.model import engine_of
 from edgeruntime.model.geometry import Box, same_face
 from edgeruntime.model.scales import UNIT
 from fernmark_trainer.common import shapes

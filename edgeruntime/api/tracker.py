@@ -1,0 +1,77 @@
+"""The tracker, as users see it: a frame goes to the tracks, and their faces go on to the events."""
+
+import math
+
+import numpy as np
+
+from edgeruntime.api.checks import check_search, checked_image
+from edgeruntime.api.model import (
+    DEFAULT_FIELD_OF_VIEW,
+    DEFAULT_MIN_CONFIDENCE,
+    DEFAULT_MIN_SIZE,
+    Model,
+    engine_of,
+    faces_of,
+)
+from edgeruntime.events.event import Event
+from edgeruntime.events.policy import CLOSED_SECONDS
+from edgeruntime.events.watcher import Watcher
+from edgeruntime.face.face import Face
+from edgeruntime.face.maker import FaceMaker
+from edgeruntime.tracking.clock import Clock
+from edgeruntime.tracking.tracks import Tracks
+
+
+class Tracker:
+    """Fits each face from where its last shape lay; the detector only looks for new ones. One for each stream.
+
+    `field_of_view` is in degrees across the frame's longer side, and scales `pose["z"]`. For a `recording`, where
+    no frame is in a hurry, the whole picture is searched after each cut. `check_times` refuses times that look like
+    milliseconds. Eyes that stay shut for `closed_after` seconds give an `eyes_closed` event. Say that frames are
+    `mirrored`, and expressions keep the person's own left and right.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        min_size: float = DEFAULT_MIN_SIZE,
+        max_faces: int | None = None,
+        min_confidence: float = DEFAULT_MIN_CONFIDENCE,
+        field_of_view: float = DEFAULT_FIELD_OF_VIEW,
+        smooth: bool = True,
+        *,
+        closed_after: float = CLOSED_SECONDS,
+        recording: bool = False,
+        check_times: bool = True,
+        mirrored: bool = False,
+    ) -> None:
+        check_search(min_size, max_faces, min_confidence, field_of_view)
+        if not 0 < closed_after < math.inf:
+            raise ValueError(f"closed_after must be a number of seconds above 0, not {closed_after}")
+        engine, self._clock = engine_of(model), Clock(check_times)
+        self._tracks = Tracks(engine, self._clock, min_size, max_faces or math.inf, min_confidence, recording)
+        self._faces = FaceMaker(engine, mirrored) if mirrored else faces_of(model)
+        self._watcher, self._field_of_view, self._smooth = Watcher(closed_after), float(field_of_view), smooth
+        self._settings = f"{model!r}, {min_size=}, {max_faces=}, {min_confidence=}, {field_of_view=}, {smooth=}"
+        self.events: list[Event] = []  # what the last call brought
+
+    def update(self, gray: np.ndarray, time: float) -> list[Face]:
+        """The faces in a uint8 frame, grey or colour, taken at `time` seconds, oldest track first."""
+        tracks, faces = self._tracks, []
+        for track in tracks.update(checked_image(gray), time):
+            faces.append(self._faces.tracked(track.fit, track.id, tracks.frame, self._field_of_view, self._smooth))
+        self.events = self._watcher.departures(tracks.ended) if tracks.ended else []
+        self._watcher.watch(faces, self._clock.time, self.events)
+        return faces
+
+    def wait(self, time: float) -> None:
+        """Say that no frame has come by `time`: `events` becomes a `left` for each face whose id has run out."""
+        self._tracks.wait(time)
+        self.events = self._watcher.departures(self._tracks.ended)
+
+    def finish(self) -> None:
+        """Say that the stream has ended: `events` becomes a `left` for each face. A later frame begins anew."""
+        self.wait(math.inf)
+
+    def __repr__(self) -> str:
+        return f"Tracker({self._settings})"

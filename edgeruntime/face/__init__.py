@@ -1,0 +1,1 @@
+"""A face as users get it: a view of one integer vector, and its JSON and CSV."""
