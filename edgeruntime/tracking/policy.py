@@ -17,11 +17,13 @@ SMALLEST_SHARE = 0.5  # of `min_size`: a tracked face may shrink this far
 MOST_OVERLAP = 0.45  # intersection over union; beyond it, two fits are of one face
 CONFIDENCE_WEIGHT = 0.5  # face widths of surprise that weigh as much as all of the confidence, when two tracks claim it
 
-# A track's evidence, as a logit that its fit lies on a face. Down to the first threshold it is followed unchecked,
-# down to the second it is checked in every frame, and below that it is lost.
-CHECK_EVIDENCE, LOST_EVIDENCE = 0.0, -2.2
-MOST_EVIDENCE, FADING = 7.5, 0.25  # it fades by so much in each unchecked frame
-DOUBT_WEIGHT = 0.5  # the share of a poor check that counts at once
+# A track's evidence is a running logit that its fit lies on a face. A tentative track is reported once that rises to
+# the first threshold, and any track is lost when it falls below the second.
+CONFIRMED_EVIDENCE, LOST_EVIDENCE = 3.0, -2.2
+# Evidence above this spares a track its check, and fades by so much in each frame.
+CHECK_EVIDENCE, MOST_EVIDENCE, FADING = 0.0, 7.5, 0.25
+DOUBT_WEIGHT, TENTATIVE_WEIGHT = 0.5, 0.25  # the share that counts at once: of a poor check, and of a tentative track's
+TENTATIVE_SHARE, TENTATIVE_FRAMES = 0.1, 15  # of `min_confidence` that begins a tentative track, and how long it has
 
 # Searching
 SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.85  # for one round of the frame: empty, and while anyone is tracked

@@ -1,7 +1,8 @@
 """What is remembered of one face between frames.
 
-A track has one life cycle. The search begins it, and it is followed for as long as its evidence lasts. Then it is
-lost: it keeps its id while it is looked for, until it is found again or runs out.
+A track has one life cycle. The search begins it: at once for a plain face, and as a tentative track without an id for
+one that only just fails. It is followed for as long as its evidence lasts. Then it is lost: it keeps its id while it
+is looked for, until it is found again or runs out.
 """
 
 import math
@@ -14,11 +15,11 @@ from edgeruntime.tracking import policy
 
 @dataclass(eq=False, slots=True)
 class Track:
-    id: int
+    id: int  # 0 while it is tentative
     fit: Fit  # the last one that was believed
     seen_at: float
     evidence: float = policy.CHECK_EVIDENCE  # a logit, that its fit lies on a face
-    misses: int = 1  # frames since it was seen; it is lost while there are any
+    misses: int = 1  # frames since it was last reported
     momentum: complex = 0j  # Q16 pixels a second: what carries over from its last step
     course: complex = 0j  # likewise: its steady motion
     hidden_at: float = -math.inf  # when another face last stood before it
@@ -28,9 +29,11 @@ class Track:
         if checked is None:
             faded = self.evidence - policy.FADING
             self.evidence = faded if faded > policy.CHECK_EVIDENCE else policy.CHECK_EVIDENCE
-            return True
-        before = min(self.evidence, policy.CHECK_EVIDENCE)
-        self.evidence = min(max(checked, before + policy.DOUBT_WEIGHT * (checked - before)), policy.MOST_EVIDENCE)
+        elif not self.id:  # one good check may be luck
+            self.evidence += policy.TENTATIVE_WEIGHT * (checked - self.evidence)
+        else:
+            before = min(self.evidence, policy.CHECK_EVIDENCE)
+            self.evidence = min(max(checked, before + policy.DOUBT_WEIGHT * (checked - before)), policy.MOST_EVIDENCE)
         return self.evidence >= policy.LOST_EVIDENCE
 
     def shift(self, time: float) -> complex:

@@ -9,6 +9,7 @@ from edgeruntime.detection.grouping import Boxes, Candidate
 from edgeruntime.detection.sweep import Sweep
 from edgeruntime.fitting.engine import Engine
 from edgeruntime.fitting.fit import Fit
+from edgeruntime.fitting.vetting import is_part_of_another
 from edgeruntime.model.geometry import Box, overlap, same_face
 from edgeruntime.model.scales import PIXEL
 from edgeruntime.tracking import policy
@@ -31,6 +32,7 @@ class Tracks:
         self.ended: list[int] = []  # the ids that the last call gave up
         self._ids = itertools.count(1)
         self._tracks: list[Track] = []  # oldest first
+        self._tentative: list[Track] = []
         self._shown: list[Track] = []  # by this frame
         self._filed: Boxes | None = None  # their boxes, once anything has asked
         self._sweep: Sweep | None = None
@@ -110,7 +112,7 @@ class Tracks:
                 track.misses += 1
 
     def _next_fit(self, image: Array, track: Track) -> Fit | None:
-        clock, check = self._clock, track.evidence <= policy.CHECK_EVIDENCE
+        clock, check = self._clock, track.evidence <= policy.CHECK_EVIDENCE or not track.id
         shift = track.momentum and track.shift(clock.time)
         fit = self._engine.follower.follow(image, track.fit, shift, clock.step, self._min_confidence, check)
         return fit if fit and track.weigh(fit.evidence) else None
@@ -173,7 +175,8 @@ class Tracks:
         return False
 
     def _search_everywhere(self, image: Array) -> None:
-        self._sweep, self._waiting, step = Sweep(*self.frame, self._min_size), [], self._clock.step
+        self._sweep, step = Sweep(*self.frame, self._min_size), self._clock.step
+        self._waiting, self._tentative = [], []
         if self._is_full():
             return
         found = self._engine.finder.search(image, self._min_size)
@@ -185,6 +188,8 @@ class Tracks:
             self._sweep.note_searched(self._engine.finder, image, [track.fit.box for track in self._shown])
 
     def _search_on(self, image: Array, sweep: Sweep) -> None:
+        if self._tentative:
+            self._tentative = [track for track in self._tentative if self._stays_tentative(image, track)]
         known, step = [track.fit.box for track in self._shown], self._clock.step
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = sweep.advance(self._engine.finder, image, step / seconds, known)
@@ -195,14 +200,28 @@ class Tracks:
         if due:
             self._verify(image, due, repeated=True, thorough=False)
 
+    def _stays_tentative(self, image: Array, track: Track) -> bool:
+        fit = self._next_fit(image, track)
+        if fit is None or self._boxes.hold_face(fit.box) or is_part_of_another(fit, self._boxes):
+            return False
+        if track.evidence >= policy.CONFIRMED_EVIDENCE:
+            self._accept(image, self._owner(fit), fit)
+            return False
+        track.fit, track.misses = fit, track.misses + 1
+        return track.misses <= policy.TENTATIVE_FRAMES
+
     def _verify(self, image: Array, candidates: list[Candidate], repeated: bool, thorough: bool) -> None:
         """Give each that is a face to the lost track that it belongs to, or to a new one."""
-        limits = self._min_size, self._min_confidence
+        limits = self._min_size, self._min_confidence * policy.TENTATIVE_SHARE
         for candidate in candidates:
             if self._is_full():
                 break
-            if fit := self._engine.verify(image, candidate, self._boxes, *limits, repeated, thorough):
+            if (fit := self._engine.verify(image, candidate, self._boxes, *limits, repeated, thorough)) is None:
+                continue
+            if fit.confidence is None or fit.confidence >= self._min_confidence:
                 self._accept(image, self._owner(fit), fit)
+            elif not any(same_face(fit.box, track.fit.box) for track in self._tentative):
+                self._tentative.append(Track(0, self._engine.follower.tracked(image, fit, None, 0), self._clock.time))
 
 
 def _was_cut(changed: float, present: list[Track]) -> bool:

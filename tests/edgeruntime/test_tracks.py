@@ -128,6 +128,19 @@ def test_a_track_outlasts_one_doubt_but_neither_two_in_a_row_nor_a_grave_one(che
     assert [len(stage.show(100)) for stage.engine.evidence in checks] == shown
 
 
+@pytest.mark.parametrize(
+    ("confidence", "checks", "first_shown"),
+    [(0.05, [5] * 6, 3), (0.05, [8, 0, 0, 2, 2, 2], None), (0.05, [2] * 16 + [9] * 9, None), (0.005, [9] * 6, None)],
+)
+def test_a_face_that_only_just_fails_is_reported_once_several_checks_speak_for_it(confidence, checks, first_shown):
+    stage = Stage()
+    stage.engine.confidence = confidence
+    assert stage.show(100) == {}
+    stage.engine.searching = False
+    shown = [at for at, stage.engine.evidence in enumerate(checks) if stage.show(100) == {1: 100}]
+    assert shown == ([] if first_shown is None else list(range(first_shown, len(checks))))
+
+
 @pytest.mark.parametrize(("inside", "outside"), [(10, -10), (1270, 1290)])
 def test_a_face_whose_middle_has_left_the_frame_is_lost(inside, outside):
     stage = Stage()

@@ -33,6 +33,7 @@ class ScriptedEngine:
         self.follower = self.finder = self
         self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
         self.evidence, self.checks = 9.0, 0  # what a check says, and how many there were
+        self.confidence = 0.9  # in a candidate
         self.widths = {}  # of unusual faces, by their x
 
     def _nearest(self, start, evidence):
@@ -54,10 +55,13 @@ class ScriptedEngine:
         self.full_searches += 1
         return [Candidate(fit_at(centre).box, 1) for centre in self.faces if self.searching]
 
-    def verify(self, image, candidate, known, *_):
+    def verify(self, image, candidate, known, min_size, min_confidence, *_):
+        if known.hold_face(candidate.box) or self.evidence <= 0 or self.confidence < min_confidence:
+            return None
         x0, y0, x1, y1 = candidate.box
-        is_new = not known.hold_face(candidate.box) and self.evidence > 0
-        return self._nearest(complex(x0 + x1, y0 + y1) / 2 * PIXEL, self.evidence) if is_new else None
+        if fit := self._nearest(complex(x0 + x1, y0 + y1) / 2 * PIXEL, self.evidence):
+            fit.confidence = self.confidence
+        return fit
 
 
 class ScriptedSweep:
