@@ -21,6 +21,8 @@ class Finder:
 
     def __init__(self, detector: Detector, backend: Backend) -> None:
         self.detector, self._backend, self._curve = detector, backend, detector.curve.astype(np.uint8)
+        self._floors = detector.floors.astype(np.int32)
+        self._quick_floors = self._floors if detector.quick_floors is None else detector.quick_floors.astype(np.int32)
         self._no_score = int(detector.floors[-1]) - (1 << SCORE_BITS)  # a window that only just passes scores one
         self._tables = functools.lru_cache(3)(lambda stride: backend.detector_tables(detector_heap(detector, stride)))
 
@@ -47,11 +49,12 @@ class Finder:
         changed = np.empty(len(homes), np.int32)
         return changed[: self._backend.changed_windows(scratch, atlas, homes, thumbnail, changed)]
 
-    def scan(self, atlas: Array, plan: Plan) -> tuple[Array, Array]:
-        """The indices of the plan's windows that pass, and their Q8 scores."""
+    def scan(self, atlas: Array, plan: Plan, quick: bool = False) -> tuple[Array, Array]:
+        """The indices of the plan's windows that pass, and their Q8 scores. A `quick` scan may miss a hard face."""
         tables, scratch = self._tables(atlas.shape[1]), np.empty(SCAN_SCRATCH, np.int32)
         windows, scores = np.empty(len(plan.origins), np.int32), np.empty(len(plan.origins), np.int32)
-        count = self._backend.scan(tables, scratch, atlas.ravel(), plan.origins, plan.sizes, windows, scores)
+        floors = self._quick_floors if quick else self._floors
+        count = self._backend.scan(tables, scratch, floors, atlas.ravel(), plan.origins, plan.sizes, windows, scores)
         return windows[:count], scores[:count]
 
     def hits(self, image: Array, plan: Plan) -> Array:
@@ -59,9 +62,9 @@ class Finder:
         windows, scores = self.scan(self.atlas(image, plan), plan)
         return np.column_stack([plan.squares(windows), scores - self._no_score])
 
-    def few_hits_in(self, atlas: Array, plan: Plan) -> list[list[int]]:
+    def few_hits_in(self, atlas: Array, plan: Plan, quick: bool) -> list[list[int]]:
         """The same as lists. A slice has so few that array operations would cost more."""
-        windows, scores = self.scan(atlas, plan)
+        windows, scores = self.scan(atlas, plan, quick)
         pairs = zip(windows.tolist(), scores.tolist(), strict=True)
         return [[*plan.square(window), score - self._no_score] for window, score in pairs]
 

@@ -18,6 +18,8 @@ from edgeruntime.kernels.shared.atlas import thumbnail_of
 from edgeruntime.model.geometry import Box, overlap
 
 _REFRESH_SWEEPS = 7  # odd, so that the colours take turns at it
+_RESTLESS_SHARE = 0.5  # of a slice's windows, changed in two rounds running: the camera moves
+_HALF_SCAN_MARGIN = 1.5  # times `min_score`, which hits that count double reach by chance more often
 _SAME_PLACE = 0.6  # intersection over union. A refused eye or chin must not block the face round it.
 
 
@@ -28,6 +30,7 @@ class Sweep:
         self._slices = slices_of(height, width, int(min_size))
         self._hits: list[list[list[int]]] = [[] for _ in self._slices]  # each slice's latest: a face lies in several
         self._thumbnails: dict[int, np.ndarray] = {}  # of each slice, when it was last searched
+        self._changed_shares = [0.0] * len(self._slices)
         self._scanned = 0
         self._credit = 0.5  # half a slice, so that uneven timestamps still give one a frame
         self._offered: list[tuple[int, int, Box]] = []
@@ -48,20 +51,25 @@ class Sweep:
         fresh = []
         for _ in range(min(due, slices)):
             fresh += self._scan_next(finder, image, known, in_one_go=due >= slices)
-        return self._new_candidates(fresh, finder.detector.min_score) if fresh else []
+        min_score = finder.detector.min_score * (_HALF_SCAN_MARGIN if known else 1)
+        return self._new_candidates(fresh, round(min_score)) if fresh else []
 
     def _scan_next(self, finder: Finder, image: np.ndarray, known: Sequence[Box], in_one_go: bool) -> list[list[int]]:
         """The hits of the slice whose turn it is."""
         sweep, index = divmod(self._scanned, len(self._slices))
         self._scanned += 1
         plan, homes = self._slices[index].halves[sweep % 2] if known else self._slices[index].whole
-        atlas = finder.atlas(image, plan, known)
+        atlas, quick = finder.atlas(image, plan, known), False
         # Now and then all of it is searched, for a face that crept in or was only just refused.
         if in_one_go or (sweep + index) % _REFRESH_SWEEPS == 0 or index not in self._thumbnails:
             self._thumbnails[index] = thumbnail_of(atlas)
         else:
             plan = plan.select(finder.changed_windows(atlas, homes, self._thumbnails[index]))
-        hits = self._hits[index] = finder.few_hits_in(atlas, plan) if len(plan.origins) else []
+            # A quick scan may miss a hard face, but where everything keeps changing each round is a new chance.
+            share = len(plan.origins) / max(len(homes), 1)
+            quick = bool(known) and min(share, self._changed_shares[index]) > _RESTLESS_SHARE
+            self._changed_shares[index] = share
+        hits = self._hits[index] = finder.few_hits_in(atlas, plan, quick) if len(plan.origins) else []
         if known:
             for hit in hits:
                 hit[3] *= 2  # half the windows were scanned, so double the score

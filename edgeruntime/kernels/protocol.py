@@ -70,9 +70,10 @@ class Backend(Protocol):
         """The `tables` of `scan`."""
 
     def scan(
-        self, tables: Any, scratch: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, scores: Array
-    ) -> int:
-        """Put the indices of the windows that pass the detector into `windows`, and their Q8 `scores`, both int32.
+        self, tables: Any, scratch: Array, floors: Array, atlas: Array, origins: Array, sizes: Array,
+        windows: Array, scores: Array,
+    ) -> int:  # fmt: skip
+        """Put the indices of the windows that reach all (T,) `floors` into `windows`, and their Q8 `scores`, all int32.
 
         `atlas` is flat, and `scratch` is int32 of shape SCAN_SCRATCH.
         """

@@ -125,15 +125,11 @@ def test_reading_both_ways_gives_a_mirrored_face_mirrored_outputs(hopper):
 
 
 def test_a_bundle_holds_each_array_as_the_kernels_read_it():
-    bundle = bundled(DetectorHeap(np.arange(12)[::2], np.arange(4, dtype=np.int16), np.ones(2)))
-    assert [(own.dtype.name, own.flags.c_contiguous) for own in bundle.arrays] == [
-        ("int32", 1),
-        ("int16", 1),
-        ("int32", 1),
-    ]
+    bundle = bundled(DetectorHeap(np.arange(12)[::2], np.arange(4, dtype=np.int16)))
+    assert [(own.dtype.name, own.flags.c_contiguous) for own in bundle.arrays] == [("int32", 1), ("int16", 1)]
     assert bundle.tolist() == [[own.ctypes.data, len(own), 0] for own in bundle.arrays]
     with pytest.raises(TypeError, match="dimensions"):
-        bundled(DetectorHeap(np.zeros((2, 2)), np.zeros(2), np.zeros(2)))
+        bundled(DetectorHeap(np.zeros((2, 2)), np.zeros(2)))
 
 
 def test_the_compiled_kernels_tables_are_built_without_numba():

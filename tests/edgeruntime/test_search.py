@@ -59,7 +59,7 @@ def test_backends_scan_any_detector_alike_as_arrays_and_as_lists(hopper, trees, 
     finders, gray = [Finder(detector, load_backend(name)) for name in BACKENDS], hopper[100:301, 200:350, None]
     expected = finders[0].hits(gray, plan).tolist()
     assert 0 < len(expected) < len(plan.origins)
-    assert [finder.few_hits_in(finder.atlas(gray, plan), plan) for finder in finders] == [expected] * 2
+    assert [finder.few_hits_in(finder.atlas(gray, plan), plan, False) for finder in finders] == [expected] * 2
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -98,6 +98,9 @@ def test_a_refused_eye_blocks_its_own_place_but_not_the_face_round_it(monkeypatc
     assert len(offers(monkeypatch, [[[130, 130, 50, 9000]], [[*later, 5000]]])) == count
 
 
-@pytest.mark.parametrize(("known", "scores"), [([], []), ([(400, 300, 500, 400)], [400])])
-def test_a_hit_counts_double_when_half_the_windows_are_scanned(monkeypatch, known, scores):
-    assert [candidate.score for candidate in offers(monkeypatch, [[[130, 130, 50, 200]]], known)] == scores
+@pytest.mark.parametrize(("company", "hit", "scores"), [(0, 200, []), (0, 260, [260]), (1, 200, [400]), (1, 150, [])])
+def test_when_half_the_windows_are_scanned_a_hit_counts_double_and_a_candidate_needs_more(
+    monkeypatch, company, hit, scores
+):
+    known = [(400, 300, 500, 400)] * company
+    assert [candidate.score for candidate in offers(monkeypatch, [[[130, 130, 50, hit]]], known)] == scores

@@ -103,12 +103,12 @@ def test_real_clips_have_one_id_a_person(data):
 
 @pytest.fixture
 def searched(model, monkeypatch):
-    """The number of windows in each of the detector's scans."""
+    """The number of windows in each of the detector's scans, and whether it was a quick one."""
     scans, scan = [], engine_of(model).finder.scan
 
-    def counted(atlas, plan):
-        scans.append(len(plan.origins))
-        return scan(atlas, plan)
+    def counted(atlas, plan, quick=False):
+        scans.append((len(plan.origins), quick))
+        return scan(atlas, plan, quick)
 
     monkeypatch.setattr(engine_of(model).finder, "scan", counted)
     return scans
@@ -116,12 +116,21 @@ def searched(model, monkeypatch):
 
 def test_a_still_room_is_mostly_not_searched_again(model, hopper, searched):
     tracking.follow(model, scenes.noisy_copies(np.tile(hopper[360:] // 2 + 60, (2, 1)), 133, 0))
-    assert searched[0] < sum(searched[13:]) < 0.45 * 10 * searched[0]
+    windows = [count for count, _ in searched]
+    assert windows[0] < sum(windows[13:]) < 0.45 * 10 * windows[0]
 
 
 def test_the_first_round_in_company_does_not_repeat_the_full_search(model, scene, searched):
     tracking.follow(model, [scene((320 + 240j, 120))] * 26)
-    assert 0 < sum(searched[1:]) < searched[0] / 8
+    assert 0 < sum(count for count, _ in searched[1:]) < searched[0][0] / 8
+
+
+@pytest.mark.parametrize(("changes", "expected"), [(1, False), (99, True)])
+def test_only_a_background_that_keeps_changing_gets_quick_scans(model, scene, searched, changes, expected):
+    shown, rng = scene((320 + 240j, 70)), np.random.default_rng(0)
+    walls = [rng.integers(30, 250, (60, 80), np.uint8).repeat(8, 0).repeat(8, 1) for _ in range(changes + 1)]
+    tracking.follow(model, (np.where(shown == EMPTY, walls[min(at, changes)], shown) for at in range(60)))
+    assert any(quick for _, quick in searched) == expected
 
 
 @pytest.mark.parametrize("fps", [2, 12, 30, 120])

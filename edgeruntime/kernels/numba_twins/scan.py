@@ -39,12 +39,16 @@ def fill_strip(
         y = min(max(top + row, 0), height - 1) * size
         upper, lower, target = image[y + size // 4], image[y + 3 * size // 4], atlas[atlas_row + row]
         inside = target[-left : width - left]
-        if image.shape[2] > 1:
-            _average_colour(upper, lower, size, image.strides[1], image.strides[2], inside)
-        elif size == 2 and image.strides[1] == 1:  # the usual case, and with these constants it is vectorised
+        stride, between = image.strides[1], image.strides[2]
+        # In the usual cases, constants let the compiler vectorise.
+        if image.shape[2] == 1 and (size, stride) == (2, 1):
             _average_grey(upper, lower, 2, 1, inside)
+        elif image.shape[2] == 1:
+            _average_grey(upper, lower, size, stride, inside)
+        elif (size, stride, between) == (2, 3, 1):
+            _average_colour(upper, lower, 2, 3, 1, inside)
         else:
-            _average_grey(upper, lower, size, image.strides[1], inside)
+            _average_colour(upper, lower, size, stride, between, inside)
         for column in range(width):
             inside[column] = curve[inside[column]]
         for column in range(-left):
@@ -82,10 +86,12 @@ def _four(values: Array, at: int, more: int) -> Four:
     )
 
 
-@kernel(int64(BUNDLE, int32[:, ::1], uint8[::1], int32[::1], uint8[::1], int32[::1], int32[::1]))
-def scan(tables: Array, scratch: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, out: Array) -> int:
+@kernel(int64(BUNDLE, int32[:, ::1], int32[::1], uint8[::1], int32[::1], uint8[::1], int32[::1], int32[::1]))
+def scan(
+    tables: Array, scratch: Array, floors: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, out: Array
+) -> int:
     """The first trees take four windows at a time. After them, each window takes four trees at a time."""
-    tests, leaves, floors = _open_heap(tables)
+    tests, leaves = _open_heap(tables)
     trees, found, depth = len(floors), 0, 0
     while trees * _SIZES << depth < len(leaves):
         depth += 1

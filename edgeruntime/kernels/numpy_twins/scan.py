@@ -37,34 +37,40 @@ class Trees(NamedTuple):
     second: Array
     thresholds: Array
     scores: Array
-    floors: Array
 
 
 def detector_tables(heap: DetectorHeap) -> Trees:
-    columns = (*heap.tests.reshape(-1, 3).T, heap.scores, heap.floors)
-    return Trees(*map(np.ascontiguousarray, columns, (np.intp, np.intp, np.int16, np.int32, np.int32)))
+    columns = (*heap.tests.reshape(-1, 3).T, heap.scores)
+    return Trees(*map(np.ascontiguousarray, columns, (np.intp, np.intp, np.int16, np.int32)))
 
 
 def scan(
-    trees: Trees, scratch: Array, atlas: Array, origins: Array, sizes: Array, windows: Array, scores: Array
+    trees: Trees,
+    scratch: Array,
+    floors: Array,
+    atlas: Array,
+    origins: Array,
+    sizes: Array,
+    windows: Array,
+    scores: Array,
 ) -> int:
-    pixels, count, survivors = atlas.astype(np.int16), len(trees.floors), []
+    pixels, count, survivors = atlas.astype(np.int16), len(floors), []
     early = min(_EARLY_TREES, count) if len(origins) > _CHUNK else 0
     for first in range(0, len(origins), _CHUNK):
         own = slice(first, first + _CHUNK)
         alive = np.zeros((4, len(origins[own])), np.intp)
         alive[_INDEX], alive[_ORIGIN] = np.arange(first, first + alive.shape[1]), origins[own]
         alive[_ROOT] = (sizes[own].astype(np.intp) + len(SIDES)) * count
-        survivors.append(_sift(pixels, alive, trees, 0, early))
-    alive = _sift(pixels, np.concatenate(survivors, axis=1), trees, early, count)
+        survivors.append(_sift(pixels, alive, trees, floors, 0, early))
+    alive = _sift(pixels, np.concatenate(survivors, axis=1), trees, floors, early, count)
     found = alive.shape[1]
     windows[:found], scores[:found] = alive[_INDEX], alive[_SCORE]
     return found
 
 
-def _sift(pixels: Array, windows: Array, trees: Trees, tree: int, end: int) -> Array:
+def _sift(pixels: Array, windows: Array, trees: Trees, floors: Array, tree: int, end: int) -> Array:
     """The columns of (4, W) `windows` that pass trees `tree` to `end - 1`."""
-    first, second, thresholds, scores, floors = trees
+    first, second, thresholds, scores = trees
     depth = (len(scores) // len(floors) // len(SIDES)).bit_length() - 1
     while tree < end and windows.shape[1]:
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.

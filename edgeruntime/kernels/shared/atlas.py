@@ -46,7 +46,6 @@ class DetectorHeap(NamedTuple):
 
     tests: Annotated[np.ndarray, np.int32, 1]  # three for each node: two offsets from the origin, and a threshold
     scores: Annotated[np.ndarray, np.int16, 1]  # (R * 2**d,) Q8, by a leaf's node less their number
-    floors: Annotated[np.ndarray, np.int32, 1]  # (T,) Q8
 
 
 def detector_heap(detector: Detector, stride: int) -> DetectorHeap:
@@ -56,4 +55,4 @@ def detector_heap(detector: Detector, stride: int) -> DetectorHeap:
     tests, depth = np.concatenate([offsets, thresholds], axis=3), detector.scores.shape[1].bit_length() - 1
     levels = [tests[:, :, (1 << level) - 1 : (2 << level) - 1].ravel() for level in range(depth)]
     scores = np.tile(detector.scores.ravel(), len(SIDES))
-    return DetectorHeap(np.concatenate([0 * levels[0], *levels]), scores, detector.floors)
+    return DetectorHeap(np.concatenate([0 * levels[0], *levels]), scores)

@@ -103,7 +103,9 @@ def _tightened(detector: Detector) -> Detector:
     """With floors that rise steadily, which passes a tenth as many mistakes on to the fit and loses almost no face."""
     trees = np.arange(len(detector.floors))
     ramp = ((0.1 * np.log1p(trees) + trees / 300 - 0.6) * _ONE).astype(int)
-    return dataclasses.replace(detector, floors=np.maximum(detector.floors, ramp))
+    steeper = ((0.25 * np.log1p(trees) + trees / 384 - 0.2) * _ONE).astype(int)
+    floors = np.maximum(detector.floors, ramp)
+    return dataclasses.replace(detector, floors=floors, quick_floors=np.maximum(floors, steeper))
 
 
 def _best_tree(
