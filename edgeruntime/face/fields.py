@@ -67,10 +67,11 @@ def field_table(model: ModelData, estimators: Estimators, mirrored: bool) -> dic
     reported = np.arange(points) if model.reported is None else model.reported
     has_eyes, has_pose = bool(scheme.left_eye and scheme.right_eye), pose_projector(model)[1] > 0
     has_occlusion = bool(model.calibration) or names.OCCLUSION in model.cascades
-    seen_as = {own.name: own.name for own in model.outputs if own.name in names.EXPRESSIONS}
+    outputs = [own.name for own in model.outputs if own.cascade != names.VERIFIER]
+    seen_as = {name: name for name in outputs if name in names.EXPRESSIONS}
     if mirrored:
         seen_as = {name: names.other_side(name) for name in seen_as if names.other_side(name) in seen_as}
-    attributes = [own.name for own in model.outputs if own.name not in names.EXPRESSIONS | names.BUILT_IN]
+    attributes = [name for name in outputs if name not in names.EXPRESSIONS | names.BUILT_IN]
 
     def run(first: int, count: int, parts: int, outputs: Sequence[str] = ()) -> Source | None:
         estimated = output_parts(estimators, outputs)

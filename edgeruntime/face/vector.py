@@ -27,7 +27,7 @@ class FaceVector:
             self._kernels.describe(missing, *self._inputs, self._integers)
             numbers = self._integers.astype(float)
             numbers *= _TO_UNITS
-            numbers.flags.writeable = False
+            numbers.setflags(write=False)
             self._filled = filled | parts, numbers
         return numbers
 
@@ -37,4 +37,4 @@ class FaceVector:
 
     def __setstate__(self, state: tuple[int, Array]) -> None:
         self._filled = state
-        state[1].flags.writeable = False
+        state[1].setflags(write=False)

@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 
 from edgeruntime import Face, Tracker
-from edgeruntime.daemon.loop import Daemon
+from edgeruntime.daemon import loop
 from edgeruntime.daemon.settings import Settings
 
 
@@ -31,8 +31,8 @@ def daemon_times(model_path: Path, backend: str, frames: Sequence[np.ndarray]) -
     with tempfile.TemporaryDirectory() as folder:
         source, out = Path(folder, "in.y4m"), Path(folder, "out.jsonl")
         _write_y4m(source, frames)
-        with mock.patch.object(Tracker, "update", timed_update):
-            Daemon(Settings(source=str(source), model=model_path, backend=backend, jsonl=out)).run()
+        with mock.patch.object(Tracker, "update", timed_update), mock.patch.object(loop.log, "disabled", True):
+            loop.Daemon(Settings(source=str(source), model=model_path, backend=backend, jsonl=out)).run()
         counts = [len(json.loads(line)["faces"]) for line in out.read_bytes().splitlines()]
     return np.diff(readings), np.array(counts[1:])
 

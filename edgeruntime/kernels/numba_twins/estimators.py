@@ -30,7 +30,7 @@ def _run_layer(inputs: Array, weights: Array, finer: int, outputs: Array) -> Non
     width = len(outputs)
     outputs[:] = 0
     for row in range(len(inputs)):
-        own, value = weights[row * width :], inputs[row]
+        own, value = weights[row * width :], int64(int32(inputs[row]))  # vectors multiply 32 bits far faster
         for column in range(width):
             outputs[column] += value * own[column]
     biases = weights[len(inputs) * width :]

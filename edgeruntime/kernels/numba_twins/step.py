@@ -27,9 +27,9 @@ def _begin(tables: Array, scratch: Array, last: Array, across: int, down: int, s
     for axis in program.carry:
         total = 0
         for index in range(width):
-            total += axis[index] * departures[index]
+            total += axis[index] * int64(int32(departures[index]))  # vectors multiply 32 bits far faster
         for index in range(width):
-            carried[index] += (total >> UNIT_BITS) * axis[index]
+            carried[index] += int64(int32(total >> UNIT_BITS)) * axis[index]
     for index in range(width):
         carried[index] >>= UNIT_BITS
     cascade.begin(program.landmarks, carried, (place[0] + across, place[1] + down, place[2], place[3]), state)

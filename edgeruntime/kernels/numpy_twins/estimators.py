@@ -47,7 +47,7 @@ def _from_trees(tables: Tables, stage: StageTable, pixels: Array) -> Array:
 
 
 def run_network(layers: Layers, departures: Array) -> Array:
-    """int64, on the scale of the departures."""
+    """int64, on the scale of the departures. Each layer's inputs wrap at 32 bits."""
     (hidden, hidden_biases), (output, output_biases) = layers
-    units = np.maximum((hidden.dot(departures) >> _UNIT_BITS) + hidden_biases, _ZERO)
-    return (output.dot(units) >> _UNIT_BITS) + output_biases
+    units = np.maximum((hidden.dot(departures.astype(np.int32)) >> _UNIT_BITS) + hidden_biases, _ZERO)
+    return (output.dot(units.astype(np.int32)) >> _UNIT_BITS) + output_biases

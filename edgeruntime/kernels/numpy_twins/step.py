@@ -34,7 +34,8 @@ def _begin(tables: Tables, last: Array, across: int, down: int, state: Array) ->
     """Make `state` a new one, with the last shape's main features at its expected place. Returns its rotation."""
     place = last[tables.track.summary][:BOUNDS].tolist()
     departures = tables.model.aligner.departures(last[tables.model.layout.shape], place)
-    carried = (tables.carry.dot(departures) >> _UNIT_BITS).dot(tables.carry) >> _UNIT_BITS
+    components = (tables.carry.dot(departures.astype(np.int32)) >> _UNIT_BITS).astype(np.int32)
+    carried = components.dot(tables.carry) >> _UNIT_BITS
     x, y, cos, sin = place
     return cascade.begin(carried.reshape(2, -1) + tables.mean_shape, x + across, y + down, cos, sin, state)
 

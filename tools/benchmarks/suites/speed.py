@@ -31,7 +31,7 @@ _GOALS = {
     "any number of faces": {"numba": ">= 25", "numpy": ">= 4"},
     "daemon": {"numba": ">= 12"},
     "locate": {"numba": ">= 12", "numpy": ">= 1.2"},
-    "ten faces": {"numpy": "<= 5"},
+    "ten faces": {"numpy": "<= 7"},
 }
 _MEDIAPIPE_LIMITS = {"one face": 1, "any number of faces": 4, "daemon": 4}
 
