@@ -8,6 +8,6 @@ from edgeruntime.face.face import Face, Gaze, Pose
 from edgeruntime.sources.base import Frame
 from edgeruntime.sources.frames import open_frames
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Face", "FernmarkError", "Frame", "Gaze", "Model", "ModelFormatError", "Pose", "Tracker"]
 __all__ += ["draw", "load_model", "open_frames"]

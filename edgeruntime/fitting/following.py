@@ -21,7 +21,6 @@ from edgeruntime.model.scales import PIXEL, UNIT
 Array = np.ndarray
 _RESCUE_STARTS = 4
 _STILL_AS_SURE = 0.7  # of the last confidence; a doubtful fit below it is made again by the main cascade
-_WEAK_EVIDENCE = -2.2  # so is one with less evidence than this
 _WORD, _BYTE, _PIXELS, _UNITS = np.dtype(np.int32), np.dtype(np.uint8), 1 / PIXEL, 1 / UNIT
 _as_place = functools.partial(tuple.__new__, Similarity)  # `Similarity(*numbers)` without its call into Python
 
@@ -52,10 +51,7 @@ class Follower:
         # A face that was hard for the main cascade too is not handed over again and again.
         if belief < min_confidence or (belief < UNDOUBTED and belief < _STILL_AS_SURE * (last.confidence or 0.0)):
             return self._fit_again(image, last, shift, min_confidence)
-        if check:
-            fit.evidence = self._vetter.check(image, fit.state)
-            if fit.evidence is not None and fit.evidence < _WEAK_EVIDENCE:
-                return self._fit_again(image, last, shift, min_confidence)
+        fit.evidence = self._vetter.check(image, fit.state) if check else None
         return fit
 
     def regain(self, image: Array, last: Fit, attempt: int, min_confidence: float) -> Fit | None:

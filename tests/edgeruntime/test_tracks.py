@@ -147,6 +147,11 @@ def test_a_face_whose_middle_has_left_the_frame_is_lost(inside, outside):
     assert [stage.show(x) for x in (inside, outside, outside)] == [{1: inside}, {}, {}]
 
 
+@pytest.mark.parametrize(("height", "shown"), [(241, {1: 100}), (240, {})])
+def test_a_face_whose_middle_lies_below_the_frame_begins_no_track(height, shown):
+    assert Stage().show(100, frame=FRAME[:height]) == shown
+
+
 def test_a_face_that_has_shrunk_away_is_lost():
     stage = Stage()
     stage.engine.widths = {110: 25, 120: 23}

@@ -10,6 +10,7 @@ from edgeruntime.fitting import starts
 from edgeruntime.fitting.fit import fit_of
 from edgeruntime.kernels.numba_twins.backend import NumbaBackend
 from edgeruntime.model.scales import UNIT
+from edgeruntime.sources.pictures import list_pictures, read_picture
 from fernmark_trainer import load_dataset
 from tests.support.faces import HOPPER_BOX
 
@@ -101,6 +102,15 @@ def test_a_face_that_jumps_further_than_one_fit_reaches_is_kept_by_further_start
             after = tracker.update(np.roll(gray, jump, (1, 0)), 0.001)  # too soon for the search to help
             kept.append(any(np.abs(own.points - jump - before.points).mean() < 0.05 * width for own in after))
     assert np.mean(kept) > 0.35  # about 0.1 with one start
+
+
+def test_a_face_that_vanishes_is_not_followed_onto_what_lay_behind_it(model, data):
+    rooms, overstays = list_pictures(data / "negatives/train"), []
+    for face, room in zip(load_dataset(data / "faces/train").faces[:150], rooms, strict=False):
+        gray, tracker = face.read(), Tracker(model, max_faces=1)
+        if all(tracker.update(gray, at / 30) for at in range(3)):
+            overstays.append(bool(tracker.update(cv2.resize(read_picture(room), gray.shape[::-1]), 0.1)))
+    assert np.mean(overstays) < 0.025
 
 
 @pytest.mark.parametrize(("confidence", "count"), [(0.3, 1), (0.8, 2)])
