@@ -147,7 +147,7 @@ def _live_run(bench: Bench, deaf: bool, *words: object) -> tuple[float, float, d
     return (
         (after[1] - before[1]) / (after[0] - before[0]),
         after[2] - before[2],
-        dict(re.findall(r'output="(\w+)"} (\d+)', after[3])),
+        dict(re.findall(r'missed_total\{output="(\w+)"} (\d+)', after[3])),
     )
 
 
