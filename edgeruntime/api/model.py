@@ -13,6 +13,7 @@ from edgeruntime.face.face import Face
 from edgeruntime.face.maker import FaceMaker
 from edgeruntime.fitting.engine import Engine
 from edgeruntime.fitting.starts import MAX_STARTS
+from edgeruntime.kernels.backends import resolve
 from edgeruntime.kernels.protocol import Backend
 from edgeruntime.model.arrays import ModelData
 from edgeruntime.model.fmk import DEFAULT_MODEL, from_bytes, read_model, to_bytes, write_model
@@ -67,7 +68,7 @@ class Model:
         """Find, fit and verify the faces at least `min_size` pixels wide. Returns the largest first.
 
         By default that is 48, and less in a thumbnail. `field_of_view` is in degrees across the picture's longer side,
-        and scales `pose["z"]`.
+        for the position in `pose`.
         """
         image = checked_image(gray)
         if min_size is None:
@@ -82,7 +83,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the model's file."""
         self._file = self._file or to_bytes(self._engine.data)
-        return _unpickled, (self._file, self.backend)
+        return _unpickled, (self._file, "auto" if self.backend == resolve("auto") else self.backend)
 
 
 @functools.lru_cache(maxsize=2)

@@ -25,9 +25,9 @@ from edgeruntime.tracking.tracks import Tracks
 class Tracker:
     """Fits each face from where its last shape lay; the detector only looks for new ones. One for each stream.
 
-    `field_of_view` is in degrees across the frame's longer side, and scales `pose["z"]`. For a `recording`, where
-    no frame is in a hurry, the whole picture is searched after each cut. `check_times` refuses times that look like
-    milliseconds. Eyes that stay shut for `closed_after` seconds give an `eyes_closed` event. Say that frames are
+    `field_of_view` is in degrees across the frame's longer side, for the position in `pose`. For a `recording`,
+    where no frame is in a hurry, the whole picture is searched after each cut. `check_times` refuses times that look
+    like milliseconds. Eyes that stay shut for `closed_after` seconds give an `eyes_closed` event. Say that frames are
     `mirrored`, and expressions keep the person's own left and right.
     """
 
@@ -57,10 +57,13 @@ class Tracker:
 
     def update(self, gray: np.ndarray, time: float) -> list[Face]:
         """The faces in a uint8 frame, grey or colour, taken at `time` seconds, oldest track first."""
-        tracks, faces = self._tracks, []
+        tracks, faces, self.events = self._tracks, [], []
         for track in tracks.update(checked_image(gray), time):
             faces.append(self._faces.tracked(track.fit, track.id, tracks.frame, self._field_of_view, self._smooth))
-        self.events = self._watcher.departures(tracks.ended) if tracks.ended else []
+        if tracks.ended:
+            self.events = self._watcher.departures(tracks.ended)
+        if tracks.is_new_scene:
+            self._watcher.interrupt()
         self._watcher.watch(faces, self._clock.time, self.events)
         return faces
 

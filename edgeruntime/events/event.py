@@ -3,7 +3,6 @@
 from typing import Any
 
 Event = dict[str, Any]  # `type`, `id`, `time` when it began and, where it has one, `duration`
-TYPES = ("arrived", "left", "blink", "wink", "eyes_closed", "eyes_opened", "yawn")
 
 
 def event(kind: str, id: int, time: float, duration: float | None = None) -> Event:

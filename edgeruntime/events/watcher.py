@@ -26,9 +26,13 @@ class Watcher:
         self._people: dict[int, _Person] = {}
 
     def departures(self, ids: Iterable[int]) -> list[Event]:
-        """For ids that the tracker has given up."""
-        gone = [(id, self._people.pop(id)) for id in ids]
+        """For ids that the tracker has given up. One from an interrupted frame may never have arrived."""
+        gone = [(id, self._people.pop(id)) for id in ids if id in self._people]
         return [event("left", id, person.seen_at, person.seen_at - person.arrived_at) for id, person in gone]
+
+    def interrupt(self) -> None:
+        """Drop all that is in progress, as after a cut."""
+        self._frame += 1
 
     def watch(self, faces: list[Face], time: float, events: list[Event]) -> None:
         """Add a frame's events to the list, and set its faces' eyes against each person's usual opening."""

@@ -88,7 +88,7 @@ class _Measured(Generic[_Value]):
 class Face:
     """One face, read-only. What the model cannot supply is None. Pixels count from the centre of the top-left one."""
 
-    __slots__ = ("_closed_share", "_confidence", "_eyes_open", "_frame", "_id", "_type", "_vector")
+    __slots__ = ("__weakref__", "_closed_share", "_confidence", "_eyes_open", "_frame", "_id", "_type", "_vector")
 
     box = _Measured[Box]()  # the bounds of the points; its width is the face's size
     points = _Measured[np.ndarray]()  # (n, 2) pixels

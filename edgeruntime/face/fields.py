@@ -30,6 +30,13 @@ def json_object(texts: Sequence[str], keys: Sequence[str]) -> str:
     return "{" + ",".join([f'"{key}":{text}' for key, text in zip(keys, texts, strict=True)]) + "}"
 
 
+def _read_only(numbers: np.ndarray) -> np.ndarray:
+    """For a model that reports only some points they are a copy, in which a change would be lost without a word."""
+    if numbers.base is None:
+        numbers.setflags(write=False)
+    return numbers
+
+
 def _json_list(texts: Sequence[str], keys: Sequence[str]) -> str:
     return f"[{','.join(texts)}]"
 
@@ -40,8 +47,8 @@ def _json_pairs(texts: Sequence[str], keys: Sequence[str]) -> str:
 
 NUMBER = Form("NUMBER", lambda numbers, keys: numbers.item(), lambda texts, keys: texts[0])
 TUPLE = Form("TUPLE", lambda numbers, keys: tuple(numbers.tolist()), _json_list)
-ARRAY = Form("ARRAY", lambda numbers, keys: numbers, _json_list)
-PAIRS = Form("PAIRS", lambda numbers, keys: numbers.reshape(-1, 2), _json_pairs)
+ARRAY = Form("ARRAY", lambda numbers, keys: _read_only(numbers), _json_list)
+PAIRS = Form("PAIRS", lambda numbers, keys: _read_only(numbers).reshape(-1, 2), _json_pairs)
 OBJECT = Form("OBJECT", lambda numbers, keys: dict(zip(keys, numbers.tolist(), strict=True)), json_object)
 
 

@@ -20,7 +20,8 @@ from edgeruntime.model.scales import PIXEL, UNIT
 
 Array = np.ndarray
 _RESCUE_STARTS = 4
-_STILL_AS_SURE = 0.7  # of the last confidence; a doubtful fit below it is made again by the main cascade
+# Shares of a followed face's last confidence: below the first it is checked, and below the second fitted again.
+_CHECK_SHARE, _REFIT_SHARE = 0.85, 0.7
 _WORD, _BYTE, _PIXELS, _UNITS = np.dtype(np.int32), np.dtype(np.uint8), 1 / PIXEL, 1 / UNIT
 _as_place = functools.partial(tuple.__new__, Similarity)  # `Similarity(*numbers)` without its call into Python
 
@@ -29,7 +30,7 @@ class Follower:
     """Threads may share one."""
 
     def __init__(self, data: ModelData, kernels: ModelKernels, fitter: Fitter, vetter: Vetter) -> None:
-        self._data, self._kernels, self._fitter, self._vetter = data, kernels, fitter, vetter
+        self._kernels, self._fitter, self._vetter = kernels, fitter, vetter
         self._layout, self._pixel_count = TrackLayout(data.layout), kernels.estimators.face_pixels
         self._scorer, self._short_scorer = (
             Scorer(data),
@@ -41,17 +42,20 @@ class Follower:
     ) -> Fit | None:
         """Where a face is `seconds` after its `last` fit, or None if it is gone. It may have moved by Q16 `shift`.
 
-        With `check`, the fit comes with its evidence, as the short cascade can settle on a look-alike and be sure.
+        The short cascade can settle on a look-alike and be sure of it. So with `check`, or when its confidence drops,
+        the fit comes with its evidence.
         """
         scorer = self._short_scorer
         if scorer is None or last.track is None:
             return self._fit_again(image, last, shift, min_confidence)
         fit = self._step(image, last.track, np.empty(self._layout.size, _WORD), True, shift, rates_for(seconds))
         fit.confidence, belief = scorer.judge(fit.state, scorer.margins.follow)
+        before = last.confidence or 0.0
         # A face that was hard for the main cascade too is not handed over again and again.
-        if belief < min_confidence or (belief < UNDOUBTED and belief < _STILL_AS_SURE * (last.confidence or 0.0)):
+        if belief < min_confidence or (belief < UNDOUBTED and belief < _REFIT_SHARE * before):
             return self._fit_again(image, last, shift, min_confidence)
-        fit.evidence = self._vetter.check(image, fit.state) if check else None
+        if check or belief < _CHECK_SHARE * before:
+            fit.evidence = self._vetter.evidence_for(image, fit.state, scorer)
         return fit
 
     def regain(self, image: Array, last: Fit, attempt: int, min_confidence: float) -> Fit | None:
@@ -86,8 +90,8 @@ class Follower:
 
     def _fit_again(self, image: Array, last: Fit, shift: complex, min_confidence: float) -> Fit | None:
         fitter, vetter, scorer = self._fitter, self._vetter, self._scorer
-        x, y, cos, sin = start = fitter.start_for(last.state)
-        state = fitter.fit(image, Similarity(x + int(shift.real), y + int(shift.imag), cos, sin), 1)
+        start = fitter.start_for(last.state)
+        state = fitter.fit(image, start.moved(shift), 1)
         if scorer.belief(vetter.verified(image, state), scorer.margins.follow) < min_confidence:
             state = vetter.verified(image, fitter.improve(image, start, state, _RESCUE_STARTS))
             if scorer.belief(state, scorer.margins.follow) < min_confidence:

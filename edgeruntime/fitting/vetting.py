@@ -54,10 +54,11 @@ class Vetter:
             self._scorer.set_face_logit(state, logit)
         return state
 
-    def check(self, image: Array, state: Array) -> float | None:
-        """The evidence for a fit of the short cascade."""
+    def evidence_for(self, image: Array, state: Array, own: Scorer) -> float:
+        """For a fit of the short cascade: the verifier's or, without one, that cascade's `own`."""
         logit = self.verifier_logit(image, state)
-        return None if logit is None else logit - self._scorer.margins.follow / UNIT
+        logit, scorer = (own.face_logit(state), own) if logit is None else (logit, self._scorer)
+        return logit - scorer.margins.follow / UNIT
 
     def finished(self, image: Array, state: Array) -> Fit:
         """A `verified` state of the main cascade, with its confidence and evidence."""

@@ -25,6 +25,10 @@ class Similarity(NamedTuple):
         """A face unit in pixels."""
         return math.hypot(self.cos, self.sin) / PIXEL
 
+    def moved(self, shift: complex) -> "Similarity":
+        """By Q16 pixels."""
+        return Similarity(self.x + int(shift.real), self.y + int(shift.imag), self.cos, self.sin)
+
 
 class Aligner:
     """The least-squares fit of the mean shape to (2n,) shapes in Q16 pixels."""

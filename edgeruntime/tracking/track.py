@@ -19,13 +19,13 @@ class Track:
     fit: Fit  # the last one that was believed
     seen_at: float
     evidence: float = policy.CHECK_EVIDENCE  # a logit, that its fit lies on a face
-    misses: int = 1  # frames since it was last reported
+    misses: int = 1  # frames since it was last reported, or since it began if it never was
     momentum: complex = 0j  # Q16 pixels a second: what carries over from its last step
     course: complex = 0j  # likewise: its steady motion
     hidden_at: float = -math.inf  # when another face last stood before it
 
-    def weigh(self, checked: float | None) -> bool:
-        """Add this frame's evidence, which is None for an unchecked fit. Returns whether the track goes on."""
+    def weigh(self, checked: float | None) -> None:
+        """Add this frame's evidence, which is None for an unchecked fit."""
         if checked is None:
             faded = self.evidence - policy.FADING
             self.evidence = faded if faded > policy.CHECK_EVIDENCE else policy.CHECK_EVIDENCE
@@ -34,7 +34,6 @@ class Track:
         else:
             before = min(self.evidence, policy.CHECK_EVIDENCE)
             self.evidence = min(max(checked, before + policy.DOUBT_WEIGHT * (checked - before)), policy.MOST_EVIDENCE)
-        return self.evidence >= policy.LOST_EVIDENCE
 
     def shift(self, time: float) -> complex:
         """Q16 pixels: how far it is expected to have moved."""
@@ -42,8 +41,7 @@ class Track:
 
     def on_course(self, time: float) -> Similarity:
         """Where it would be had it moved on steadily."""
-        (x, y, cos, sin), way = self.fit.place, self.course * min(time - self.seen_at, policy.MEMORY_SECONDS)
-        return Similarity(x + int(way.real), y + int(way.imag), cos, sin)
+        return self.fit.place.moved(self.course * min(time - self.seen_at, policy.MEMORY_SECONDS))
 
     def move_to(self, fit: Fit, size: float, time: float) -> None:
         """`size` is that of the fit's place, Q16."""

@@ -27,9 +27,13 @@ class Tracks:
         self._engine, self._clock, self._cuts = engine, clock, Cuts() if recording else None
         self._min_size, self._max_faces, self._min_confidence = min_size, max_faces, min_confidence
         self._smallest = policy.SMALLEST_SHARE * min_size * engine.face_share * PIXEL
+        # Whoever asks for doubtful faces keeps them. Otherwise such a face would be lost and regained by turns.
+        asked = math.log(min_confidence) if min_confidence else -math.inf
+        self._least_evidence = min(policy.LOST_EVIDENCE, asked)
         self.frame = (0, 0)  # height and width
         self._bottom = self._right = 0  # the same, Q16
         self.ended: list[int] = []  # the ids that the last call gave up
+        self.is_new_scene = False  # whether the last frame followed a cut
         self._ids = itertools.count(1)
         self._tracks: list[Track] = []  # oldest first
         self._tentative: list[Track] = []
@@ -44,11 +48,16 @@ class Tracks:
         if self._clock.advance(time) or image.shape[:2] != self.frame:
             self.frame, self._bottom, self._right = image.shape[:2], len(image) * PIXEL, image.shape[1] * PIXEL
             self._end_all()
-        present, lost = self._shown, self._remembered(time) if len(self._shown) < len(self._tracks) else None
+        present, lost = self._shown, None
+        if len(present) < len(self._tracks):
+            self._end_those_run_out(time)
+            present = [track for track in self._tracks if not track.misses]
+            lost = [track for track in self._tracks if track.misses]
         self._shown, self._filed = [], None
 
         changed = self._cuts.changed_share(image) if self._cuts else 0.0
-        if self._sweep is None or changed > policy.NEW_SCENE_SHARE:
+        self.is_new_scene = changed > policy.NEW_SCENE_SHARE
+        if self._sweep is None or self.is_new_scene:
             self._begin_scene(image, present)
         else:
             self._follow(image, present)
@@ -68,17 +77,15 @@ class Tracks:
         self.ended = []
         if self._clock.is_overdue(time):
             self._end_all()
-        self._remembered(time)
+        self._end_those_run_out(time)
 
     def _end_all(self) -> None:
         self.ended += [track.id for track in self._tracks]
         self._tracks, self._shown, self._sweep = [], [], None
 
-    def _remembered(self, time: float) -> list[Track]:
-        """The lost tracks, once those that have run out are ended."""
+    def _end_those_run_out(self, time: float) -> None:
         self.ended += [track.id for track in self._tracks if track.has_run_out(time)]
-        self._tracks = [track for track in self._tracks if not track.has_run_out(time)]
-        return [track for track in self._tracks if track.misses]
+        self._tracks = [track for track in self._tracks if track.id not in self.ended]
 
     def _is_full(self) -> bool:
         return len(self._shown) >= self._max_faces
@@ -115,7 +122,14 @@ class Tracks:
         clock, check = self._clock, track.evidence <= policy.CHECK_EVIDENCE or not track.id
         shift = track.momentum and track.shift(clock.time)
         fit = self._engine.follower.follow(image, track.fit, shift, clock.step, self._min_confidence, check)
-        return fit if fit and track.weigh(fit.evidence) else None
+        if fit is None:
+            return None
+        track.weigh(fit.evidence)
+        return (
+            fit
+            if track.evidence >= (policy.LOST_EVIDENCE if fit.confidence is None else self._least_evidence)
+            else None
+        )
 
     def _regain(self, image: Array, tracks: list[Track]) -> None:
         time = self._clock.time

@@ -110,8 +110,9 @@ def test_a_name_that_is_no_field_is_refused(model, hopper):
         model.locate(hopper, HOPPER_BOX).to_json(["box", "yaw"])
 
 
-def test_a_face_cannot_be_changed(model, hopper):
-    face = model.locate(hopper, HOPPER_BOX)
+@pytest.mark.parametrize("kind", ["packaged", "some points"])
+def test_a_face_cannot_be_changed(hopper, kind):
+    face = twins(kind)[0].locate(hopper, HOPPER_BOX)
     before = face.to_json()
     for own in (face, pickle.loads(pickle.dumps(face))):
         for name in FIELDS:

@@ -14,11 +14,11 @@ import paho.mqtt.client as paho
 import pytest
 
 from edgeruntime import Tracker
-from edgeruntime.events.event import TYPES
 from edgeruntime.sinks.base import Report
 from tests.support.made_faces import EyesTracker
 from tests.support.outputs import live_run, mqtt_sink
 
+TYPES = ("arrived", "left", "blink", "wink", "eyes_closed", "eyes_opened", "yawn")
 FPS = 10
 
 

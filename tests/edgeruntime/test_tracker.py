@@ -1,11 +1,13 @@
+import cv2
 import numpy as np
 import pytest
 
 from benchmarks import scenes
 from benchmarks.bench import Bench
 from benchmarks.suites import tracking
-from edgeruntime import Tracker
-from edgeruntime.api.model import engine_of
+from edgeruntime import Model, Tracker
+from edgeruntime.api.model import data_of, engine_of
+from edgeruntime.kernels.numpy_twins.backend import NumpyBackend
 from edgeruntime.model.geometry import overlap
 from edgeruntime.sources.pictures import list_pictures, read_picture
 from tests.support.faces import HOPPER_BOX
@@ -178,3 +180,43 @@ def test_expressions_keep_the_persons_sides_in_a_mirror(numpy_model, data):
     for picture, mirrored in ((gray, False), (gray[:, ::-1], True)):
         expressions = Tracker(numpy_model, mirrored=mirrored).update(picture, 0)[0].to_dict()["expressions"]
         assert expressions["mouthSmileLeft"] > expressions["mouthSmileRight"] + 0.05
+
+
+@pytest.mark.parametrize("kernel", ["step", "describe"])
+@pytest.mark.parametrize("frames_before", [0, 3])
+def test_a_tracker_survives_an_interrupted_frame(model, hopper, kernel, frames_before):
+    class Interrupted(NumpyBackend):
+        is_armed = False
+
+    def once(self, *arguments):
+        if self.is_armed:
+            self.is_armed = False
+            raise KeyboardInterrupt
+        getattr(NumpyBackend, kernel)(*arguments)
+
+    setattr(Interrupted, kernel, once)
+    backend, cut_off = Interrupted(), hopper[:320]  # so that every frame measures where the eyes are
+    trackers = [Tracker(Model(data_of(model), backend)) for _ in range(2)]
+    for tracker in trackers:
+        assert all(tracker.update(cut_off, at / 30) for at in range(frames_before))
+        backend.is_armed = True
+        with pytest.raises(KeyboardInterrupt):
+            tracker.update(cut_off, frames_before / 30)
+    trackers[0].finish()
+    assert [event["type"] for event in trackers[0].events] == ["left"] * (frames_before > 0)
+    assert ids([trackers[1].update(cut_off, at / 30) for at in range(4, 30)])[-1] == [1]
+
+
+@pytest.mark.parametrize(("brighter", "blinks"), [(0, 1), (40, 0)])
+def test_no_event_spans_a_cut_in_a_recording(model, data, brighter, blinks):
+    frames = list(scenes.clip(data / "clips/blinks-in-glasses.mp4"))
+
+    def blinks_in(shot):
+        tracker, found = Tracker(model, recording=True), []
+        for gray, time in frames:
+            tracker.update(cv2.add(gray, brighter) if shot[0] <= time < shot[1] else gray, time)
+            found += [(event["time"], event["duration"]) for event in tracker.events if event["type"] == "blink"]
+        return found
+
+    began, duration = max(blinks_in((0, 0)), key=lambda blink: blink[1])
+    assert sum(abs(time - began) < 0.2 for time, _ in blinks_in((began - 0.01, began + duration - 0.01))) == blinks

@@ -1,5 +1,7 @@
 """What is tried before a fit is believed, and for how long a followed face goes unchecked."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 import pytest
@@ -16,9 +18,9 @@ from tests.support.faces import HOPPER_BOX
 
 
 class Opinionated(NumbaBackend):
-    """Its verifier says `logit` of every fit."""
+    """Its verifier says `logit` of every fit, and `doubt` comes off the score of each followed one."""
 
-    logit = 20
+    logit, doubt = 20, 0.0
 
     def __init__(self, model):
         (self._offset,) = (output.offset for output in data_of(model).outputs if output.name == "is_face")
@@ -26,6 +28,10 @@ class Opinionated(NumbaBackend):
 
     def estimate(self, tables, scratch, estimator, image, state, values):
         values[0] = self.logit * UNIT - self._offset
+
+    def step(self, *arguments):
+        super().step(*arguments)
+        arguments[-2][data_of(self.model).layout.fit_score] -= round(self.doubt * UNIT)
 
 
 def test_steep_retries_find_more_rolled_faces(model, data, monkeypatch):
@@ -91,6 +97,37 @@ def test_a_followed_face_is_dropped_once_the_verifier_doubts_it(model, hopper, l
     seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(80, 120)]
     assert not any(seen[most_frames - 1 :])
     assert seen[0] == (logit == 20)
+
+
+def test_a_followed_face_is_checked_as_soon_as_its_confidence_drops(model, hopper):
+    def confidence_after(doubt, logit):
+        verifier = Opinionated(model)
+        tracker = Tracker(verifier.model, max_faces=1)
+        before = [tracker.update(hopper, frame / 30) for frame in range(4)][-1][0].confidence
+        verifier.doubt, verifier.logit = doubt, logit
+        return [face.confidence / before for face in tracker.update(hopper, 4 / 30)]
+
+    doubt = next(doubt for doubt in np.arange(0, 2, 0.02) if confidence_after(doubt, 20)[0] < 0.8)
+    assert (len(confidence_after(0, -8)), confidence_after(doubt, -8)) == (1, [])
+
+
+@pytest.mark.parametrize(("min_confidence", "shown"), [(0, True), (0.001, True), (0.1, False)])
+def test_a_doubtful_face_is_reported_in_every_frame_or_in_none(model, hopper, min_confidence, shown):
+    verifier = Opinionated(model)
+    tracker = Tracker(verifier.model, max_faces=1, min_confidence=min_confidence)
+    assert tracker.update(hopper, 0)
+    verifier.logit = 0
+    seen = [bool(tracker.update(hopper, frame / 30)) for frame in range(1, 70)]
+    assert set(seen[40:]) == {shown}
+
+
+def test_a_model_without_a_verifier_checks_with_its_own_read_out(model, hopper):
+    data, image = data_of(model), hopper[..., None]
+    cascades = {name: own for name, own in data.cascades.items() if name != "verifier"}
+    outputs = tuple(output for output in data.outputs if output.cascade != "verifier")
+    engine = engine_of(Model(dataclasses.replace(data, cascades=cascades, outputs=outputs)))
+    first = engine.follower.tracked(image, engine.detect(image, 100, 0.1)[0], None, 0)
+    assert engine.follower.follow(image, first, 0j, 1 / 30, 0.1, check=True).evidence > 1
 
 
 def test_a_face_that_jumps_further_than_one_fit_reaches_is_kept_by_further_starts(model, data):
