@@ -11,12 +11,13 @@ from edgeruntime import FernmarkError
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.mqtt.broker import Broker, device_id, parse_broker
 from tests.support.outputs import live_run, mosquitto, mqtt_sink, subscriber
-from tests.support.processes import free_port, program, refusal, tracking, wait_until
+from tests.support.processes import free_port, program, refusal, tracking, wait_until, y4m
 
 
-def test_two_devices_share_a_broker_with_home_assistant(tmp_path):
-    port = free_port()
-    common = "--source", "demo", "--mqtt", f"mqtt://127.0.0.1:{port}", "--mqtt-device"
+def test_two_devices_share_a_broker_with_home_assistant(tmp_path, hopper):
+    port, still = free_port(), tmp_path / "still.y4m"
+    still.write_bytes(y4m([hopper[::2, ::2]] * 30))
+    common = "--source", still, "--replay", "--mqtt", f"mqtt://127.0.0.1:{port}", "--mqtt-device"
     with (
         mosquitto(tmp_path, port),
         subscriber(port) as client,
