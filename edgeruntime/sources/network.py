@@ -114,7 +114,7 @@ def _cause(error: Any) -> str:
         return "it sends no video that this PyAV can decode"
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is refused: {error.verify_message} (see --source-ca-file and --no-source-verify)"
-    if isinstance(error, pyav().HTTPUnauthorizedError):
+    if isinstance(error, pyav().HTTPUnauthorizedError) or getattr(error, "code", None) == 401:
         return "the user or the password is wrong"
     if isinstance(error, (pyav().ExitError, TimeoutError)):
         return f"no video within {TIMEOUT_SECONDS:.0f} s"

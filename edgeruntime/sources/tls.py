@@ -1,5 +1,6 @@
 """Checking the certificates of https, rtsps and rtmps servers."""
 
+import base64
 import contextlib
 import http.client
 import io
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.sources.base import Capture
+from edgeruntime.sources.packets import pyav
 
 PORTS = {"https": 443, "rtsps": 322, "rtmps": 443}
 FAILURES = (OSError, ValueError, http.client.HTTPException)
@@ -78,6 +80,7 @@ class PlaylistFetcher:
         self._opener = urllib.request.build_opener(
             urllib.request.HTTPSHandler(context=_context(capture)),
             urllib.request.HTTPBasicAuthHandler(passwords),
+            urllib.request.HTTPDigestAuthHandler(passwords),
             urllib.request.HTTPCookieProcessor(),
         )
 
@@ -89,14 +92,22 @@ class PlaylistFetcher:
     def __call__(self, url: str, flags: int, options: dict[str, str]) -> io.BytesIO:
         """As PyAV's `io_open`."""
         part = {"Range": f"bytes={options['offset']}-{int(options['end_offset']) - 1}"} if "offset" in options else {}
+        is_encrypted, url = url.startswith("crypto+"), url.removeprefix("crypto+")
         try:
             if not url.startswith(("http://", "https://")):
-                raise OSError("its segments are encrypted, or not on a web server")
+                raise OSError("its segments are not on a web server")
             with self._opener.open(urllib.request.Request(url, headers=part), timeout=self._timeout) as response:
                 content = response.read(_MAX_SEGMENT_BYTES)
                 if response.length:  # what is still owed
                     raise OSError("a segment is cut short")
-                return io.BytesIO(content)
-        except FAILURES as error:
+            return io.BytesIO(_decrypted(content, options["key"], options["iv"]) if is_encrypted else content)
+        except (*FAILURES, pyav().FFmpegError) as error:
             self.failure = self.failure or error
             return io.BytesIO()
+
+
+def _decrypted(content: bytes, key: str, iv: str) -> bytes:
+    """AES-128, with `key` and `iv` in hexadecimal. Python has no cipher, so FFmpeg's own reads the bytes back."""
+    url = f"crypto:data:video/mp2t;base64,{base64.b64encode(content).decode()}"
+    with pyav().open(url, format="data", container_options={"key": key, "iv": iv}) as plain:
+        return b"".join(bytes(packet) for packet in plain.demux() if packet.size)

@@ -2,7 +2,9 @@
 
 import contextlib
 import gc
+import hashlib
 import io
+import json
 import logging
 import os
 import ssl
@@ -18,8 +20,8 @@ from edgeruntime.sources import live, network
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import open_source
 from tests.edgeruntime.test_video import PATTERN, ffmpeg, served_frames, until_the_error
-from tests.support.processes import fernmark, free_port, program, results, wait_until
-from tests.support.sources import file_response, listening, rtsp_camera, web_server
+from tests.support.processes import fernmark, free_port, program, results, tracking, wait_until
+from tests.support.sources import file_response, listening, requests, rtsp_camera, web_server
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +87,37 @@ def test_no_old_frame_comes_out_after_a_stall(h264, monkeypatch, scheme, ending)
         wait_until(lambda: source.read() is None)
         assert wait_until(source.read).gray.max() < 5
         done.set()
+
+
+@pytest.mark.parametrize("scheme", ["tcp", "rtsp"])
+def test_a_stall_gives_one_left_on_time_and_nobody_arrives(tmp_path, hopper, scheme):
+    Image.fromarray(hopper[60:400:2, 100:420:2]).save(tmp_path / "a.png")
+    face = ffmpeg(f"-i {tmp_path / 'a.png'} -pix_fmt yuv420p -tune zerolatency -threads 1", tmp_path / "a.h264")
+    stalled_at, reconnected, done = [], threading.Event(), threading.Event()
+
+    def pictures():
+        if stalled_at:
+            reconnected.set()
+        else:
+            yield from [face.read_bytes()] * 60  # for FFmpeg to study
+            yield from paced(face.read_bytes(), 2)
+            stalled_at.append(time.monotonic())
+        done.wait(30)
+
+    with (
+        listening(camera(scheme, pictures)) as port,
+        tracking(f"--source={scheme}://127.0.0.1:{port}", "--jsonl", out := tmp_path / "out") as daemon,
+    ):
+        wait_until(lambda: stalled_at and b'"left"' in out.read_bytes(), 30)
+        delay = time.monotonic() - stalled_at[0]
+        assert reconnected.wait(15)  # so FFmpeg has given up, and let go of what it held
+        daemon.terminate()
+        assert daemon.wait(10) == 0
+        done.set()
+    *_, last_seen, last = lines = list(map(json.loads, out.read_text().splitlines()))
+    assert [event["type"] for line in lines for event in line["events"]] == ["arrived", "left"]
+    assert (last["no_frame"], last["events"][0]["time"]) == (True, last_seen["time"])
+    assert 1.5 < delay < 4
 
 
 def test_a_stream_holds_back_no_frame_and_one_that_comes_in_bursts_loses_none(tmp_path):
@@ -246,6 +279,36 @@ def test_a_secure_playlist_may_move_need_a_password_and_lack_a_segment(certifica
         (tmp_path / "a1.ts").unlink()
         frames, message = until_the_error(served_frames(url, ca_file=ca_file))
     assert (len(frames), "damaged" in message) == (40, True)
+
+
+def test_a_secure_playlist_may_be_encrypted(certificates, tmp_path):
+    ca_file, contexts = certificates
+    (tmp_path / "key").write_bytes(bytes(range(16)))
+    (tmp_path / "about").write_text(f"key\n{tmp_path / 'key'}\n")
+    ffmpeg(f"{PATTERN} -g 20 -hls_time 1 -hls_key_info_file {tmp_path / 'about'}", tmp_path / "a.m3u8")
+    with listening(web_server(lambda path: file_response((tmp_path / path[1:]).read_bytes())), contexts[""]) as port:
+        assert len(list(served_frames(f"https://127.0.0.1:{port}/a.m3u8", ca_file=ca_file))) == 60
+        (tmp_path / "key").write_bytes(bytes(16))
+        assert "cannot be opened" in outcome(f"https://127.0.0.1:{port}/a.m3u8", ca_file=ca_file)
+
+
+def test_a_secure_playlist_may_need_a_digest_login(certificates, tmp_path):
+    def md5(text):
+        return hashlib.md5(text.encode()).hexdigest()
+
+    def talk(connection):
+        request = next(requests(connection))
+        path = request.split()[1]
+        if md5(f"{md5('me:a:a#b')}:1:{md5(f'GET:{path}')}") in request:
+            connection.sendall(file_response((tmp_path / path[1:]).read_bytes()))
+        else:
+            connection.sendall(b'HTTP/1.0 401 Unauthorized\r\nWWW-Authenticate: Digest realm="a", nonce="1"\r\n\r\n')
+
+    ca_file, contexts = certificates
+    ffmpeg(f"{PATTERN} -g 20 -hls_time 1", tmp_path / "a.m3u8")
+    with listening(talk, contexts[""]) as port:
+        assert len(list(served_frames(f"https://me:a#b@127.0.0.1:{port}/a.m3u8", ca_file=ca_file))) == 60
+        assert "the password is wrong" in outcome(f"https://me:other@127.0.0.1:{port}/a.m3u8", ca_file=ca_file)
 
 
 @pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), ("notes", "not a PEM file")])
