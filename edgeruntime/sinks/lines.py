@@ -149,6 +149,7 @@ class LinesFile(Lines):
 
     def __init__(self, path: Path, format: Format, run: Run, max_mb: float | None = None) -> None:
         self._path, self._format = path.resolve() if path.is_file() else path, format
+        self._most_parts = KEPT_FILES if max_mb else None
         self._retention = Retention(self._path, max_mb, run, self._oldest_part)
         if self._retention.max_bytes():
             self._older_parts()
@@ -196,7 +197,7 @@ class LinesFile(Lines):
     def _older_parts(self) -> list[Path]:
         """Newest first, up to the first number that is free."""
         names = (older_part(self._path, age) for age in itertools.count(1))
-        parts = list(itertools.takewhile(Path.exists, names))
+        parts = list(itertools.takewhile(Path.exists, itertools.islice(names, self._most_parts)))
         if foreign := next(filter(self._is_foreign, [*parts, older_part(self._path, KEPT_FILES)]), None):
             raise FernmarkError(f"{foreign}: is not {self._format.description}, and older lines go there: move it")
         return parts

@@ -18,6 +18,7 @@ from edgeruntime.sinks.output import Output
 from edgeruntime.sinks.retention import MEGABYTES, Retention
 from edgeruntime.sinks.run import Run
 from edgeruntime.sinks.video_file import CONTAINERS, VideoFile, has_mark
+from edgeruntime.sources.base import fitted
 
 log = logging.getLogger("fernmark")
 
@@ -80,12 +81,13 @@ class Recorder(Sink):
     def _create(self) -> VideoFile:
         while True:
             with contextlib.suppress(FileExistsError):
-                return VideoFile(next(self._names), is_marked=self._retention.may_rotate)
+                return VideoFile(next(self._names), self._path if self._retention.may_rotate else None)
 
     def _go_on_in_a_new_file(self) -> None:
         self._video.close()
         with Retention.lock:
-            self._filled = [self._video.path, *self._retention.kept(list(filter(has_mark, self._filled)))]
+            older = [file for file in self._filled if has_mark(file, self._path)]
+            self._filled = [self._video.path, *self._retention.kept(older)]
             self._video = self._create()
         log.info("the recording goes on in %s", self._video.path)
 
@@ -94,7 +96,7 @@ class Recorder(Sink):
         pattern = re.compile(rf"{re.escape(self._path.stem)}(-[0-9]+)?{re.escape(self._path.suffix)}")
         videos = [file for file in self._path.parent.iterdir() if pattern.fullmatch(file.name)]
         videos = sorted(set(videos) - {self._video.path}, key=lambda file: file.lstat().st_mtime_ns)
-        return next(filter(has_mark, videos), None)
+        return next((file for file in videos if has_mark(file, self._path)), None)
 
     def _fitted(self, picture: np.ndarray) -> np.ndarray:
         """At the video's size, with black bars if its shape is another."""
@@ -103,8 +105,7 @@ class Recorder(Sink):
         self._size = self._size or even
         if even == self._size and min(width, height) > 1:
             return picture[: even[1], : even[0]]
-        scale = min(self._size[0] / width, self._size[1] / height)
-        width, height = max(round(width * scale), 1), max(round(height * scale), 1)
+        width, height = fitted(width, height, self._size)
         left, top = (self._size[0] - width) // 2, (self._size[1] - height) // 2
         canvas = np.zeros((self._size[1], self._size[0], 3), np.uint8)
         canvas[top : top + height, left : left + width] = self._cv2.resize(

@@ -35,15 +35,15 @@ _TAGS = {"color_range": "tv", "color_primaries": "bt709", "color_trc": "bt709"}
 _LARGEST_SD = 1024, 576
 
 
-def has_mark(path: Path) -> bool:
-    """Whether fernmark recorded this file under this name as one of a series, and so may delete it."""
+def has_mark(path: Path, series: Path) -> bool:
+    """Whether fernmark recorded this file under this name for `--record SERIES`, and so may delete it."""
     with contextlib.suppress(OSError), path.open("rb") as file:
-        return _mark(path).encode() in file.read(_MARK_BYTES)
+        return _mark(path, series).encode() in file.read(_MARK_BYTES)
     return False
 
 
-def _mark(path: Path) -> str:
-    return f"fernmark recorded {path.name!a} in a series"
+def _mark(path: Path, series: Path) -> str:
+    return f"fernmark recorded {path.name!a} in the series {series.name!a}"
 
 
 class _File(io.FileIO):
@@ -64,11 +64,11 @@ class _File(io.FileIO):
 class VideoFile:
     """Creates `path`, or raises FileExistsError. A file that got no frame is removed again."""
 
-    def __init__(self, path: Path, is_marked: bool = False) -> None:
+    def __init__(self, path: Path, series: Path | None = None) -> None:
         self._av = require("av", "video", "--record")
         if _ENCODER not in self._av.codecs_available:
             raise FernmarkError(f"--record needs the {_ENCODER} encoder, and this PyAV's FFmpeg was built without it")
-        self.path, self._kind, self._is_marked = path, CONTAINERS[path.suffix.lower()], is_marked
+        self.path, self._kind, self._series = path, CONTAINERS[path.suffix.lower()], series
         self.size = 0  # bytes, up to the end of the last whole piece
         self._file = _File(path, "x")
         self._container: Any = None
@@ -108,8 +108,8 @@ class VideoFile:
 
         kind, self._is_hd = self._kind, width > _LARGEST_SD[0] or height > _LARGEST_SD[1]
         self._container = self._av.open(self._file, "w", kind.format, options=kind.options | {"flush_packets": "1"})
-        if self._is_marked:
-            self._container.metadata["comment"] = _mark(self.path)
+        if self._series:
+            self._container.metadata["comment"] = _mark(self.path, self._series)
         options = _ENCODING | _TAGS | {"colorspace": "bt709" if self._is_hd else "smpte170m"}
         self._stream = self._container.add_stream(_ENCODER, 30, options=options)  # the frames' own times count
         encoder = self._stream.codec_context

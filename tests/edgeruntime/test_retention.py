@@ -98,6 +98,23 @@ def test_videos_of_earlier_runs_go_first_and_the_users_own_stay(tmp_path, disk, 
     assert {"out.mp4", "out-2.mp4", "out-99.mp4"} <= set(os.listdir(tmp_path))
 
 
+def test_the_videos_of_another_series_stay(tmp_path, disk, caplog, numpy_model):
+    write(other := Recorder(tmp_path / "door-2026.mp4", live_run(numpy_model)), range(2))
+    other.close()
+    disk.used = disk.usage().free - 39_000
+    write(sink := Recorder(tmp_path / "door.mp4", live_run(numpy_model)), range(30))
+    sink.close()
+    assert deleted(caplog)[0] == str(tmp_path / "door.mp4")
+    assert (tmp_path / "door-2026.mp4").exists()
+
+
+def test_a_cap_leaves_alone_what_lies_beyond_its_three_files(tmp_path):
+    (tmp_path / "out.3").write_text("precious")
+    write(sink := LinesFile(tmp_path / "out", JsonLines(), live_run(), 0.001), range(100))
+    sink.close()
+    assert (len(os.listdir(tmp_path)), (tmp_path / "out.3").read_text()) == (4, "precious")
+
+
 def test_of_several_outputs_the_oldest_file_goes(tmp_path, disk, caplog):
     run = live_run()
     old, new = (LinesFile(tmp_path / name, JsonLines(), run) for name in ("old", "new"))
