@@ -38,6 +38,11 @@ def without_secrets(address: str) -> str:
     return prefix + ("***@" if login else "") + host + ("/***" if path.strip("/") else path)
 
 
+def path_without_secrets(path: str) -> str:
+    """For an address that was given where a file belongs, and has lost a slash on the way. Other paths stay whole."""
+    return without_secrets(path) if re.search(r"\w\w:/", path) else path
+
+
 def scrubbed(message: str) -> str:
     """A message with the same done to every address in it."""
     return _WORD.sub(lambda word: word[1] + without_secrets(word[2]), message)

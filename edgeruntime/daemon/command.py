@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from edgeruntime.daemon.settings import SECRET_VARIABLES, secret_meant_by
 from edgeruntime.errors import FernmarkError
-from edgeruntime.secrets import scrubbed
+from edgeruntime.secrets import path_without_secrets, scrubbed
 from edgeruntime.setting import flag
 
 log = logging.getLogger("fernmark")
@@ -29,7 +29,8 @@ class ArgumentParser(argparse.ArgumentParser):
                 self.error(f"{typed}: other users can read a command line, so no secret goes there: {advice}")
         arguments, unknown = self.parse_known_args(words, namespace)
         if unknown:  # what follows a mistyped flag may be a password
-            self.error(f"unrecognized arguments: {' '.join(_flags(unknown) or unknown)}")
+            first = unknown[0].partition("=")[0] if unknown[0].startswith("-") else " ".join(unknown)
+            self.error(f"unrecognized arguments: {' '.join(_flags(unknown)) or first}")
         return arguments
 
     def error(self, message: str) -> NoReturn:
@@ -43,7 +44,7 @@ def _flags(words: list[str]) -> list[str]:
 
 def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return f"{path_without_secrets(str(error.filename))}: {error.strerror}" if error.filename else error.strerror
     return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 

@@ -12,6 +12,7 @@ from edgeruntime.errors import FernmarkError
 from edgeruntime.events.policy import CLOSED_SECONDS
 from edgeruntime.kernels.backends import BACKENDS
 from edgeruntime.model.scales import MAX_SIDE
+from edgeruntime.secrets import scrubbed
 from edgeruntime.setting import SettingGroup, choice, flag, number, path, setting, switch, text
 from edgeruntime.sinks.output import Output
 from edgeruntime.sinks.registry import OUTPUTS
@@ -145,5 +146,5 @@ def _parsed(name: str, value: Any, label: str) -> Any:
     try:
         return SETTINGS[name].parse(value)
     except ValueError as error:
-        shown = "" if name in URL_VARIABLES | SECRET_VARIABLES else f", not {value!r}"
+        shown = "" if name in URL_VARIABLES | SECRET_VARIABLES else f", not {scrubbed(repr(value))}"
         raise FernmarkError(f"{label} must be {error}{shown}") from None

@@ -272,3 +272,24 @@ def test_a_plain_start_imports_nothing_heavy(tmp_path, hopper):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "edgeruntime.sinks.lines" in imported
     assert not imported & {"socket", "ssl", "http", "csv", "tomllib", "cv2", "av", "PIL", "paho", "pythonosc"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "detect rtsp://admin:hunter2@127.0.0.1:1/live",
+        "detect https://127.0.0.1:1/a.jpg?token=hunter2",
+        "track --source demo --record rtmp://127.0.0.1:1/live/hunter2/a.mp4",
+        "track --source demo --jsonl https://me:hunter2@127.0.0.1:1/a",
+        "track --source demo --model https://me:hunter2@127.0.0.1:1/a.fmk",
+        "track --config rtsp://admin:hunter2@127.0.0.1:1",
+        "track --size rtsp://admin:hunter2@127.0.0.1:1",
+        "track -mqtt-password hunter2",
+    ],
+)
+def test_a_secret_in_the_wrong_place_is_not_repeated(in_process, words):
+    assert "hunter2" not in refusal(in_process(*words.split()))
+
+
+def test_a_missing_file_that_only_resembles_an_address_is_named_in_full(in_process):
+    assert "v1.2/key=a/b.fmk: No such" in refusal(in_process("track", "--source=demo", "--model=v1.2/key=a/b.fmk"))
