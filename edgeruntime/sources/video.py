@@ -15,6 +15,7 @@ from edgeruntime.sources.packets import UNKNOWN_COUNT, Packets, pyav, pyav_versi
 
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg plays text files as pictures of their text
 _STALL_SECONDS, _CATCH_UP_SECONDS = 1.0, 0.5
+_FALTERING_SECONDS = 10.0  # a stream that was steady longer ago has become slow, and its frames are fresh
 # PyAV 19 warns of each option that an address's protocol has no use for.
 warnings.filterwarnings("ignore", category=UserWarning, module=__name__)
 
@@ -115,12 +116,15 @@ class Video:
         self._decoder.thread_count = 1  # each further thread would hold back a frame
         display, fresh_from = Display(self._stream, scaler, size), -math.inf
         steady_since = previous = time.monotonic()
+        steady_until = -math.inf
         for packet in itertools.chain(self._packets, [None]):
             now = time.monotonic()
             if now - previous >= timeout:
                 return
             if now - previous > _STALL_SECONDS:
                 if previous - steady_since > _STALL_SECONDS:  # slow or bursty cameras are never steady
+                    steady_until = previous
+                if now - steady_until < _FALTERING_SECONDS:
                     fresh_from = now + _CATCH_UP_SECONDS
                 steady_since = now
             frames, previous = self._decode(packet) or [], now

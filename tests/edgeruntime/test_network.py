@@ -65,7 +65,7 @@ def camera(scheme, pictures, login=None):
 
 
 @pytest.mark.parametrize("scheme", ["tcp", "rtsp"])
-@pytest.mark.parametrize("ending", ["timeout", "backlog"])
+@pytest.mark.parametrize("ending", ["timeout", "backlog", "second stall"])
 def test_no_old_frame_comes_out_after_a_stall(h264, monkeypatch, scheme, ending):
     if ending == "timeout":
         monkeypatch.setattr(network, "TIMEOUT_SECONDS", 1.5)
@@ -78,6 +78,9 @@ def test_no_old_frame_comes_out_after_a_stall(h264, monkeypatch, scheme, ending)
             stalled.set()
             done.wait(10 if ending == "timeout" else 1.1)
             yield from [h264["white"]] * 5
+            if ending == "second stall":
+                done.wait(1.1)
+                yield from [h264["white"]] * 5
         yield from paced(h264["black"], 5)
 
     monkeypatch.setattr(live, "RETRY_SECONDS", 0.01)
