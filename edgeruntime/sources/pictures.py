@@ -6,7 +6,6 @@ import os
 import re
 import struct
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -96,9 +95,7 @@ def _open_image(file: BinaryIO) -> Any:
     if opening[4:8] == b"ftyp":
         if b"avif" not in opening and b"avis" not in opening:
             # Not as a plugin, which works only with the Pillow of its own day. It comes out upright.
-            # pi-heif, which release 0.2.0 installed, is the same library.
-            module = "pi_heif" if find_spec("pi_heif") and not find_spec("pillow_heif") else "pillow_heif"
-            heif = require(module, "heic", "reading HEIC pictures").open_heif(file)
+            heif = require("pillow_heif", "heic", "reading HEIC pictures").open_heif(file)
             _check_size(heif.size)
             return pillow().frombytes(heif.mode, heif.size, bytes(heif.data), "raw", heif.mode, heif.stride)
         if "AVIF" not in pillow().OPEN:  # before Pillow 11.3

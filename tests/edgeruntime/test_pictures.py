@@ -121,7 +121,7 @@ def test_a_folder_gives_every_picture_that_can_be_read_and_then_names_the_others
 def test_without_its_extra_heic_is_named_and_the_other_pictures_are_tracked(tmp_path):
     (tmp_path / "1.heic").write_bytes(HEIC)
     Image.new("L", (64, 64)).save(tmp_path / "2.png")
-    done = fernmark("track", "--source", tmp_path, "--backend=numpy", env=without(tmp_path, "pillow_heif", "pi_heif"))
+    done = fernmark("track", "--source", tmp_path, "--backend=numpy", env=without(tmp_path, "pillow_heif"))
     assert "1.heic: reading HEIC pictures needs the 'heic' extra" in refusal(done)
     assert len(done.stdout.splitlines()) == 1
 
