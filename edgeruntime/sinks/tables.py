@@ -52,9 +52,8 @@ class FaceTable(_Table):
         left_out = ("id",) if run.source_name else ("id", "closed_share")  # a tracked face's id is among the keys
         table = faces_of(run.model).type.fields
         chosen = [field for field in fields or FIELDS if field not in left_out and table[field].columns]
-        self._fields = tuple(
-            sorted(chosen, key=_FOR_EACH_POINT.__contains__)
-        )  # those would hide the columns after them
+        chosen.sort(key=_FOR_EACH_POINT.__contains__)  # those would hide the columns after them
+        self._fields = tuple(chosen)
         keys = ("frame", "time", "unix_time", "id", "events") if run.source_name else ("image", "face")
         super().__init__([*keys, *(title for field in self._fields for title in table[field].columns)], run)
 

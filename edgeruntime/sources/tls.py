@@ -11,6 +11,7 @@ import threading
 import urllib.parse
 import urllib.request
 from collections.abc import Iterator
+from pathlib import Path
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.sources.base import Capture
@@ -24,19 +25,20 @@ _MAX_SEGMENT_BYTES = 1 << 28
 def ffmpeg_options(capture: Capture) -> dict[str, str]:
     """PyAV's wheels look for the system's authorities where only Red Hat keeps them, so the file is always named."""
     if capture.ca_file:
-        _context(capture)  # to refuse a bad file at once
+        client_context(capture.ca_file)  # to refuse a bad file at once
     ca_file = capture.ca_file or ssl.get_default_verify_paths().cafile
     return {"tls_verify": str(int(capture.verify))} | ({"ca_file": str(ca_file)} if ca_file else {})
 
 
-def _context(capture: Capture) -> ssl.SSLContext:
+def client_context(ca_file: Path | None, verify: bool = True) -> ssl.SSLContext:
+    """Trusts the certificates in `ca_file`, or else the system's."""
     try:
-        context = ssl.create_default_context(cafile=capture.ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         cause = "not a PEM file of certificates" if isinstance(error, ssl.SSLError) else error.strerror
-        raise FernmarkError(f"{capture.ca_file}: {cause}") from None
+        raise FernmarkError(f"{ca_file}: {cause}") from None
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 would refuse most home-made authorities
-    if not capture.verify:
+    if not verify:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 
@@ -45,7 +47,7 @@ def connect(url: str, capture: Capture, timeout: float) -> ssl.SSLSocket:
     """A connection to a server whose certificate is good. Raises one of FAILURES."""
     parts = urllib.parse.urlsplit(url)
     with socket.create_connection((parts.hostname, parts.port or PORTS[parts.scheme]), timeout) as plain:
-        return _context(capture).wrap_socket(plain, server_hostname=parts.hostname)
+        return client_context(capture.ca_file, capture.verify).wrap_socket(plain, server_hostname=parts.hostname)
 
 
 @contextlib.contextmanager
@@ -78,7 +80,7 @@ class PlaylistFetcher:
         if user:
             passwords.add_password(None, origin, user, password)
         self._opener = urllib.request.build_opener(
-            urllib.request.HTTPSHandler(context=_context(capture)),
+            urllib.request.HTTPSHandler(context=client_context(capture.ca_file, capture.verify)),
             urllib.request.HTTPBasicAuthHandler(passwords),
             urllib.request.HTTPDigestAuthHandler(passwords),
             urllib.request.HTTPCookieProcessor(),

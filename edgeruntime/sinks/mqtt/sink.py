@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from edgeruntime.api.model import faces_of
@@ -24,6 +23,7 @@ from edgeruntime.sinks.mqtt.settings import MqttSettings
 from edgeruntime.sinks.mqtt.steady import SteadySummary
 from edgeruntime.sinks.one_face import OneFace
 from edgeruntime.sinks.run import Run
+from edgeruntime.sources.tls import client_context
 
 log = logging.getLogger("fernmark")
 _UNSENT_LIMIT = 32  # paho would queue without end for a broker that has stopped reading
@@ -62,7 +62,7 @@ class Mqtt(Sink):
         if broker.user:
             client.username_pw_set(broker.user, broker.password)
         if broker.tls:
-            client.tls_set_context(_tls_context(settings.mqtt_ca_file))
+            client.tls_set_context(client_context(settings.mqtt_ca_file))
         client.will_set(f"{self._topic}/availability", "offline", 1, True)
         client.connect_timeout = 2
         client.reconnect_delay_set(1, 2)
@@ -201,16 +201,6 @@ class Mqtt(Sink):
                 self._announce_availability()
         elif message.payload == b"online":  # Home Assistant has restarted
             self._announce()
-
-
-def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise FernmarkError(f"{ca_file}: not a readable file of PEM certificates ({error.strerror})") from None
-    if ca_file:  # from Python 3.13, strict checks refuse a home-made CA that has no key usage extension
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context
 
 
 def _summary(face: Face | None) -> dict[str, Any]:
