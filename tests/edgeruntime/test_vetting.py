@@ -111,6 +111,16 @@ def test_a_followed_face_is_checked_as_soon_as_its_confidence_drops(model, hoppe
     assert (len(confidence_after(0, -8)), confidence_after(doubt, -8)) == (1, [])
 
 
+def test_a_sure_face_whose_short_fit_turns_doubtful_is_fitted_again(model, hopper):
+    verifier, confidences = Opinionated(model), []
+    for doubt in np.arange(0, 2, 0.1):
+        verifier.doubt, tracker = 0, Tracker(verifier.model, max_faces=1)
+        assert all(tracker.update(hopper, frame / 30) for frame in range(3))
+        verifier.doubt = doubt
+        confidences += [face.confidence for face in tracker.update(hopper, 0.1)]
+    assert (len(confidences), 0.5 <= min(confidences) < 0.8) == (20, True)
+
+
 @pytest.mark.parametrize(("min_confidence", "shown"), [(0, True), (0.001, True), (0.1, False)])
 def test_a_doubtful_face_is_reported_in_every_frame_or_in_none(model, hopper, min_confidence, shown):
     verifier = Opinionated(model)
