@@ -43,9 +43,10 @@ def draw(picture: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
         label = ("" if face.id is None else f"#{face.id} ") + (
             "" if face.confidence is None else f"{face.confidence:.2f}"
         )
-        corner, scale = (round(x0), max(round(y0 - 0.08 * size), 12)), max(0.4, size / 350)
-        for colour, thickness in (((0, 0, 0), line + 2), ((255, 255, 255), line)):
-            cv2.putText(canvas, label, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA)
+        left, bottom, scale = round(x0), max(round(y0 - 0.08 * size), 12), max(0.4, size / 350)
+        for colour, shift in (((0, 0, 0), line), ((255, 255, 255), 0)):  # a shadow: OpenCV 5 sets thicker text wider
+            corner = left + shift, bottom + shift
+            cv2.putText(canvas, label, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, line, cv2.LINE_AA)
     return canvas
 
 
