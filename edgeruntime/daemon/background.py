@@ -16,13 +16,15 @@ class Background(Sink):
         self._sink, self._source, self._keeps_pictures = sink, source, keeps_pictures
         self._queue: BoundedQueue[Report] = BoundedQueue(sink.backlog)
         self._dropped = 0
+        self._missed_if_stuck: int | None = None  # the sink's count, should the report that it has in hand never go
+        self._missed_at_close: int | None = None  # that count, once `close` has stopped waiting for it
         self._failure: Exception | None = None
         self._thread = threading.Thread(target=self._run, name=sink.name, daemon=True)
         self._thread.start()
 
     @property
     def missed(self) -> int:  # type: ignore[override]
-        return self._dropped + self._sink.missed
+        return self._dropped + (self._missed_at_close or self._sink.missed)
 
     def send(self, report: Report) -> None:
         self.idle()
@@ -42,7 +44,8 @@ class Background(Sink):
         if self._source.live:
             self.interrupt()
         self._thread.join(GRACE_SECONDS + 0.2 if self._source.live else None)
-        self._dropped += self._queue.clear() + self._thread.is_alive()  # if so, it is stuck on one more
+        self._dropped += self._queue.clear()
+        self._missed_at_close = self._missed_if_stuck
         try:
             self._sink.close()
         finally:
@@ -51,7 +54,9 @@ class Background(Sink):
     def _run(self) -> None:
         try:
             while report := self._queue.get():
+                self._missed_if_stuck = self._sink.missed + 1
                 self._sink.send(report)
+                self._missed_if_stuck = None
         except Exception as error:
             self._failure = error  # raised again in the daemon's thread
             self._queue.close()

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ def pyav() -> Any:
     av.logging.set_skip_repeated(False)
     logging.getLogger("libav").addHandler(logging.NullHandler())
     logging.getLogger("libav").propagate = False
+    warnings.filterwarnings("ignore", "The demuxer did not use")  # each address gets the options of every protocol
     return av
 
 
