@@ -1,5 +1,6 @@
 """Fitting a tracked face from where it last lay: the short cascade first, and the main one when that is in doubt."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -55,7 +56,9 @@ class Follower:
         if belief < min_confidence or (belief < UNDOUBTED and belief < _REFIT_SHARE * before):
             return self._fit_again(image, last, shift, min_confidence)
         if check or belief < _CHECK_SHARE * before:
-            fit.evidence = self._vetter.evidence_for(image, fit.state, scorer)
+            self._vetter.check(image, fit, scorer)
+        else:
+            fit.last_logit = last.last_logit
         return fit
 
     def regain(self, image: Array, last: Fit, attempt: int, min_confidence: float) -> Fit | None:
@@ -64,7 +67,7 @@ class Follower:
             return None
         place = self._fitter.start_for(last.state)
         state = self._fitter.fit(image, vary(place, LEAPS[attempt // 2 % len(LEAPS)]) if attempt % 2 else place, 1)
-        belief = self._scorer.belief(self._vetter.verified(image, state), self._scorer.margins.regain)
+        belief = self._scorer.belief(self._vetter.verified(image, state), self._vetter.margin_after(last, is_lost=True))
         return self._vetter.finished(image, state) if belief >= min_confidence else None
 
     def tracked(self, image: Array, fit: Fit, last: Fit | None, seconds: float) -> Fit:
@@ -73,8 +76,7 @@ class Follower:
         track[self._layout.state] = fit.state
         before, rates = (last.track, rates_for(seconds)) if last and last.track is not None else (track, Rates())
         stepped = self._step(image, before, track, False, 0j, rates)
-        stepped.confidence, stepped.evidence, stepped.cascade = fit.confidence, fit.evidence, fit.cascade
-        return stepped
+        return dataclasses.replace(fit, track=track, pixels=stepped.pixels, lids=stepped.lids)
 
     def _step(self, image: Array, last: Array, track: Array, follows: bool, shift: complex, rates: Rates) -> Fit:
         pixels = np.empty(self._pixel_count, _BYTE)
@@ -86,14 +88,14 @@ class Follower:
         ].tolist()
         place, box = _as_place((x, y, cos, sin)), (x0 * _PIXELS, y0 * _PIXELS, x1 * _PIXELS, y1 * _PIXELS)
         lids = closed_left * _UNITS, closed_right * _UNITS, on_left * _UNITS, on_right * _UNITS
-        return Fit(track, place, box, None, None, FOLLOWED_FIT, track, pixels, lids)
+        return Fit(track, place, box, None, None, 0.0, FOLLOWED_FIT, track, pixels, lids)
 
     def _fit_again(self, image: Array, last: Fit, shift: complex, min_confidence: float) -> Fit | None:
         fitter, vetter, scorer = self._fitter, self._vetter, self._scorer
-        start = fitter.start_for(last.state)
+        start, margin = fitter.start_for(last.state), vetter.margin_after(last)
         state = fitter.fit(image, start.moved(shift), 1)
-        if scorer.belief(vetter.verified(image, state), scorer.margins.follow) < min_confidence:
+        if scorer.belief(vetter.verified(image, state), margin) < min_confidence:
             state = vetter.verified(image, fitter.improve(image, start, state, _RESCUE_STARTS))
-            if scorer.belief(state, scorer.margins.follow) < min_confidence:
+            if scorer.belief(state, margin) < min_confidence:
                 return None
         return vetter.finished(image, state)

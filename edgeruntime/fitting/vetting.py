@@ -22,6 +22,7 @@ Array = np.ndarray
 UNDOUBTED = 0.5  # a belief that needs no second opinion
 _BEYOND_RETRYING = 0.9  # a fit that takes the nostrils for the mouth can be believed, but seldom so well
 _WORTH_MORE_STARTS = 1 / 50  # of `min_confidence`, for a candidate's first fit
+_KEPT_SHARE = 0.6  # of a tracked face's last logit, which a new fit of the main cascade must reach
 _TINY_SIDE = 1.4 * WINDOW  # pixels
 _HOPELESS_LOGIT, _ANY_LOGIT = -2.5, -math.inf
 _SEEN, _UNSEEN = 0.0, -3.5  # the evidence for a model without a confidence, by whether its detector sees a face
@@ -54,17 +55,24 @@ class Vetter:
             self._scorer.set_face_logit(state, logit)
         return state
 
-    def evidence_for(self, image: Array, state: Array, own: Scorer) -> float:
-        """For a fit of the short cascade: the verifier's or, without one, that cascade's `own`."""
-        logit = self.verifier_logit(image, state)
-        logit, scorer = (own.face_logit(state), own) if logit is None else (logit, self._scorer)
-        return logit - scorer.margins.follow / UNIT
+    def margin_after(self, last: Fit, is_lost: bool = False) -> float:
+        """Q12, to go on with a track. When a plain face turns doubtful at once, it has most likely gone."""
+        margins = self._scorer.margins
+        least, most = (margins.regain, margins.search) if is_lost else (margins.follow, margins.regain)
+        return max(min(_KEPT_SHARE * last.last_logit * UNIT, most), least)
+
+    def check(self, image: Array, fit: Fit, own: Scorer) -> None:
+        """Give a fit of the short cascade its evidence: the verifier's or, without one, that cascade's `own`."""
+        logit = self.verifier_logit(image, fit.state)
+        fit.last_logit, scorer = (own.face_logit(fit.state), own) if logit is None else (logit, self._scorer)
+        fit.evidence = fit.last_logit - scorer.margins.follow / UNIT
 
     def finished(self, image: Array, state: Array) -> Fit:
         """A `verified` state of the main cascade, with its confidence and evidence."""
         fit = fit_of(self._data, state, self._scorer.confidence(state))
         if self._scorer.is_calibrated:
-            fit.evidence = self._scorer.face_logit(state) - self._scorer.margins.follow / UNIT
+            fit.last_logit = self._scorer.face_logit(state)
+            fit.evidence = fit.last_logit - self._scorer.margins.follow / UNIT
         else:
             fit.evidence = _SEEN if self._finder and detector_sees(self._finder, image, fit.place) else _UNSEEN
         return fit

@@ -123,7 +123,7 @@ def test_a_sure_face_whose_short_fit_turns_doubtful_is_fitted_again(model, hoppe
 
 @pytest.mark.parametrize(("min_confidence", "shown"), [(0, True), (0.001, True), (0.1, False)])
 def test_a_doubtful_face_is_reported_in_every_frame_or_in_none(model, hopper, min_confidence, shown):
-    verifier = Opinionated(model)
+    verifier, hopper = Opinionated(model), hopper[80:380, 120:400]  # this verifier would take her uniform for a face
     tracker = Tracker(verifier.model, max_faces=1, min_confidence=min_confidence)
     assert tracker.update(hopper, 0)
     verifier.logit = 0
@@ -138,6 +138,18 @@ def test_a_model_without_a_verifier_checks_with_its_own_read_out(model, hopper):
     engine = engine_of(Model(dataclasses.replace(data, cascades=cascades, outputs=outputs)))
     first = engine.follower.tracked(image, engine.detect(image, 100, 0.1)[0], None, 0)
     assert engine.follower.follow(image, first, 0j, 1 / 30, 0.1, check=True).evidence > 1
+
+
+@pytest.mark.parametrize(("before", "is_back"), [(20, False), (7, True)])
+def test_a_lost_face_that_was_plain_is_not_taken_up_again_on_something_doubtful(model, hopper, before, is_back):
+    verifier = Opinionated(model)
+    tracker = Tracker(verifier.model, max_faces=1)
+    assert tracker.update(hopper, 0)
+    verifier.logit = before
+    assert all(tracker.update(hopper, frame / 30) for frame in range(1, 35))
+    assert not tracker.update(0 * hopper, 35 / 30)
+    verifier.logit = 5
+    assert any(tracker.update(hopper, 35 / 30 + frame / 1000) for frame in range(1, 5)) == is_back
 
 
 def test_a_face_that_jumps_further_than_one_fit_reaches_is_kept_by_further_starts(model, data):
