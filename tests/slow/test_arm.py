@@ -78,7 +78,7 @@ def test_the_daemon_prints_the_same_lines_on_arm(roots, tmp_path, hopper, system
 
 
 def test_leaf_sums_are_vector_code_on_both_processors(roots, tmp_path):
-    listing = "from edgeruntime.kernels.cascade_numba import run_stages as k; print(k.inspect_asm(k.signatures[0]))"
+    listing = "from edgeruntime.kernels.numba_twins.cascade import fit as k; print(k.inspect_asm(k.signatures[0]))"
     assert b"saddw\tv" in emulated(roots, "arm64", tmp_path, "-c", listing)
     fresh = environment(NUMBA_CACHE_DIR=tmp_path / "native")
     assert (
