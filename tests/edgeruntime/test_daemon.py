@@ -88,7 +88,9 @@ def test_a_signal_ends_it_on_a_whole_line_though_nobody_reads(number, pace, tmp_
         rest = daemon.stdout.read()
     assert len(first) > 4096
     assert rest.endswith(b"\n")
-    assert all(json.loads(line)["width"] for line in rest.splitlines())
+    lines = [json.loads(line) for line in rest.splitlines()]
+    assert all(line["faces"] for line in lines[:-1])
+    assert lines[-1]["faces"] or "left" in [event["type"] for event in lines[-1]["events"]]
 
 
 def test_a_signal_ends_it_while_the_pipe_is_silent(hopper):
