@@ -1,7 +1,7 @@
 """Reading an image at a shape's probes, and normalising the light. The trainer reads pixels with these too."""
 
 import numpy as np
-from numba import int32, int64, uint16, uint32
+from numba import int32, int64, uint16, uint32, uintp
 
 from edgeruntime.kernels.numba_twins.intrinsics import add_product, byte_at
 from edgeruntime.kernels.numba_twins.jit import inner
@@ -15,6 +15,13 @@ Array = np.ndarray
 def weighted_channels(image: Array, offset: int, between: int) -> int:
     """Four times the grey level of the colour pixel at `offset`, whose channels lie `between` bytes apart."""
     return int64(byte_at(image, offset)) + 2 * byte_at(image, offset + between) + byte_at(image, offset + 2 * between)
+
+
+@inner
+def grey_at(image: Array, offset: int) -> int:
+    if image.shape[2] == 1:
+        return uintp(byte_at(image, offset))
+    return uintp(weighted_channels(image, offset, image.strides[2]) + 2 >> 2)
 
 
 @inner
@@ -58,12 +65,8 @@ def read_probes(
         column, row = min(max(columns[probe], int32(0)), last_column), min(max(rows[probe], int32(0)), last_row)
         row_offset = add_product(0, add_product(row, planes[probe], height), row_stride)
         offsets[probe] = add_product(row_offset, column, column_stride)
-    if image.shape[2] == 1:
-        for probe in range(count):
-            pixels[probe] = byte_at(image, offsets[probe])
-    else:
-        for probe in range(count):
-            pixels[probe] = weighted_channels(image, offsets[probe], image.strides[2]) + 2 >> 2
+    for probe in range(count):
+        pixels[probe] = grey_at(image, offsets[probe])
     if zero_outside:
         for probe in range(count):
             pixels[probe] *= (uint32(columns[probe]) < uint32(width)) & (uint32(rows[probe]) < uint32(height))

@@ -37,8 +37,16 @@ class FlatSpotter(NamedTuple):
     layers: Annotated[Array, record_type(LayerRecord), 1]
     curve: Annotated[Array, np.int32, 1]
     weights: Annotated[Array, np.int8, 1]  # for each of a layer's inputs, a row over its outputs
-    biases: Annotated[Array, np.int32, 1]
+    biases: Annotated[Array, np.int32, 1]  # these two repeat for a whole row of outputs, which makes a long loop
     gains: Annotated[Array, np.int32, 1]
+
+
+class SpotterScratch(NamedTuple):
+    active: Annotated[Array, np.int8, 1]  # a layer's input
+    sums: Annotated[Array, np.int32, 1]  # and its output
+    rows: Annotated[Array, np.int32, 1]  # a list of inputs: where each one's weights begin, and its value
+    values: Annotated[Array, np.int8, 1]
+    starts: Annotated[Array, np.int32, 1]  # in that list, of each row of the input
 
 
 def layer_records(spotter: Spotter) -> list[LayerRecord]:
@@ -46,8 +54,9 @@ def layer_records(spotter: Spotter) -> list[LayerRecord]:
     for layer in spotter.layers:
         outputs = -(-len(layer.weights) // LANES) * LANES
         records.append(LayerRecord(side, channels, layer.width, layer.stride, outputs, weights_at, outputs_at))
-        weights_at, outputs_at = weights_at + layer.width**2 * channels * outputs, outputs_at + outputs
-        side, channels = (side - layer.width) // layer.stride + 1, outputs
+        side = (side - layer.width) // layer.stride + 1
+        weights_at, outputs_at = weights_at + layer.width**2 * channels * outputs, outputs_at + side * outputs
+        channels = outputs
     return records
 
 
@@ -57,13 +66,14 @@ def flat_spotter(spotter: Spotter) -> Bundle:
         spare = 0, record.outputs - len(layer.weights)
         padded = np.pad(layer.weights, (spare, (0, 0), (0, record.channels - layer.weights.shape[2])))
         weights.append(padded.transpose(1, 2, 0).ravel())
-        biases.append(np.pad(layer.biases, spare))
-        gains.append(np.pad(layer.gains, spare))
+        side = (record.side - layer.width) // layer.stride + 1
+        biases.append(np.tile(np.pad(layer.biases, spare), side))
+        gains.append(np.tile(np.pad(layer.gains, spare), side))
     table = np.array(records, record_type(LayerRecord))
     return bundled(FlatSpotter(table, spotter.curve, *map(np.concatenate, (weights, biases, gains))))
 
 
-def spotter_scratch(spotter: Spotter) -> Array:
-    """(5, any) int32, for one thread."""
+def spotter_scratch(spotter: Spotter) -> Bundle:
+    """For one thread."""
     length = max(max(record.side**2 * record.channels, record.outputs) for record in layer_records(spotter))
-    return np.empty((5, length + LANES), np.int32)
+    return bundled(SpotterScratch(*np.zeros((5, length + LANES), np.int8)))

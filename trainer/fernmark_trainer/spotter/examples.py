@@ -93,6 +93,7 @@ def _wrong_windows(rng: np.random.Generator) -> tuple[Array, Array]:
 
 @kernel()
 def _read_inputs(curve: Array, pictures: Array, chosen: Array, windows: Array, side: int, inputs: Array) -> None:
+    offsets = np.empty(2 * side, np.int32)
     for at in range(len(chosen)):
         x, y, cos, sin = windows[at]
-        read_input(curve, pictures[chosen[at]], x, y, cos, sin, side, inputs[at])
+        read_input(curve, pictures[chosen[at]], x, y, cos, sin, side, offsets, inputs[at])
