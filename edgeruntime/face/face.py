@@ -235,4 +235,4 @@ def is_lifeless(face: Face) -> bool:
 
 def as_text(face: Face, style: text.Style, names: tuple[str, ...]) -> str:
     template = face._type.template(style, names, "gaze" in names and shows_an_iris(face))
-    return template.filled(face._vector.numbers(template.parts), face)
+    return template.filled(face._vector, face)

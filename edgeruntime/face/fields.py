@@ -31,9 +31,7 @@ def json_object(texts: Sequence[str], keys: Sequence[str]) -> str:
 
 
 def _read_only(numbers: np.ndarray) -> np.ndarray:
-    """For a model that reports only some points they are a copy, in which a change would be lost without a word."""
-    if numbers.base is None:
-        numbers.setflags(write=False)
+    numbers.setflags(False)  # without its keyword, `write`, which is slow to parse
     return numbers
 
 

@@ -7,6 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeruntime.face.fields import Field, json_object
+from edgeruntime.face.vector import Vector
+from edgeruntime.kernels.shared.face_vector import LONGEST_TEXT
+
+_BYTE = np.dtype(np.uint8)
 
 
 class Style(NamedTuple):
@@ -45,10 +49,10 @@ class Template:
                 texts[name] = style.value(field, [f"%.{field.decimals}f"] * len(slots))
             elif field.columns or style is JSON:
                 texts[name] = style.missing(field)
-        # Bytes are formatted a seventh faster than text.
-        self._text, self._picks = style.whole(list(texts.values()), list(texts)).encode(), np.concatenate(picks)
+        self._text = np.array(bytearray(style.whole(list(texts.values()), list(texts)).encode()))
+        self._slots = np.concatenate(picks).astype(np.int32)
 
-    def filled(self, numbers: np.ndarray, face: object) -> str:
+    def filled(self, vector: Vector, face: object) -> str:
         style, given = self._style, []
         for name, field, blank in self._given:
             value = getattr(face, name)
@@ -56,4 +60,6 @@ class Template:
                 given.append(style.value(field, [style.null if math.isnan(own) else blank % own for own in value]))
             else:
                 given.append(style.missing(field) if value is None else blank % value)
-        return (self._text % tuple(numbers.take(self._picks).tolist())).decode() % tuple(given)
+        text = np.empty(len(self._text) + LONGEST_TEXT * len(self._slots), _BYTE)
+        length = vector.backend.write_text(self._text, self._slots, vector.numbers(self.parts), text)
+        return text[:length].tobytes().decode() % tuple(given)

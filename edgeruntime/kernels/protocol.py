@@ -58,6 +58,12 @@ class Backend(Protocol):
         Estimators' outputs `keep` up to this Q12 share of those in the face vector of the frame `before`.
         """
 
+    def write_text(self, template: Array, slots: Array, face: Array, text: Array) -> int:
+        """Put `template % face[slots]` into `text`, and return its length. Both are uint8, and `slots` is int32.
+
+        The blanks are `%.1f` to `%.3f`. `text` has room for the template and LONGEST_TEXT bytes for each.
+        """
+
     def blur(self, scratch: Array, padded: Array, taps: Array, blurred: Array) -> None:
         """Fill (levels * S, S) `blurred` from a uint8 square with margins, by each separable int32 Q8 row of `taps`.
 

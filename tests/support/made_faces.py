@@ -11,6 +11,7 @@ from edgeruntime.events.watcher import Watcher
 from edgeruntime.face.face import FIELDS, FaceType, set_eyes
 from edgeruntime.face.fields import Source
 from edgeruntime.face.vector import FaceVector
+from edgeruntime.kernels.numpy_twins.backend import NumpyBackend
 from edgeruntime.kernels.shared.face_vector import FACE_ONE
 from edgeruntime.model.fmk import read_model
 from tests.support.random_models import random_model
@@ -40,8 +41,9 @@ def made_face(points, confidence=None, id=None, eyes_open=None, closed_share=Non
             source = Source(slice(len(numbers), len(numbers) + len(values)), 1)
             kind.fields[name], numbers = field._replace(source=source, keys=keys), np.append(numbers, values)
     kind.size, kind._templates = len(numbers), {}
-    kernels = SimpleNamespace(describe=lambda *given: np.copyto(given[-1], np.rint(numbers * FACE_ONE), "unsafe"))
-    return Face(kind, FaceVector(kernels, kind.size, ()), (0, 0), confidence, id, eyes_open, closed_share)
+    numbers = np.rint(numbers * FACE_ONE) / FACE_ONE
+    kernels = SimpleNamespace(describe=lambda *given: np.copyto(given[-1], numbers), backend=NumpyBackend)
+    return Face(kind, FaceVector(kernels, kind.size, (None,) * 6), (0, 0), confidence, id, eyes_open, closed_share)
 
 
 def changed_face(face, **changes):

@@ -1,6 +1,6 @@
 """The numba kernels as a `Backend`. The first import compiles them."""
 
-from edgeruntime.kernels.numba_twins import cascade, changes, estimators, face, scan, spotter, step
+from edgeruntime.kernels.numba_twins import cascade, changes, estimators, face, scan, spotter, step, text
 from edgeruntime.kernels.numba_twins.jit import entry_point
 from edgeruntime.kernels.shared.compiled import CompiledTables
 
@@ -12,6 +12,7 @@ class NumbaBackend(CompiledTables):
     estimate = entry_point(estimators.estimate)
     step = entry_point(step.step)
     describe = entry_point(face.describe)
+    write_text = entry_point(text.write_text)
     blur = entry_point(cascade.blur)
     fill_strip = entry_point(scan.fill_strip)
     changed_windows = entry_point(changes.changed_windows)

@@ -14,13 +14,12 @@ from edgeruntime.kernels.shared import face_vector as slots
 from edgeruntime.kernels.shared import head, measures
 from edgeruntime.kernels.shared.estimators import ABSENT
 from edgeruntime.kernels.shared.face_tables import LIP_GAP, OCCLUSION_SHIFT, SIGMA_STEP_BITS, FaceTables
-from edgeruntime.kernels.shared.face_vector import FACE_BITS, FACE_ONE
+from edgeruntime.kernels.shared.face_vector import FACE_ONE
 from edgeruntime.kernels.shared.temporal_filter import steadied
-from edgeruntime.model.scales import PIXEL, PIXEL_BITS, POSE_FINER_BITS, UNIT, UNIT_BITS
+from edgeruntime.model.scales import PIXEL, POSE_FINER_BITS, UNIT, UNIT_BITS
 from edgeruntime.model.state import LEAF_VARIANCE, LOG_SIGMA, OCCLUSION, row_at, scalar_at
 
 Array = np.ndarray
-_FROM_PIXELS = FACE_BITS - PIXEL_BITS
 _open_face_tables = opener(FaceTables)
 also_compiled(steadied)
 for _module in (slots, head, measures):
@@ -39,7 +38,7 @@ def _fill_box(reported: Array, shape: Array, face: Array) -> None:
         least = most = values[reported[0]]
         for point in reported:
             least, most = min(least, values[uintp(point)]), max(most, values[uintp(point)])
-        face[slots.BOX + axis], face[slots.BOX + 2 + axis] = int64(least) << _FROM_PIXELS, int64(most) << _FROM_PIXELS
+        face[slots.BOX + axis], face[slots.BOX + 2 + axis] = least / PIXEL, most / PIXEL
 
 
 @inner
@@ -51,7 +50,7 @@ def _fill_outputs(
     values = open_scratch(scratch).longs[2]
     for at, value in enumerate(values[: values_of(tables, scratch, index, pixels, state, values)], first):
         now = min(max((value + table[0, at]) * table[1, at], table[2, at]), table[3, at])
-        outputs[at] = steadied(now, before[at], table[4, at], keep) if keep else now
+        outputs[at] = (steadied(now, int64(before[at] * FACE_ONE), table[4, at], keep) if keep else now) / FACE_ONE
 
 
 @inner
@@ -69,7 +68,7 @@ def _fill_occlusion(
     for point in range(points):
         x, y = state[point] + PIXEL // 2, state[points + point] + PIXEL // 2
         is_inside = 0 <= x < width * PIXEL and 0 <= y < height * PIXEL
-        chances[point] = _look_up(table, values[point] + UNIT // 2 >> OCCLUSION_SHIFT) if is_inside else FACE_ONE
+        chances[point] = _look_up(table, values[point] + UNIT // 2 >> OCCLUSION_SHIFT) if is_inside else 1.0
 
 
 @inner
@@ -78,7 +77,8 @@ def _fill_sigma(face_tables: Array, fit: int, state: Array, place: Place, sigmas
     variance = own.sigma_gains[fit, 1] * state[scalar_at(LEAF_VARIANCE, points)]
     for point in range(points):
         log = state[row_at(LOG_SIGMA, points) + point] * own.sigma_gains[fit, 0] + own.sigma_offsets[fit, point]
-        sigmas[point] = _look_up(own.sigmas, log + variance >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * size
+        step = log + variance >> 2 * UNIT_BITS - SIGMA_STEP_BITS
+        sigmas[point] = int64(_look_up(own.sigmas, step) * size) / FACE_ONE
 
 
 @inner
@@ -102,7 +102,7 @@ def _angles(tables: Array, scratch: Array, shape: Array, place: Place, sums: Arr
     return measures.learned_angles(angles[0], angles[1], angles[2], place)
 
 
-@kernel(void(BUNDLE, BUNDLE, int64, int64, int32[::1], uint8[::1], int64, int64, float64, int64, *[int64[::1]] * 2))
+@kernel(void(BUNDLE, BUNDLE, int64, int64, int32[::1], uint8[::1], int64, int64, float64, int64, *[float64[::1]] * 2))
 def describe(
     tables: Array, scratch: Array, parts: int, fit: int, state: Array, pixels: Array,
     height: int, width: int, field_of_view: float, keep: int, before: Array, face: Array,
@@ -116,8 +116,8 @@ def describe(
     shape = state[: 2 * points]
     if parts & slots.POINTS_PART:
         for point in range(points):
-            face[uintp(slots.POINTS + 2 * point)] = int64(shape[point]) << _FROM_PIXELS
-            face[uintp(slots.POINTS + 2 * point + 1)] = int64(shape[uintp(points + point)]) << _FROM_PIXELS
+            face[uintp(slots.POINTS + 2 * point)] = shape[point] / PIXEL
+            face[uintp(slots.POINTS + 2 * point + 1)] = shape[uintp(points + point)] / PIXEL
     if parts & slots.BOX_PART:
         _fill_box(own.reported, shape, face)
     for index in range(len(program.estimators)):

@@ -1,6 +1,6 @@
 """The numpy kernels as a `Backend`. They leave their scratch unused, as numpy makes its own."""
 
-from edgeruntime.kernels.numpy_twins import cascade, changes, estimators, face, scan, spotter, step, tables
+from edgeruntime.kernels.numpy_twins import cascade, changes, estimators, face, scan, spotter, step, tables, text
 
 
 class NumpyBackend:
@@ -11,6 +11,7 @@ class NumpyBackend:
     estimate = staticmethod(estimators.estimate)
     step = staticmethod(step.step)
     describe = staticmethod(face.describe)
+    write_text = staticmethod(text.write_text)
     blur = staticmethod(cascade.blur)
     fill_strip = staticmethod(scan.fill_strip)
     changed_windows = staticmethod(changes.changed_windows)

@@ -8,13 +8,13 @@ from edgeruntime.kernels.shared import face_vector as slots
 from edgeruntime.kernels.shared import head, measures
 from edgeruntime.kernels.shared.estimators import ABSENT
 from edgeruntime.kernels.shared.face_tables import LIP_GAP, OCCLUSION_SHIFT, SIGMA_STEP_BITS
-from edgeruntime.kernels.shared.face_vector import FACE_BITS, FACE_ONE
+from edgeruntime.kernels.shared.face_vector import FACE_ONE
 from edgeruntime.kernels.shared.temporal_filter import steadied
 from edgeruntime.model.geometry import Similarity
-from edgeruntime.model.scales import PIXEL, PIXEL_BITS, POSE_FINER_BITS, UNIT, UNIT_BITS
+from edgeruntime.model.scales import PIXEL, POSE_FINER_BITS, UNIT, UNIT_BITS
 
 Array = np.ndarray
-_FROM_PIXELS = np.array(FACE_BITS - PIXEL_BITS, np.int64)
+_PIXELS = np.array(1 / PIXEL)
 
 
 def describe(
@@ -24,11 +24,9 @@ def describe(
     own, layout, points = tables.face, tables.model.layout, tables.model.scheme.points
     shape = state[layout.shape]
     if parts & slots.POINTS_PART:
-        face[slots.POINTS : slots.sigma_at(points)] = (
-            shape.reshape(2, -1).T.astype(np.int64, "C").ravel() << _FROM_PIXELS
-        )
+        face[slots.POINTS : slots.sigma_at(points)] = shape.reshape(2, -1).T.astype(float, "C").ravel() * _PIXELS
     if parts & slots.BOX_PART:
-        axes = shape.reshape(2, -1).take(own.reported, 1).astype(np.int64) << _FROM_PIXELS
+        axes = shape.reshape(2, -1).take(own.reported, 1) * _PIXELS
         face[slots.BOX : slots.POSE] = np.concatenate((np.minimum.reduce(axes, 1), np.maximum.reduce(axes, 1)))
     for index, estimator in enumerate(tables.estimators):
         if parts & slots.ESTIMATOR_PART << index:
@@ -36,8 +34,9 @@ def describe(
             values = (values_of(tables, estimator, pixels[estimator.pixels], state) + offsets) * gains
             values = np.minimum(np.maximum(values, least), most)
             if keep:
-                values = steadied(values, before[slots.outputs_at(points) :][estimator.outputs], gates, keep)
-            face[slots.outputs_at(points) :][estimator.outputs] = values
+                earlier = before[slots.outputs_at(points) :][estimator.outputs] * FACE_ONE
+                values = steadied(values, earlier.astype(np.int64), gates, keep)
+            face[slots.outputs_at(points) :][estimator.outputs] = values / FACE_ONE
     if parts & slots.OCCLUSION_PART:
         face[slots.occlusion_at(points) : slots.outputs_at(points)] = _occlusion(
             tables, fit, state, pixels, height, width
@@ -79,7 +78,8 @@ def _sigma(tables: Tables, fit: int, state: Array, place: Similarity) -> Array:
     sigma_gain, variance_gain = own.sigma_gains[fit].tolist()
     logs = state[layout.log_sigma].astype(np.int64) * sigma_gain + own.sigma_offsets[fit]
     logs += variance_gain * state.item(layout.leaf_variance)
-    return _look_up(own.sigmas, logs >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * measures.face_size(place)
+    sigmas = _look_up(own.sigmas, logs >> 2 * UNIT_BITS - SIGMA_STEP_BITS) * measures.face_size(place)
+    return np.floor(sigmas) / FACE_ONE
 
 
 def _occlusion(tables: Tables, fit: int, state: Array, pixels: Array, height: int, width: int) -> Array:
@@ -91,7 +91,7 @@ def _occlusion(tables: Tables, fit: int, state: Array, pixels: Array, height: in
         values = values_of(tables, estimator, pixels[estimator.pixels], state)
     chances = _look_up(tables.face.chances[fit], values + UNIT // 2 >> OCCLUSION_SHIFT)
     xs, ys = (layout.axes(state).astype(np.int64) + PIXEL // 2).view(np.uint64)  # negative ones become huge
-    chances[(xs >= width * PIXEL) | (ys >= height * PIXEL)] = FACE_ONE
+    chances[(xs >= width * PIXEL) | (ys >= height * PIXEL)] = 1
     return chances
 
 

@@ -47,7 +47,7 @@ class FaceTables(NamedTuple):
     sigma_offsets: Annotated[Array, np.int64, 2]  # (fits, n) Q24
     sigma_gains: Annotated[Array, np.int64, 2]  # (fits, 2): to Q24 log sigma, from its state and the leaf variance
     sigmas: Annotated[Array, np.float64, 1]  # Q32 face units, by log sigma
-    chances: Annotated[Array, np.int64, 2]  # (fits, steps) Q32: the probability that a point is hidden
+    chances: Annotated[Array, np.float64, 2]  # (fits, steps): the probability that a point is hidden
 
 
 def build_face_tables(model: ModelData, estimators: Estimators) -> FaceTables:
@@ -68,7 +68,7 @@ def build_face_tables(model: ModelData, estimators: Estimators) -> FaceTables:
         np.array(sigma_offsets, np.int64),
         np.array(sigma_gains, np.int64),
         np.exp(logs).round(9) * FACE_ONE,  # rounding hides the last bits, in which maths libraries differ
-        np.array(chances, np.int64),
+        np.array(chances),
     )
 
 
@@ -158,4 +158,4 @@ def _calibration(model: ModelData, fit: ModelData) -> tuple[Array, tuple[int, in
         chances = estimator.chances
     steps = 2 * UNIT >> OCCLUSION_SHIFT
     chances = np.interp(np.arange(steps + 1), np.linspace(0, steps, len(chances)), chances).round()
-    return offsets, gains, chances * (FACE_ONE // UNIT)
+    return offsets, gains, chances / UNIT

@@ -1,10 +1,12 @@
-"""The layout of a *face vector*: every number that is measured on a fitted face, as int64, Q32.
+"""The layout of a *face vector*: every number that is measured on a fitted face, as float64.
 
-The `describe` kernel fills it, in the parts that are asked for.
+The `describe` kernel fills it, in the parts that are asked for. Each is a Q32 integer over FACE_ONE, so that all
+backends and processors give the same.
 """
 
 FACE_BITS = 32
 FACE_ONE = 1 << FACE_BITS
+LONGEST_TEXT = 15  # bytes of one of them, with three decimals
 
 # Where each run of numbers begins. Pairs are the picture's left and then its right, or x and then y.
 BOX, POSE, MOUTH_OPEN, LID_GAPS, EYE_MIDDLES, IRISES, GAZE, POINTS = 0, 4, 10, 11, 13, 17, 21, 23

@@ -19,8 +19,9 @@ _DEGREE = UNIT << POSE_FINER_BITS
 _LARGEST = 2.0**30
 
 
-def fixed(value: float) -> int:
-    return int(min(max(value, -_LARGEST), _LARGEST) * FACE_ONE)
+def fixed(value: float) -> float:
+    """As a face vector holds it."""
+    return int(min(max(value, -_LARGEST), _LARGEST) * FACE_ONE) / FACE_ONE
 
 
 def gauge(sums: Any, row: int) -> tuple[float, float]:
@@ -33,7 +34,7 @@ def face_size(place: Place) -> float:
     return max(head.length((place[2] / PIXEL, place[3] / PIXEL, 0.0)), 1.0)
 
 
-def openness(sums: Any, row: int, place: Place, openings: Any) -> int:
+def openness(sums: Any, row: int, place: Place, openings: Any) -> float:
     """From 0 to 1, by a gap's height on the upright face."""
     (x, y), size, cos, sin = gauge(sums, row), face_size(place), place[2] / PIXEL, place[3] / PIXEL
     shut, wide = openings[row - LIP_GAP][0], openings[row - LIP_GAP][1]
@@ -73,12 +74,12 @@ def place_irises(place: Place, plan: Any, face: Any) -> None:
     """Their outputs are face units from the eyes' middles."""
     cos, sin = place[2] / PIXEL, place[3] / PIXEL
     for at, across, down in ((0, plan.iris_x_left, plan.iris_y_left), (2, plan.iris_x_right, plan.iris_y_right)):
-        u, v = face[across] / FACE_ONE, face[down] / FACE_ONE
+        u, v = face[across], face[down]
         face[slots.IRISES + at] = face[slots.EYE_MIDDLES + at] + fixed(cos * u - sin * v)
         face[slots.IRISES + at + 1] = face[slots.EYE_MIDDLES + at + 1] + fixed(sin * u + cos * v)
 
 
 def measure_gaze(plan: Any, face: Any) -> None:
-    yaw, pitch, roll = face[slots.POSE] / FACE_ONE, face[slots.POSE + 1] / FACE_ONE, face[slots.POSE + 2] / FACE_ONE
-    yaw, pitch = head.gaze(yaw, pitch, roll, face[plan.look_yaw] / FACE_ONE, face[plan.look_pitch] / FACE_ONE)
+    yaw, pitch, roll = face[slots.POSE], face[slots.POSE + 1], face[slots.POSE + 2]
+    yaw, pitch = head.gaze(yaw, pitch, roll, face[plan.look_yaw], face[plan.look_pitch])
     face[slots.GAZE], face[slots.GAZE + 1] = fixed(yaw), fixed(pitch)

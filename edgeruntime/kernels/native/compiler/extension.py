@@ -20,7 +20,7 @@ _METH_FASTCALL, _STABLE_ABI = 0x80, 3
 _CLASS, _DATA, _RANK, _SHAPE, _STRIDES, _DTYPE, _FLAGS = 1, 2, 3, 4, 5, 7, 8
 _BYTE_ORDER, _TYPE_NUMBER = 5, 7
 _CONTIGUOUS, _ALIGNED, _WRITABLE = 0x1, 0x100, 0x400
-_TYPE_NUMBERS, _C_LONG = {"uint8": 2, "int16": 3, "int32": 5, "int64": 9}, 7
+_TYPE_NUMBERS, _C_LONG = {"uint8": 2, "int16": 3, "int32": 5, "int64": 9, "float64": 12}, 7
 _CLASSES = {False: ("numpy", "ndarray"), True: (Bundle.__module__, Bundle.__name__)}  # by whether it is a bundle
 
 
