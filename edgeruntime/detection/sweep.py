@@ -1,8 +1,8 @@
 """Looking for new faces a slice of the frame at a time, so that no frame pays for a whole search.
 
-Only where the picture has changed can a new face have appeared. While someone is tracked, a round looks at every other
-window, like one colour of a chessboard, and the next round at the rest. Many windows pass on a face, so that misses
-far fewer faces than higher floors that save as much.
+Only where the picture has changed can a new face have appeared. A round looks at every other window, like one colour
+of a chessboard, and the next round at the rest. Many windows pass on a face, so that misses far fewer faces than
+higher floors that save as much.
 """
 
 import math
@@ -19,7 +19,7 @@ from edgeruntime.model.geometry import Box, overlap
 from edgeruntime.model.scales import MAX_SIDE
 
 _SMALL, _SMALL_PACE = 48, 0.1  # pixels; and rounds for faces below that, to one for the others
-_SLICES, _SMALL_SLICES = 12, 36  # of about equal work
+_SLICES, _SMALL_SLICES = 12, 60  # of about equal work
 _REFRESH_SWEEPS = 7  # odd, so that the colours take turns at it
 _SAME_PLACE = 0.6  # intersection over union. A refused eye or chin must not block the face round it.
 
@@ -76,10 +76,10 @@ class _Round:
         return self._new_candidates(fresh, finder.detector.min_score) if fresh else []
 
     def _scan_next(self, finder: Finder, image: np.ndarray, known: Sequence[Box], in_one_go: bool) -> list[list[int]]:
-        """The hits of the slice whose turn it is."""
+        """The hits of the slice whose turn it is. A stream so slow that a round is made `in_one_go` has time for all."""
         sweep, index = divmod(self._scanned, len(self._slices))
         self._scanned += 1
-        plan, homes = self._slices[index].halves[sweep % 2] if known else self._slices[index].whole
+        plan, homes = self._slices[index].whole if in_one_go else self._slices[index].halves[sweep % 2]
         if not len(homes):  # all of it is ignored
             return []
         atlas, quick = finder.atlas(image, plan, known), False
@@ -90,7 +90,7 @@ class _Round:
             # A quick scan may miss a hard face, but where the picture changes, each round is a new chance.
             plan, quick = plan.select(finder.changed_windows(atlas, homes, self._thumbnails[index])), True
         hits = self._hits[index] = finder.few_hits_in(atlas, plan, quick) if len(plan.origins) else []
-        if known:
+        if not in_one_go:
             for hit in hits:
                 hit[3] *= 2  # half the windows were scanned, so double the score
         return hits

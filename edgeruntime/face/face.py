@@ -189,6 +189,15 @@ def head_readings(face: Face) -> tuple[float, float, float, float]:
     return height, numbers[slots.POSE], numbers[slots.POSE + 1], numbers[slots.MOUTH_OPEN]
 
 
+def unfiltered_smile(face: Face) -> float:
+    """From 0 to 1, or 0 if that is not known. Warming up the filter for it would cost nine times as much."""
+    field = face._type.fields["expressions"]
+    if field.source is None:
+        return 0.0
+    shares = face._vector.anew(1).numbers(field.source.parts)[field.source.slots].tolist()
+    return sum(share for name, share in zip(field.keys, shares, strict=True) if name.startswith("mouthSmile")) / 2
+
+
 def shows_an_iris(face: Face) -> bool:
     left, right = face.eyes_open or (1, 1)
     return left >= _IRIS_SHOWS or right >= _IRIS_SHOWS

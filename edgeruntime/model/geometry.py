@@ -77,9 +77,10 @@ def same_face(first: Box, second: Box) -> bool:
 
 
 def _intersection(first: Box, second: Box) -> float:
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    height = min(first[3], second[3]) - max(first[1], second[1])
-    return max(width, 0.0) * max(height, 0.0)
+    (x0, y0, x1, y1), (left, top, right, bottom) = first, second
+    if x1 <= left or right <= x0 or y1 <= top or bottom <= y0:
+        return 0.0
+    return (min(x1, right) - max(x0, left)) * (min(y1, bottom) - max(y0, top))
 
 
 def _area(box: Box) -> float:

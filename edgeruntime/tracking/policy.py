@@ -28,7 +28,7 @@ TENTATIVE_SHARE, TENTATIVE_FRAMES = 0.1, 15  # of `min_confidence` that begins a
 # Searching
 VIDEO_SHARE = 0.3  # of a candidate's score that counts, as noise gives a look-alike a new chance in every round
 SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.85  # for one round of the frame: empty, and while anyone is tracked
-PATIENCE_SECONDS = 0.075  # in company, a candidate is fitted in the next frame if that comes so soon
+PATIENCE_SECONDS, PATIENCE_FRAMES = 0.075, 8  # if frames come so soon, candidates are spread over about so many
 CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.35, 0.1  # of a recording's picture that changes, for a full search
 NEW_SCENE_SHARE = 0.7  # and for the old places to be no guide
 CUT_LEVELS = 12  # grey levels that count as a change

@@ -222,7 +222,7 @@ class Tracks:
             found = self._nearest_first(image, found)
         # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
         self._verify(image, found, 1.0 if self._cuts and 0 < step < math.inf else policy.VIDEO_SHARE)
-        if self._shown and step > 0 and not self._is_full():
+        if step > 0 and not self._is_full():
             self._sweep.note_searched(self._engine.finder, image, [track.fit.box for track in self._shown])
 
     def _nearest_first(self, image: Array, candidates: list[Candidate]) -> list[Candidate]:
@@ -240,10 +240,12 @@ class Tracks:
         known, step = [track.fit.box for track in self._shown], self._clock.step
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = sweep.advance(self._engine.finder, image, step / seconds, known)
-        # In company, many frames have no slice to search. Fitting in the next one keeps the slowest frames short.
-        due, self._waiting = (
-            (self._waiting, found) if known and step < policy.PATIENCE_SECONDS else (found + self._waiting, [])
-        )
+        # Many frames have no slice to search. Fitting a few candidates in each of the next keeps the slowest short.
+        if step < policy.PATIENCE_SECONDS:
+            count = -(-len(self._waiting) // policy.PATIENCE_FRAMES)
+            due, self._waiting = self._waiting[:count], self._waiting[count:] + found
+        else:
+            due, self._waiting = found + self._waiting, []
         if due:
             self._verify(image, due, policy.VIDEO_SHARE)
 

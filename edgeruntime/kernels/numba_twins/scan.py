@@ -42,8 +42,12 @@ def fill_strip(
         inside = target[-left : width - left]
         stride, between = image.strides[1], image.strides[2]
         # In the usual cases, constants let the compiler vectorise.
-        if image.shape[2] == 1 and (size, stride) == (2, 1):
+        if image.shape[2] == 1 and (size, stride) == (1, 1):
+            _average_grey(upper, upper, 1, 1, inside)
+        elif image.shape[2] == 1 and (size, stride) == (2, 1):
             _average_grey(upper, lower, 2, 1, inside)
+        elif image.shape[2] == 1 and (size, stride) == (4, 1):
+            _average_grey(upper, lower, 4, 1, inside)
         elif image.shape[2] == 1:
             _average_grey(upper, lower, size, stride, inside)
         elif (size, stride, between) == (2, 3, 1):

@@ -29,9 +29,10 @@ def read_input(
     for row in range(2 * side):
         line, u, v = sums[(row >> 1) * side :], x - sin * row, y + cos * row
         for column in range(2 * side):  # a loop of its own, so that it is vectorised
-            pixel_row = min(max(int32(v + sin * column >> PIXEL_BITS), int32(0)), last_row)
-            pixel_column = min(max(int32(u + cos * column >> PIXEL_BITS), int32(0)), last_column)
+            pixel_row = min(max(int32(v >> PIXEL_BITS), int32(0)), last_row)
+            pixel_column = min(max(int32(u >> PIXEL_BITS), int32(0)), last_column)
             offsets[column] = add_product(add_product(0, pixel_row, down), pixel_column, across)
+            u, v = u + cos, v + sin
         for column in range(side):
             left, right = offsets[uintp(2 * column)], offsets[uintp(2 * column + 1)]
             line[column] += curve[grey_at(image, left)] + curve[grey_at(image, right)]
