@@ -34,7 +34,6 @@ class Follower:
     def __init__(self, data: ModelData, kernels: ModelKernels, fitter: Fitter, vetter: Vetter, scorer: Scorer) -> None:
         self._data, self._kernels, self._fitter, self._vetter = data, kernels, fitter, vetter
         self._layout, self._pixel_count = TrackLayout(data.layout), kernels.estimators.face_pixels
-        self._placement = tuple(data.detector.placement.tolist()) if data.detector else (0, 0, UNIT)
         self._has_short_cascade = FOLLOW in data.cascades
         self._scorer = Scorer(data.running(FOLLOW)) if self._has_short_cascade else scorer
 
@@ -89,5 +88,5 @@ class Follower:
         return Fit(track, place, box, None, None, FOLLOWED_FIT, last.pixels if rested else pixels, lids, keep, stir)
 
     def _fit_again(self, image: Array, last: Fit, shift: complex, bar: float, min_confidence: float) -> Fit | None:
-        window = window_for(self._fitter.start_for(last.state).moved(shift), self._placement)
+        window = window_for(self._fitter.start_for(last.state).moved(shift), self._data.window_placement)
         return self._vetter.believed_fit(image, window, bar, min_confidence, 1)

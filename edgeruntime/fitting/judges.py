@@ -34,9 +34,7 @@ class Judge(Protocol):
 
 class SpotterJudge:
     def __init__(self, model: ModelData, fitter: Fitter, spotting: Spotting) -> None:
-        assert model.detector is not None
         self._model, self._fitter, self._spotting = model, fitter, spotting
-        self._placement = tuple(model.detector.placement.tolist())
 
     def fit(self, image: Array, window: Similarity, needed: float, starts: int) -> tuple[Array, float] | None:
         seen = self._spotting.look(image, window, needed)
@@ -45,7 +43,7 @@ class SpotterJudge:
         return self._fitter.fit(image, self._spotting.start(seen), starts), seen.logit
 
     def check(self, image: Array, state: Array, scorer: Scorer) -> tuple[float, bool]:
-        seen = self._spotting.glance(image, window_for(self._fitter.start_for(state), self._placement))
+        seen = self._spotting.glance(image, window_for(self._fitter.start_for(state), self._model.window_placement))
         if seen.departures is None:
             return seen.logit, True
         own = self._model.aligner.departures(state[self._model.layout.shape], seen.window)
@@ -67,7 +65,7 @@ class ReadoutJudge:
 
     def __init__(self, model: ModelData, fitter: Fitter, kernels: ModelKernels, scorer: Scorer) -> None:
         self._fitter, self._kernels, self._scorer = fitter, kernels, scorer
-        self._placement = tuple(model.detector.placement.tolist()) if model.detector else (0, 0, UNIT)
+        self._placement = model.window_placement
         self._is_face = next((output for output in model.outputs if output.cascade == VERIFIER), None)
 
     def fit(self, image: Array, window: Similarity, needed: float, starts: int) -> tuple[Array, float] | None:

@@ -33,8 +33,8 @@ class Spotting:
     """Runs a model's spotter with one backend. Threads may share one."""
 
     def __init__(self, model: ModelData, backend: Backend) -> None:
-        assert model.spotter is not None and model.detector is not None
-        spotter, self._layout, self._placement = model.spotter, model.layout, tuple(model.detector.placement.tolist())
+        assert model.spotter is not None
+        spotter, self._layout, self._placement = model.spotter, model.layout, model.window_placement
         self._spot, self._tables, self._scratch = backend.spot, backend.spotter_tables(spotter), _Scratch(model)
         self._axes = None if spotter.axes is None else spotter.axes.astype(np.int64)
         self._can_mirror = model.layout.can_mirror or spotter.axes is None  # a borrowed one knows human faces

@@ -188,6 +188,11 @@ class ModelData:
     def aligner(self) -> Aligner:
         return Aligner(self.mean_shape)
 
+    @functools.cached_property
+    def window_placement(self) -> tuple[int, ...]:
+        """Like `placement`, in one of the detector's windows."""
+        return tuple(self.detector.placement.tolist()) if self.detector else (0, 0, UNIT)
+
     @property
     def all_stages(self) -> list[Stage]:
         """Of every cascade."""
