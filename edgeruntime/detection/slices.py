@@ -16,7 +16,7 @@ class Windows(NamedTuple):
 
 
 class Slice(NamedTuple):
-    whole: Windows
+    whole: Plan
     halves: tuple[Windows, ...]  # by their colour on a chessboard
 
 
@@ -30,8 +30,7 @@ def slices_of(
 
 def _halved(plan: Plan) -> Slice:
     colours, stride = plan.colours(), plan.atlas_shape[1]
-    plan, middle = plan.select(np.argsort(colours, kind="stable")), np.count_nonzero(colours == 0)
     tops, lefts = np.divmod(plan.origins, stride) + np.take(SIDES, plan.sizes) // 2
     homes = ((tops // CELL - 1) * (stride // CELL) + lefts // CELL - 1).astype(np.int32)
-    halves = (Windows(plan.select(own), homes[own]) for own in (slice(middle), slice(middle, None)))
-    return Slice(Windows(plan, homes), tuple(halves))
+    halves = (np.flatnonzero(colours == colour) for colour in (0, 1))
+    return Slice(plan, tuple(Windows(plan.select(own), homes[own]) for own in halves))

@@ -60,7 +60,7 @@ class _Round:
         self._offered: list[tuple[int, int, Box]] = []
 
     def note_searched(self, finder: Finder, image: np.ndarray, known: Sequence[Box]) -> None:
-        for index, ((plan, _), _) in enumerate(self._slices):
+        for index, (plan, _) in enumerate(self._slices):
             self._thumbnails[index] = thumbnail_of(finder.atlas(image, plan, known))
 
     def advance(self, finder: Finder, image: np.ndarray, rounds: float, known: Sequence[Box]) -> list[Candidate]:
@@ -76,11 +76,12 @@ class _Round:
         return self._new_candidates(fresh, finder.detector.min_score) if fresh else []
 
     def _scan_next(self, finder: Finder, image: np.ndarray, known: Sequence[Box], in_one_go: bool) -> list[list[int]]:
-        """The hits of the slice whose turn it is. A stream so slow that a round is made `in_one_go` has time for all."""
+        """The hits of the slice whose turn it is. A round made `in_one_go`, on a slow stream, takes both colours."""
         sweep, index = divmod(self._scanned, len(self._slices))
         self._scanned += 1
-        plan, homes = self._slices[index].whole if in_one_go else self._slices[index].halves[sweep % 2]
-        if not len(homes):  # all of it is ignored
+        plan, homes = self._slices[index].halves[sweep % 2]
+        plan = self._slices[index].whole if in_one_go else plan
+        if not len(plan.origins):  # all of it is ignored
             return []
         atlas, quick = finder.atlas(image, plan, known), False
         # Now and then all of it is searched, for a face that crept in or was only just refused.

@@ -45,9 +45,9 @@ class Plan(NamedTuple):
             SIDES[self.sizes.item(window)] * scale,
         )
 
-    def select(self, chosen: np.ndarray | slice) -> "Plan":
-        """With only these of its windows."""
-        return Plan(self.strips, self.atlas_shape, self.origins[chosen], self.sizes[chosen])
+    def select(self, chosen: np.ndarray) -> "Plan":
+        """With only the windows at these indices."""
+        return Plan(self.strips, self.atlas_shape, self.origins.take(chosen), self.sizes.take(chosen))
 
     def outside(self, zones: tuple[Box, ...]) -> "Plan":
         """Without the windows whose middle halves lie in one of these zones, in pixels."""
@@ -57,7 +57,7 @@ class Plan(NamedTuple):
         for x0, y0, x1, y1 in zones:
             across = (x0 <= lefts + sides // 4) & (lefts + 3 * sides // 4 <= x1)
             is_inside = is_inside | across & (y0 <= tops + sides // 4) & (tops + 3 * sides // 4 <= y1)
-        return self.select(np.logical_not(is_inside))
+        return self.select(np.flatnonzero(np.logical_not(is_inside)))
 
     def colours(self) -> np.ndarray:
         """(W,) 0 or 1: the windows of each size as a chessboard, whose colours swap from one size to the next."""

@@ -31,7 +31,7 @@ def json_object(texts: Sequence[str], keys: Sequence[str]) -> str:
 
 
 def _read_only(numbers: np.ndarray) -> np.ndarray:
-    numbers.setflags(False)  # without its keyword, `write`, which is slow to parse
+    numbers.setflags(write=False)
     return numbers
 
 

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from edgeruntime import Model
@@ -12,9 +12,11 @@ from edgeruntime.face.face import FIELDS
 from edgeruntime.face.maker import FaceMaker
 from edgeruntime.fitting.engine import Engine
 from edgeruntime.fitting.fit import fit_of
+from edgeruntime.kernels.backends import load_backend
 from edgeruntime.kernels.numpy_twins.stages import StageTable
 from edgeruntime.kernels.shared.atlas import DetectorHeap
 from edgeruntime.kernels.shared.bundle import bundled
+from edgeruntime.kernels.shared.face_vector import FACE_ONE, LONGEST_TEXT
 from edgeruntime.kernels.shared.temporal_filter import rates_for
 from edgeruntime.model.scales import UNIT
 from tests.support.faces import HOPPER_BOX
@@ -63,6 +65,23 @@ def test_backends_step_and_describe_to_the_same_bits(hopper, seed, size, root_of
         fields = [[getattr(face, name) for name in FIELDS] for face in faces[1:]]
         results.append([[(fit.state, fit.pixels) for fit in fits], fields])
     np.testing.assert_equal(*results)
+
+
+@given(st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(-9999, 9999).map(lambda own: own << 26), max_size=9))
+@example([0, -1, 2**29, 3 * 2**29, 2**28, FACE_ONE - 1, 1 - 100 * FACE_ONE, 10 * FACE_ONE, 2**63 - 1, -(2**63)])
+def test_a_compiled_kernel_writes_numbers_as_python_does(integers):
+    face, slots = np.array(integers, float) / FACE_ONE, np.arange(len(integers), dtype=np.int32)[::-1].repeat(3)
+    template = '{"é":%%s,'.encode() + b"[%.1f,%.2f]%.3f" * len(face)
+    text = np.zeros(len(template) + LONGEST_TEXT * len(slots), np.uint8)
+    length = load_backend("numba").write_text(np.array(bytearray(template)), slots, face, text)
+    assert text[:length].tobytes() == template % tuple(face[slots])
+
+
+@pytest.mark.parametrize(("slots", "room"), [([0], 18), ([], 99), ([1], 99), ([-1], 99)])
+def test_a_compiled_kernel_writes_no_text_beyond_its_arrays(slots, room):
+    arrays = np.array(bytearray(b"%.2f")), np.array(slots, np.int32), np.zeros(1), np.zeros(room, np.uint8)
+    with pytest.raises(ValueError, match="wrong size"):
+        load_backend("numba").write_text(*arrays)
 
 
 def test_reading_both_ways_gives_a_mirrored_face_mirrored_outputs(hopper):

@@ -64,7 +64,8 @@ def test_backends_scan_any_detector_alike_as_arrays_and_as_lists(hopper, trees, 
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_windows_on_a_new_patch_have_changed_and_those_on_a_line_have_not(backend):
-    (plan, homes), changed_windows = slices_of(480, 640, 48, 9999, 12)[3].whole, finder_on(backend).changed_windows
+    (plan, homes), _ = slices_of(480, 640, 48, 9999, 12)[3].halves
+    changed_windows = finder_on(backend).changed_windows
     atlas = np.full(plan.atlas_shape, 100, np.uint8)
     thumbnail = thumbnail_of(atlas)
     atlas[:, 96:144], atlas[:, 240:250] = 120, 0
@@ -78,19 +79,19 @@ def test_the_windows_on_a_new_patch_have_changed_and_those_on_a_line_have_not(ba
 @pytest.mark.parametrize("size", [(480, 640), (57, 1001), (30, 30)])
 def test_backends_see_the_same_changes(size):
     rng = np.random.default_rng(0)
-    for (plan, homes), _ in slices_of(*size, 24, 9999, 12):
+    for _, ((plan, homes), _) in slices_of(*size, 24, 9999, 12):
         before, after = rng.integers(0, 20, (2, *plan.atlas_shape), np.uint8)
         np.testing.assert_equal(
             *(finder_on(name).changed_windows(after, homes, thumbnail_of(before)) for name in BACKENDS)
         )
 
 
-def offers(monkeypatch, slices, known=()):
+def offers(monkeypatch, slices, rounds=1 / 12):
     """The candidates of a sweep whose slices have these hits."""
     finder, sweep, hits = finder_on("numpy"), Sweep(480, 640, 48), iter(slices)
-    monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits))
+    monkeypatch.setattr(finder, "few_hits_in", lambda *_: next(hits, []))
     image = np.zeros((480, 640, 1), np.uint8)
-    return [candidate for _ in slices for candidate in sweep.advance(finder, image, 1 / 12, known)]
+    return [candidate for _ in slices for candidate in sweep.advance(finder, image, rounds, ())]
 
 
 @pytest.mark.parametrize(("later", "count"), [([80, 80, 160], 2), ([132, 130, 50], 1)])
@@ -98,7 +99,8 @@ def test_a_refused_eye_blocks_its_own_place_but_not_the_face_round_it(monkeypatc
     assert len(offers(monkeypatch, [[[130, 130, 50, 9000]], [[*later, 5000]]])) == count
 
 
-@pytest.mark.parametrize(("company", "hit", "scores"), [(0, 200, []), (0, 260, [260]), (1, 200, [400]), (1, 120, [])])
-def test_when_half_the_windows_are_scanned_a_hit_counts_double(monkeypatch, company, hit, scores):
-    known = [(400, 300, 500, 400)] * company
-    assert [candidate.score for candidate in offers(monkeypatch, [[[130, 130, 50, hit]]], known)] == scores
+@pytest.mark.parametrize(
+    ("rounds", "hit", "scores"), [(1, 200, []), (1, 260, [260]), (1 / 12, 200, [400]), (1 / 12, 120, [])]
+)
+def test_when_half_the_windows_are_scanned_a_hit_counts_double(monkeypatch, rounds, hit, scores):
+    assert [candidate.score for candidate in offers(monkeypatch, [[[130, 130, 50, hit]]], rounds)] == scores

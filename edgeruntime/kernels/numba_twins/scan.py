@@ -1,7 +1,7 @@
 """The detector's scan, and the atlas that it reads."""
 
 import numpy as np
-from numba import int32, int64, uint8, uintp, void
+from numba import int32, int64, uint8, uint32, uintp, void
 
 from edgeruntime.kernels.numba_twins.intrinsics import BUNDLE, byte_at, opener
 from edgeruntime.kernels.numba_twins.jit import IMAGE, inner, insist, is_image, kernel
@@ -64,7 +64,9 @@ def fill_strip(
 
 @inner
 def _child(atlas: Array, tests: Array, corner: int, node: int) -> int:
-    first, second = atlas[uintp(corner + tests[uintp(3 * node)])], atlas[uintp(corner + tests[uintp(3 * node + 1)])]
+    # Offsets are never negative, and a load without the sign is quicker.
+    first = atlas[uintp(corner + uint32(tests[uintp(3 * node)]))]
+    second = atlas[uintp(corner + uint32(tests[uintp(3 * node + 1)]))]
     return 2 * node + (int64(first) - int64(second) > tests[uintp(3 * node + 2)])
 
 

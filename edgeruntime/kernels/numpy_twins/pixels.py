@@ -1,6 +1,7 @@
 """Reading an image at a shape's probes, and normalising the light."""
 
 import functools
+from typing import Final
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from edgeruntime.model.arrays import Probes
 from edgeruntime.model.scales import MIN_DEVIATION, PIXEL, PIXEL_BITS, UNIT_BITS
 
 Array = np.ndarray
+UNCHECKED: Final = None, None, "wrap"  # the quickest mode of `take`, for many indices that are all in range
 TONES = np.arange(256, dtype=np.int16)
 # numpy converts a Python number at every call, which costs as much as the operation.
 _PIXEL_BITS, _UNIT_BITS, _HALF_PIXEL = (np.array(value, np.int32) for value in (PIXEL_BITS, UNIT_BITS, PIXEL // 2))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeruntime.kernels.numpy_twins.pixels import UNCHECKED
 from edgeruntime.kernels.shared.atlas import SIDES, DetectorHeap
 
 Array = np.ndarray
@@ -25,7 +26,7 @@ def fill_strip(
     total >>= bits
 
     target, margin = atlas[atlas_row : atlas_row + rows, :columns], -left
-    target[first:last, margin : margin + width] = curve.take(total)
+    target[first:last, margin : margin + width] = curve.take(total, *UNCHECKED)
     target[:first], target[last:] = target[first], target[last - 1]
     target[:, :margin], target[:, margin + width :] = target[:, margin, None], target[:, margin + width - 1, None]
 
@@ -74,12 +75,12 @@ def _sift(pixels: Array, windows: Array, trees: Trees, floors: Array, tree: int,
     depth = (len(scores) // len(floors) // len(SIDES)).bit_length() - 1
     while tree < end and windows.shape[1]:
         # While many windows are alive, one tree at a time rejects soonest; the last few take many trees at once.
-        count = min(max(_BATCH // windows.shape[1], 1), max(4 * tree, 2), end - tree)
+        count = min(max(_BATCH // windows.shape[1], 1), max(8 * tree, 4), end - tree)
         nodes, corners = windows[_ROOT] + np.arange(tree, tree + count)[:, None], windows[_ORIGIN]
         for _ in range(depth):
-            differences = pixels.take(first.take(nodes) + corners)
-            differences -= pixels.take(second.take(nodes) + corners)
-            passed = differences > thresholds.take(nodes)
+            differences = pixels.take(first.take(nodes, *UNCHECKED) + corners, *UNCHECKED)
+            differences -= pixels.take(second.take(nodes, *UNCHECKED) + corners, *UNCHECKED)
+            passed = differences > thresholds.take(nodes, *UNCHECKED)
             nodes += nodes
             nodes += passed
         running = scores.take(nodes - len(scores))

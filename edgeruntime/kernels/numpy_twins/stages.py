@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeruntime.kernels.numpy_twins.pixels import ProbeTable
+from edgeruntime.kernels.numpy_twins.pixels import UNCHECKED, ProbeTable
 from edgeruntime.kernels.shared.heap import leaf_rows, on_cache_line
 from edgeruntime.model.arrays import ModelData, Stage
 from edgeruntime.model.state import TARGETS
@@ -112,8 +112,8 @@ class StageTable:
     def find_leaves(self, values: np.ndarray) -> np.ndarray:
         """(T,) rows of `leaves`, from (P,) int16 probe values."""
         first, second, thresholds = self._top_tests
-        differences = values.take(first, None, None, "wrap")  # none wraps, but it is the quickest mode
-        differences -= values.take(second, None, None, "wrap")
+        differences = values.take(first, *UNCHECKED)
+        differences -= values.take(second, *UNCHECKED)
         passed = differences > thresholds
         if self.zones is not None:
             return self.place_values.dot(passed.reshape(-1, self.trees)) + self.first_leaves
