@@ -33,7 +33,7 @@ class Engine:
         self.data, self._scorer, self._placement = data, Scorer(data), tuple(data.placement.tolist())
         self.has_confidence = self._scorer.is_calibrated
         # Some schemes span much less than the face.
-        self.face_share = min(int(data.detector.placement[2]) / UNIT, 1.0) if data.detector else 1.0
+        self.face_share = min(data.window_placement[2] / UNIT, 1.0)
         if isinstance(backend, str):
             provide_backend(backend, self.use_backend)
         else:
@@ -68,7 +68,7 @@ class Engine:
         """One start is the trees alone. More begin at the spotter's shape, if it knows the model's points."""
         start, spotter = Start(place), self.data.spotter
         if starts > 1 and self.spotting and spotter and spotter.axes is not None:
-            window = window_for(place, tuple(self.finder.detector.placement.tolist()))
+            window = window_for(place, self.data.window_placement)
             start = self.spotting.start(self.spotting.look(image, window))
         return self._fitter.fit(image, start, starts)
 
@@ -83,12 +83,15 @@ class Engine:
         return sorted(fits, key=lambda fit: fit.box[0] - fit.box[2])
 
     def verify(
-        self, image: Array, candidate: Candidate, known: Boxes, min_size: float, min_confidence: float
+        self, image: Array, candidate: Candidate, known: Boxes, min_size: float, min_confidence: float, share: float = 1
     ) -> Fit | None:
-        """The fit to a candidate, or None if it is no face, too small, or one of the `known` ones."""
+        """The fit to a candidate, or None if it is no face, too small, or one of the `known` ones.
+
+        This `share` of its score counts.
+        """
         if known.hold_face(candidate.box):
             return None
-        bar = self.vetter.threshold - math.log(candidate.score / (1 << SCORE_BITS))
+        bar = self.vetter.threshold - math.log(share * candidate.score / (1 << SCORE_BITS))
         window = window_of(candidate.box, candidate.quarter_turns)
         fit = self.vetter.believed_fit(image, window, bar, min_confidence, self.data.starts)
         if fit is None or known.hold_face(fit.box) or is_part_of_another(fit, known):

@@ -66,8 +66,7 @@ class Rivals:
         return any(_distance(own, fit, self._engine.data.layout.shape) < policy.SAME_PICTURE for own in self._pictures)
 
     def _faces(self, image: np.ndarray, found: list[Candidate], known: list[Box]) -> list[Fit]:
-        weighed = (Candidate(box, round(policy.VIDEO_SHARE * score)) for box, score, _ in found)
-        fits = (self._engine.verify(image, each, Boxes(known), *self._limits) for each in weighed)
+        fits = (self._engine.verify(image, each, Boxes(known), *self._limits, policy.VIDEO_SHARE) for each in found)
         return [fit for fit in fits if fit and not hold_centre(self.zones, fit.box)]
 
 

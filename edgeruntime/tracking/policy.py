@@ -30,7 +30,8 @@ VIDEO_SHARE = 0.3  # of a candidate's score that counts, as noise gives a look-a
 SWEEP_SECONDS, SWEEP_SECONDS_IN_COMPANY = 0.35, 0.85  # for one round of the frame: empty, and while anyone is tracked
 PATIENCE_SECONDS, PATIENCE_FRAMES = 0.075, 8  # if frames come so soon, candidates are spread over about so many
 CUT_SHARE, CUT_SHARE_AFTER_A_LOSS = 0.35, 0.1  # of a recording's picture that changes, for a full search
-NEW_SCENE_SHARE = 0.7  # and for the old places to be no guide
+CUT_RISE = 0.15  # and by which the first must exceed that of the frames before
+NEW_SCENE_SHARE = 0.7  # for the old places to be no guide
 CUT_LEVELS = 12  # grey levels that count as a change
 
 # Life. A new face counts as living for a while, and each blink or move adds to that, up to a limit.

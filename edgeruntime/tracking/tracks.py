@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Tracks:
         self._shown: list[Track] = []  # by this frame
         self._filed: Boxes | None = None  # their boxes, once anything has asked
         self._sweep: Sweep | None = None
-        self._waiting: list[Candidate] = []  # from the last frame's slice
+        self._waiting: list[Candidate] = []  # from the last frames' slices
 
     def update(self, image: Array, time: float) -> list[Track]:
         """The tracks that a frame shows, oldest first."""
@@ -64,8 +65,7 @@ class Tracks:
             lost = [track for track in self._tracks if track.misses]
         self._shown, self._filed = [], None
 
-        changed = self._cuts.changed_share(image) if self._cuts else 0.0
-        self.is_new_scene = changed > policy.NEW_SCENE_SHARE
+        self.is_new_scene = self._cuts is not None and self._cuts.look(image)
         if self._sweep is None or self.is_new_scene:
             self._begin_scene(image, present)
         else:
@@ -73,7 +73,7 @@ class Tracks:
             if lost:
                 self._regain(image, lost)
             # A timestamp that stands still gives nothing to pace a sweep by.
-            if (changed and _was_cut(changed, present)) or not self._clock.step:
+            if not self._clock.step or (self._cuts and self._cuts.was_cut(any(track.misses for track in present))):
                 self._search_everywhere(image)
             elif len(self._shown) < self._max_faces:
                 self._search_on(image, self._sweep)
@@ -218,21 +218,22 @@ class Tracks:
         if self._is_full():
             return
         found = self._engine.finder.search(image, self._min_size, self._zones)
-        if self._max_faces < len(found):
-            found = self._nearest_first(image, found)
         # After a cut in a recording there may be no other frame of this scene, so it is judged as a photograph is.
-        self._verify(image, found, 1.0 if self._cuts and 0 < step < math.inf else policy.VIDEO_SHARE)
+        share = 1.0 if self._cuts and 0 < step < math.inf else policy.VIDEO_SHARE
+        if self._max_faces < len(found):
+            self._admit(image, self._nearest_first(image, found, share))
+        else:
+            self._admit(image, self._verified(image, found, self._boxes, share))
         if step > 0 and not self._is_full():
             self._sweep.note_searched(self._engine.finder, image, [track.fit.box for track in self._shown])
 
-    def _nearest_first(self, image: Array, candidates: list[Candidate]) -> list[Candidate]:
+    def _nearest_first(self, image: Array, candidates: list[Candidate], share: float) -> list[Fit]:
         """As `detect` has it. It goes by their fits, as the spotter can find a small face from a large window."""
-        known, widths = Boxes(), {}
-        for each in candidates:
-            if fit := self._engine.verify(image, each, known, self._min_size, self._least_to_begin):
-                known.add(fit.box)
-                widths[each] = fit.box[2] - fit.box[0]
-        return sorted(widths, key=widths.__getitem__, reverse=True)
+        known, fits = Boxes(track.fit.box for track in self._shown), []
+        for fit in self._verified(image, candidates, known, share):
+            known.add(fit.box)
+            fits.append(fit)
+        return sorted(fits, key=lambda fit: fit.box[0] - fit.box[2])
 
     def _search_on(self, image: Array, sweep: Sweep) -> None:
         if self._tentative:
@@ -240,14 +241,13 @@ class Tracks:
         known, step = [track.fit.box for track in self._shown], self._clock.step
         seconds = policy.SWEEP_SECONDS_IN_COMPANY if known else policy.SWEEP_SECONDS
         found = sweep.advance(self._engine.finder, image, step / seconds, known)
-        # Many frames have no slice to search. Fitting a few candidates in each of the next keeps the slowest short.
-        if step < policy.PATIENCE_SECONDS:
-            count = -(-len(self._waiting) // policy.PATIENCE_FRAMES)
-            due, self._waiting = self._waiting[:count], self._waiting[count:] + found
-        else:
-            due, self._waiting = found + self._waiting, []
+        # Fitting a few in each frame keeps the slowest short. In company the next frame seldom has a slice, so wait.
+        queue = self._waiting + found
+        ready = len(self._waiting if known else queue)
+        count = -(-ready // policy.PATIENCE_FRAMES) if step < policy.PATIENCE_SECONDS else len(queue)
+        due, self._waiting = queue[:count], queue[count:]
         if due:
-            self._verify(image, due, policy.VIDEO_SHARE)
+            self._admit(image, self._verified(image, due, self._boxes, policy.VIDEO_SHARE))
 
     def _replace_a_picture(self, image: Array) -> None:
         """When every place is taken, a face that shows no life gives way to one that does."""
@@ -273,21 +273,18 @@ class Tracks:
         track.misses += 1
         return track.misses <= policy.TENTATIVE_FRAMES
 
-    def _verify(self, image: Array, candidates: list[Candidate], share: float) -> None:
-        """Give each face to the lost track that it belongs to, or to a new one. This `share` of a score counts."""
-        limits = self._min_size, self._least_to_begin
-        for box, score, _ in candidates:
-            if self._is_full():
-                break
-            if (fit := self._engine.verify(image, Candidate(box, round(share * score)), self._boxes, *limits)) is None:
-                continue
+    def _verified(self, image: Array, candidates: list[Candidate], known: Boxes, share: float) -> Iterator[Fit]:
+        """Each is fitted only when it is asked for, and so against the faces that are `known` by then."""
+        limits = self._min_size, self._least_to_begin, share
+        return filter(None, (self._engine.verify(image, each, known, *limits) for each in candidates))
+
+    def _admit(self, image: Array, fits: Iterable[Fit]) -> None:
+        """Give each face to the lost track that it belongs to, or to a new one."""
+        for fit in fits:
             if fit.confidence is None or fit.confidence >= self._min_confidence:
                 self._accept(image, self._owner(fit), fit)
             elif not any(same_face(fit.box, track.fit.box) for track in self._tentative):
                 time = self._clock.time
                 self._tentative.append(Track(0, self._engine.follower.tracked(image, fit), time, Life(time)))
-
-
-def _was_cut(changed: float, present: list[Track]) -> bool:
-    """By the share of the picture that has changed, and by whether a face has gone with it."""
-    return changed > (policy.CUT_SHARE_AFTER_A_LOSS if any(track.misses for track in present) else policy.CUT_SHARE)
+            if self._is_full():
+                break

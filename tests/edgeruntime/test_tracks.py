@@ -87,6 +87,34 @@ def test_only_a_recording_is_searched_in_full_after_a_cut(recording, searches):
     assert stage.engine.full_searches == searches
 
 
+@pytest.mark.parametrize(
+    ("shares", "searches"),
+    [((0, 0, 0.5, 0), 2), ((0.2, 0.3, 0.4, 0.5, 0.5), 1), ((0.3, 0, 0.4, 0, 0.4), 1), ((0.3, 0.4, 0.65), 2)],
+)
+def test_a_moving_camera_is_no_cut(shares, searches):
+    stage, frame = Stage(recording=True), FRAME.copy()
+    for share in (0, *shares):
+        frame[:, : round(share * frame.shape[1])] += 50
+        assert stage.show(100, frame=frame) == {1: 100}
+    assert stage.engine.full_searches == searches
+
+
+@pytest.mark.parametrize(("step", "counts"), [(1 / 30, [1, 2, 3, 3]), (1 / 5, [3, 3, 3, 3])])
+def test_on_a_quick_stream_candidates_wait_their_turn_and_none_is_dropped(step, counts):
+    stage = Stage()
+    stage.show(step=step)
+    shown = [stage.show(100, 300, 500, step=step)]
+    stage.engine.searching = False
+    shown += [stage.show(100, 300, 500, step=step) for _ in range(3)]
+    assert list(map(len, shown)) == counts
+
+
+def test_the_nearest_of_several_candidates_is_chosen_with_one_fit_for_each():
+    stage = Stage(max_faces=1)
+    stage.engine.widths = {300: 140}
+    assert (stage.show(100, 300, 500), stage.engine.verifications) == ({1: 300}, 3)
+
+
 @pytest.mark.parametrize(("width", "ids"), [(70, [1]), (100, [1, 2])])
 def test_a_smaller_face_is_lost_once_it_lies_mostly_in_another(width, ids):
     stage = Stage(reach=60)

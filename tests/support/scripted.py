@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from edgeruntime.detection.grouping import Candidate
+from edgeruntime.detection.grouping import Boxes, Candidate
 from edgeruntime.fitting.fit import Fit
 from edgeruntime.model.geometry import Similarity
 from edgeruntime.model.scales import PIXEL
@@ -35,7 +35,7 @@ class ScriptedEngine:
         self.follower = self.finder = self
         self.faces, self.reach, self.searching, self.full_searches = [], reach, True, 0
         self.evidence, self.checks = 9.0, 0  # what a check says, and how many there were
-        self.confidence = 0.9  # in a candidate
+        self.confidence, self.verifications = 0.9, 0  # in a candidate, and how many were fitted
         self.widths = {}  # of unusual faces, by their x
 
     def _nearest(self, start, evidence):
@@ -57,17 +57,17 @@ class ScriptedEngine:
         self.full_searches += 1
         return [Candidate(fit_at(centre).box, 1) for centre in self.faces if self.searching]
 
-    def verify(self, image, candidate, known, min_size, min_confidence):
+    def verify(self, image, candidate, known, min_size, min_confidence, share):
         if known.hold_face(candidate.box) or self.evidence <= 0 or self.confidence < min_confidence:
             return None
-        x0, y0, x1, y1 = candidate.box
+        (x0, y0, x1, y1), self.verifications = candidate.box, self.verifications + 1
         if fit := self._nearest(complex(x0 + x1, y0 + y1) / 2 * PIXEL, self.evidence):
             fit.confidence = self.confidence
         return fit
 
 
 class ScriptedSweep:
-    """Every frame's slice shows all the faces."""
+    """Every frame's slice shows all the faces but the known ones."""
 
     def __init__(self, *_):
         pass
@@ -76,15 +76,16 @@ class ScriptedSweep:
         pass
 
     def advance(self, engine, image, rounds, known):
-        return [Candidate(fit_at(centre).box, 1) for centre in engine.faces if engine.searching]
+        boxes = [fit_at(centre).box for centre in engine.faces if engine.searching]
+        return [Candidate(box, 1) for box in boxes if not Boxes(known).hold_face(box)]
 
 
 class Stage:
     """Tracks on a scripted engine. The `Sweep` of their module must be a `ScriptedSweep`."""
 
-    def __init__(self, reach=30, recording=False, check_times=True):
+    def __init__(self, reach=30, recording=False, check_times=True, max_faces=math.inf):
         self.engine, self.time = ScriptedEngine(reach), 0.0
-        self.tracks = Tracks(self.engine, Clock(check_times), 48, math.inf, 0.1, recording, 1)
+        self.tracks = Tracks(self.engine, Clock(check_times), 48, max_faces, 0.1, recording, 1)
 
     def show(self, *xs, step=1 / 30, frame=FRAME):
         """The next frame, with a face at each x. Returns each id's x."""
