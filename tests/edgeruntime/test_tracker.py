@@ -109,7 +109,7 @@ def searched(model, monkeypatch):
 def test_a_still_room_is_mostly_not_searched_again(model, hopper, searched):
     tracking.follow(model, scenes.noisy_copies(np.tile(hopper[360:] // 2 + 60, (2, 1)), 133, 0))
     windows = [count for count, _ in searched]
-    assert windows[0] < sum(windows[13:]) < 0.45 * 10 * windows[0]
+    assert windows[0] / 10 < sum(windows[13:]) < windows[0] / 4
 
 
 def test_the_first_round_in_company_does_not_repeat_the_full_search(model, scene, searched):
