@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from edgeruntime.api.model import Model
 from edgeruntime.face.face import Face
 from edgeruntime.setting import setting, text
@@ -11,12 +13,12 @@ from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report, Sink
 from edgeruntime.sinks.gestures import Gestures, is_ibug
 from edgeruntime.sinks.one_face import OneFace
-from edgeruntime.sinks.osc_bundles import OscSink
+from edgeruntime.sinks.osc_bundles import Message, OscSink
 from edgeruntime.sinks.output import Output
 from edgeruntime.sinks.run import Run
 
 PORT = 8338
-_RAW_POINTS = [point for point in range(68) if point not in (60, 64)]  # FaceOSC lacks iBUG's inner mouth corners
+_RAW_POINTS = np.delete(np.arange(68), [60, 64])  # FaceOSC lacks iBUG's inner mouth corners
 
 
 class OscOutput(Output):
@@ -41,31 +43,29 @@ class Osc(OscSink):
 
     def send(self, report: Report) -> None:
         face = self._one.choose(report)
-        ours = [*map(_event, report.events), *(_readings(face) if face else {}).items()]
-        self.transmit_frame((self._describe(face) if face else {"/found": [0]}).items(), ours)
+        ours = [*map(_event, report.events), *(_readings(face) if face else ())]
+        self.transmit_frame(self._describe(face) if face else [("/found", (0,), ())], ours)
 
-    def _describe(self, face: Face) -> dict[str, list[Any]]:
+    def _describe(self, face: Face) -> Iterator[Message]:
         points, (scale, gestures) = face.points, self._gestures.measure(face)
-        values: dict[str, list[Any]] = {
-            "/found": [1],
-            "/pose/position": points.mean(axis=0).tolist(),
-            "/pose/scale": [scale],
-        }
+        yield "/found", (1,), ()
+        yield "/pose/position", (), points.mean(axis=0).tolist()
+        yield "/pose/scale", (), [scale]
         if pose := face.pose:
             angles = -pose["pitch"], -pose["yaw"], pose["roll"]  # in FaceOSC's order and signs
-            values["/pose/orientation"] = [math.radians(angle) for angle in angles]
-        values |= {f"/gesture/{name}": [length] for name, length in gestures.items()}
-        values["/raw"] = (points[_RAW_POINTS] if self._is_ibug else points).ravel().tolist()
-        return values
+            yield "/pose/orientation", (), [math.radians(angle) for angle in angles]
+        yield from ((f"/gesture/{name}", (), [length]) for name, length in gestures.items())
+        yield "/raw", (), (points.take(_RAW_POINTS, 0) if self._is_ibug else points).ravel().tolist()
 
 
-def _event(event: dict[str, Any]) -> tuple[str, list[Any]]:
+def _event(event: dict[str, Any]) -> Message:
     eye = [event["eye"]] if "eye" in event else []
-    return f"/event/{event['type']}", [event["id"], float(event.get("duration", 0)), *eye]
+    return f"/event/{event['type']}", (event["id"], float(event.get("duration", 0)), *eye), ()
 
 
-def _readings(face: Face) -> dict[str, list[float]]:
-    values = {} if face.closed_share is None else {"/closed_share": [float(face.closed_share)]}
+def _readings(face: Face) -> Iterator[Message]:
+    if face.closed_share is not None:
+        yield "/closed_share", (), [face.closed_share]
     if gaze := face.gaze:
-        values["/gaze"] = [gaze["yaw"], gaze["pitch"]]
-    return values | {f"/expression/{name}": [share] for name, share in (face.expressions or {}).items()}
+        yield "/gaze", (), [gaze["yaw"], gaze["pitch"]]
+    yield from ((f"/expression/{name}", (), [share]) for name, share in (face.expressions or {}).items())

@@ -58,11 +58,11 @@ class Vmc(OscSink):
             self._follow(face)
         elif report.time - self._seen_at > HOLD_SECONDS or not report.has_frame:
             self._head, self._eyes, self._shapes = (0.0, 0.0, 0.0), (0.0, 0.0), dict.fromkeys(self._shapes, 0.0)
-        state: list[Message] = [("/VMC/Ext/OK", [1]), ("/VMC/Ext/T", [float(report.time)])]
+        state: list[Message] = [("/VMC/Ext/OK", (1,), ()), ("/VMC/Ext/T", (), [report.time])]
         bones = {"Head": self._head, "LeftEye": (*self._eyes, 0.0), "RightEye": (*self._eyes, 0.0)}
-        state += [("/VMC/Ext/Bone/Pos", [bone, 0.0, 0.0, 0.0, *quaternion(*angles)]) for bone, angles in bones.items()]
-        shapes: list[Message] = [("/VMC/Ext/Blend/Val", [name, float(share)]) for name, share in self._shapes.items()]
-        self.transmit_frame(state, [*shapes, ("/VMC/Ext/Blend/Apply", [])])
+        state += [("/VMC/Ext/Bone/Pos", (bone,), (0, 0, 0, *quaternion(*angles))) for bone, angles in bones.items()]
+        shapes: list[Message] = [("/VMC/Ext/Blend/Val", (name,), [share]) for name, share in self._shapes.items()]
+        self.transmit_frame(state, [*shapes, ("/VMC/Ext/Blend/Apply", (), ())])
 
     def _follow(self, face: Face) -> None:
         values = from_rest(face)
