@@ -33,12 +33,12 @@ def draw(picture: np.ndarray, faces: Sequence[Face]) -> np.ndarray:
         line, points = max(1, round(size / 300)), np.rint(face.points * one).astype(np.int32)
         outlines = [points[list(outline)] for outline in type_of(face).scheme.outlines]
         cv2.polylines(canvas, outlines, False, (210, 210, 210), line, cv2.LINE_AA, _FRACTION_BITS)
-        for index, point in enumerate(points.tolist()):
-            hidden = 0 if face.occlusion is None else np.clip(2.5 * face.occlusion[index] - 0.75, 0, 1)
-            colour = (_VISIBLE + hidden * (_HIDDEN - _VISIBLE)).tolist()
+        occlusion, sigma = (np.zeros(len(points)) if own is None else own for own in (face.occlusion, face.sigma))
+        colours = _VISIBLE + np.clip(2.5 * occlusion - 0.75, 0, 1)[:, None] * (_HIDDEN - _VISIBLE)
+        for point, colour, error in zip(points.tolist(), colours.tolist(), sigma.tolist(), strict=True):
             cv2.circle(canvas, point, round(one * max(0.9, size / 110)), colour, -1, cv2.LINE_AA, _FRACTION_BITS)
-            if face.sigma is not None and face.sigma[index] > _UNSURE * size:
-                cv2.circle(canvas, point, round(one * face.sigma[index]), colour, line, cv2.LINE_AA, _FRACTION_BITS)
+            if error > _UNSURE * size:
+                cv2.circle(canvas, point, round(one * error), colour, line, cv2.LINE_AA, _FRACTION_BITS)
         _draw_eyes(canvas, face, size, line)
         label = ("" if face.id is None else f"#{face.id} ") + (
             "" if face.confidence is None else f"{face.confidence:.2f}"
