@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeruntime.api.model import data_of
+from edgeruntime.api.model import Model, data_of
 from edgeruntime.api.tracker import Tracker
 from edgeruntime.daemon import progress
 from edgeruntime.daemon.background import Background
@@ -34,8 +34,10 @@ _SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none
 
 
 class Daemon:
-    def __init__(self, settings: Settings, is_one_of_many: bool = False) -> None:
-        self._settings, self._outputs, self._is_one_of_many = settings, settings.outputs(), is_one_of_many
+    def __init__(self, settings: Settings, shared_model: Model | None = None) -> None:
+        """With a `shared_model`, this is one of many runs over videos."""
+        self._settings, self._outputs = settings, settings.outputs()
+        self._shared_model, self._is_one_of_many = shared_model, shared_model is not None
         self._rate_cap, self._skipped = RateCap(settings.max_fps), 0
         self._signal: int | None = None  # that asked it to stop
         self._tracker: Tracker | None = None
@@ -80,7 +82,7 @@ class Daemon:
         # A pipe is read while the model loads, as a live sender that was kept waiting rushes like a recording.
         name = settings.source or ""
         pipe = self._open_source(stack, name, None) if names_a_pipe(name) else None
-        model = checked_model(settings)
+        model = self._shared_model or checked_model(settings)
         name = name or first_camera(may_wait=any(output.shows_trouble for output in self._outputs))
         source = pipe or self._open_source(stack, name, data_of(model).portrait)
         run = Run(model, source, name, settings.mirror)

@@ -13,6 +13,7 @@ import time
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from pathlib import Path
 
+from edgeruntime.api.model import Model
 from edgeruntime.daemon import progress
 from edgeruntime.daemon.checks import check_outputs, checked_model
 from edgeruntime.daemon.command import describe, log_to_stderr
@@ -51,7 +52,7 @@ def track_videos(settings: Settings) -> int:
             files = {name: spool / f"{index}.{name}" for name, _ in sinks}
             own = {name: value for name, value in vars(settings).items() if name not in TextOutput.declared}
             own |= files | {"source": videos[index], "videos": (), "stdout": False, "fields": text.fields}
-            return files, pool.submit(_track, Settings(**own))
+            return files, pool.submit(_track, Settings(**own), run.model)
 
         jobs = map(submit, range(len(videos)))
         waiting = collections.deque(itertools.islice(jobs, 4 * cores))  # no more, as their lines wait on the disk
@@ -100,11 +101,11 @@ def _end_workers(pool: ProcessPoolExecutor) -> None:
     pool.shutdown(cancel_futures=True)
 
 
-def _track(settings: Settings) -> str:
+def _track(settings: Settings, model: Model) -> str:
     """In a worker. Returns what went wrong, if anything."""
     try:
         with log_to_stderr(logging.WARNING, f"{settings.source}: "):
-            (daemon := Daemon(settings, is_one_of_many=True)).run()
+            (daemon := Daemon(settings, model)).run()
         if daemon.was_stopped:
             os._exit(0)  # or it would go on to the next video
     except (FernmarkError, OSError, MemoryError) as error:
