@@ -20,6 +20,7 @@ SUITES = (
     "speed",
     "peers",
     "daemon",
+    "interfaces",
     "conversion",
     "training",
     "ablation",

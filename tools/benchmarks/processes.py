@@ -2,26 +2,38 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgeruntime import FernmarkError
 
 
-def timed_command(*words: object) -> tuple[float, float]:
-    """Seconds on the clock, and peak GB."""
-    began = time.monotonic()
+class Usage(NamedTuple):
+    seconds: float  # on the clock
+    gigabytes: float  # at its peak
+    cpu_seconds: float
+
+
+def timed_command(*words: object, stdin: Any = None) -> Usage:
+    """Of a `fernmark` command, whose standard output is dropped."""
+    command, began = [sys.executable, "-m", "fernmark", *map(str, words)], time.monotonic()
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen([sys.executable, "-m", "fernmark", *map(str, words)], stderr=log)
+        process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=log)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             log.seek(0)
             raise FernmarkError(f"{words[0]} failed: {(log.read().splitlines() or ['it was killed'])[-1]}")
-    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9
+    return Usage(time.monotonic() - began, usage.ru_maxrss * 1024 / 1e9, usage.ru_utime + usage.ru_stime)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def mebibytes(process: Any, field: str = "VmRSS") -> float:

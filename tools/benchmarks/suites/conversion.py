@@ -20,7 +20,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     dlib = bench.dlib
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "dlib.fmk")
-        seconds, gigabytes = timed_command("convert", bench.dlib_model, path)
+        seconds, gigabytes, _ = timed_command("convert", bench.dlib_model, path)
         yield Figure("Converting dlib's 68-point model, s", seconds, "< 30", f"{gigabytes:.1f} GB of memory")
         yield Figure("The converted model, MB", path.stat().st_size / 1e6, "<= 7")
         model = load_model(path)

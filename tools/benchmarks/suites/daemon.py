@@ -18,7 +18,7 @@ import numpy as np
 
 import edgeruntime
 from benchmarks.bench import Bench
-from benchmarks.processes import mebibytes
+from benchmarks.processes import free_port, mebibytes
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.demo import demo_frames
 from fernmark.bench.figures import Figure
@@ -100,15 +100,15 @@ def slow_consumers(bench: Bench) -> Iterator[Figure]:
             f"127.0.0.1:{broker.getsockname()[1]}",
             "--mqtt-frames",
             "--osc",
-            _free_port(),
+            free_port(),
             "--opentrack",
-            _free_port(),
+            free_port(),
         )
         config = Path(stack.enter_context(tempfile.TemporaryDirectory()), "rule.toml")
         config.write_text('[[rule]]\nname = "tilted"\nwhen = { "pose.roll" = { above = 0 } }')
-        actions = "--config", config, "--on", "tilted", "sleep 999", "--webhook", f"http://127.0.0.1:{_free_port()}/"
+        actions = "--config", config, "--on", "tilted", "sleep 999", "--webhook", f"http://127.0.0.1:{free_port()}/"
         usual, _, _ = _live_run(bench, False)
-        rate, growth, missed = _live_run(bench, True, *bad, *actions, "--vmc", _free_port())
+        rate, growth, missed = _live_run(bench, True, *bad, *actions, "--vmc", free_port())
     yield Figure(
         "Fall of a 120 fps source's frame rate with eight dead or deaf consumers, %",
         max(100 * (1 - rate / usual), 0),
@@ -124,7 +124,7 @@ def slow_consumers(bench: Bench) -> Iterator[Figure]:
 
 
 def _live_run(bench: Bench, deaf: bool, *words: object) -> tuple[float, float, dict[str, str]]:
-    port = _free_port()
+    port = free_port()
 
     def reading() -> tuple[float, int, float, str]:
         with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics") as reply:
@@ -154,8 +154,3 @@ def _live_run(bench: Bench, deaf: bool, *words: object) -> tuple[float, float, d
         after[2] - before[2],
         dict(re.findall(r'missed_total\{output="([\w-]+)"} (\d+)', after[3])),
     )
-
-
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]

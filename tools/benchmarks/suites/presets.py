@@ -20,7 +20,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for preset, goal in _GOALS.items():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "m.fmk")
-            seconds, gigabytes = timed_command("train", bench.folder("faces/train"), "--preset", preset, "--out", path)
+            seconds, gigabytes, _ = timed_command(
+                "train", bench.folder("faces/train"), "--preset", preset, "--out", path
+            )
             model, size = load_model(path), path.stat().st_size
         with one_core():
             times = interleaved({"own": one_start(model), "packaged": one_start(bench.model)}, boxed)

@@ -38,7 +38,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
         run_all(write_copy, range(10 * len(faces)))
         (folder / "short.toml").write_text(_SHORT_RECIPE)
-        _, gigabytes = timed_command(
+        _, gigabytes, _ = timed_command(
             "train", folder / "faces", "--recipe", folder / "short.toml", "--out", folder / "m.fmk", "--force"
         )
     yield Figure(f"Peak memory of training on {10 * len(faces):,} files, GB", gigabytes, "<= 4")
