@@ -130,8 +130,6 @@ class Daemon:
     def _track(self, frame: Frame) -> None:
         settings, run, began = self._settings, self._run, time.perf_counter()
         gray = oriented(frame.gray, settings.rotate, settings.mirror)
-        if gray is not frame.gray and run.model.backend == "numpy":  # whose kernels read contiguous frames faster
-            gray = np.ascontiguousarray(gray)
         tracker, left = self._tracker_for(frame)
         while run.rests_wanted:
             with contextlib.suppress(ValueError):  # that face has just left

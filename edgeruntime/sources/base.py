@@ -34,7 +34,7 @@ class Capture:
     colour: bool = False  # whether an output shows pictures; faces are always found in grey
     ca_file: Path | None = None  # PEM certificates to trust for https, rtsps and rtmps, in place of the system's
     verify: bool = True  # whether such a server's certificate is checked
-    may_lend: bool = False  # whether frames are soon let go of, so that they may be views of a camera's own buffers
+    may_lend: bool = False  # whether frames are only read, and briefly, so that they may be views of others' buffers
 
 
 def fitted(width: float, height: float, box: tuple[int, int] | None) -> tuple[int, int]:

@@ -71,13 +71,13 @@ class Shown(NamedTuple):
     size: tuple[int, int]  # before turning
     matrix: tuple[float, float, float, float]
 
-    def gray(self) -> np.ndarray:
-        """(H, W) uint8."""
-        return self._upright("gray")
+    def gray(self, may_be_a_view: bool) -> np.ndarray:
+        """(H, W) uint8. The tracker reads a turned view in place, and copying one would take longer than tracking."""
+        return self._upright("gray") if may_be_a_view else np.ascontiguousarray(self._upright("gray"))
 
     def colour(self) -> np.ndarray:
         """(H, W, 3) BGR uint8."""
-        return self._upright("bgr24")
+        return np.ascontiguousarray(self._upright("bgr24"))
 
     def _upright(self, pixel_format: str) -> np.ndarray:
         picture = self.scaler.convert(self.frame, self.size, pixel_format)
@@ -85,7 +85,7 @@ class Shown(NamedTuple):
         across, down = a, d
         if abs(b) > abs(a):
             picture, across, down = picture.swapaxes(0, 1), c, b
-        return np.ascontiguousarray(picture[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1])
+        return picture[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
 
 class Display:

@@ -60,7 +60,7 @@ def recorded_frames(video: Video, capture: Capture) -> Frames:
     duration = video.duration
     for index, (shown, seconds) in enumerate(video.recorded(capture.size)):
         yield Frame(
-            shown.gray(),
+            shown.gray(capture.may_lend),
             index / capture.fps if capture.fps else seconds,
             colour=shown.colour if capture.colour else None,
             progress=seconds / duration if duration else None,

@@ -63,7 +63,7 @@ class NetworkVideo:
                     return
                 for shown in video.arriving(self._scaler, capture.size, TIMEOUT_SECONDS):
                     colour, count = shown.colour if capture.colour else None, count + 1
-                    yield Frame(shown.gray(), time.monotonic(), time.time(), colour=colour)
+                    yield Frame(shown.gray(capture.may_lend), time.monotonic(), time.time(), colour=colour)
                 if count != 1 or not video.is_pictures:
                     raise SourceLostError(f"{self._name}: the stream stalled or ended")
             time.sleep(max(asked_at + 1 / max(capture.fps or 1, 1) - time.monotonic(), 0))  # until the next snapshot

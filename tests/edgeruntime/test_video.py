@@ -72,6 +72,9 @@ def test_a_display_matrix_turns_and_mirrors_as_ffmpeg_does(tmp_path, hopper, mat
     assert not np.array_equal(shown[:9, :9], hopper[:18:2, :18:2])
     for gray in grays(clip):
         assert_shows(gray, shown)
+    lent = next(files.video_frames(clip, Capture(may_lend=True))).gray
+    assert (gray.flags.c_contiguous, lent.flags.c_contiguous) == (True, False)
+    assert_shows(lent, shown)
 
 
 def test_a_phones_sideways_video_gives_every_face(tmp_path, hopper):
