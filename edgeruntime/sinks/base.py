@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgeruntime.face.face import FIELDS, Face
+from edgeruntime.sources.base import contiguous
 from edgeruntime.trouble import Trouble
 
 GRACE_SECONDS = 0.5  # that a consumer gets to take the last reports when the daemon stops
@@ -35,7 +36,7 @@ class Report:
     def picture(self) -> np.ndarray:
         """For outputs that show pictures: (H, W, 3) BGR where the source has colour, and otherwise (H, W)."""
         assert self.gray is not None
-        return np.ascontiguousarray(self.colour() if self.colour else self.gray)
+        return contiguous(self.colour() if self.colour else self.gray)
 
     @functools.cached_property
     def json(self) -> bytes:

@@ -37,6 +37,16 @@ class Capture:
     may_lend: bool = False  # whether frames are only read, and briefly, so that they may be views of others' buffers
 
 
+def contiguous(picture: np.ndarray) -> np.ndarray:
+    """Itself, or a copy. numpy copies a turned colour picture four times as fast channel by channel."""
+    if picture.ndim == 2 or picture.flags.c_contiguous:
+        return np.ascontiguousarray(picture)
+    copy = np.empty(picture.shape, picture.dtype)
+    for channel in range(picture.shape[2]):
+        copy[..., channel] = picture[..., channel]
+    return copy
+
+
 def fitted(width: float, height: float, box: tuple[int, int] | None) -> tuple[int, int]:
     """The largest width and height of these proportions within `box`. Without one, they are only rounded."""
     scale = min(box[0] / width, box[1] / height) if box else 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeruntime.errors import FernmarkError
 from edgeruntime.model.scales import MAX_SIDE
-from edgeruntime.sources.base import fitted
+from edgeruntime.sources.base import contiguous, fitted
 from edgeruntime.sources.packets import pyav, pyav_version
 
 _FIRST_PYAV_WITH_TAGS = 13
@@ -73,11 +73,11 @@ class Shown(NamedTuple):
 
     def gray(self, may_be_a_view: bool) -> np.ndarray:
         """(H, W) uint8. The tracker reads a turned view in place, and copying one would take longer than tracking."""
-        return self._upright("gray") if may_be_a_view else np.ascontiguousarray(self._upright("gray"))
+        return self._upright("gray") if may_be_a_view else contiguous(self._upright("gray"))
 
     def colour(self) -> np.ndarray:
         """(H, W, 3) BGR uint8."""
-        return np.ascontiguousarray(self._upright("bgr24"))
+        return contiguous(self._upright("bgr24"))
 
     def _upright(self, pixel_format: str) -> np.ndarray:
         picture = self.scaler.convert(self.frame, self.size, pixel_format)
