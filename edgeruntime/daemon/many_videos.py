@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import logging
 import multiprocessing
@@ -13,7 +14,7 @@ import time
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from pathlib import Path
 
-from edgeruntime.api.model import Model
+from edgeruntime.api.model import load_model
 from edgeruntime.daemon import progress
 from edgeruntime.daemon.checks import check_outputs, checked_model
 from edgeruntime.daemon.command import describe, log_to_stderr
@@ -28,6 +29,8 @@ from edgeruntime.sinks.text import TextOutput
 from edgeruntime.sources.base import no_frames
 
 log = logging.getLogger("fernmark")
+# A worker loads it once. Sent with a job, it would fill the pipe, and a pool whose workers were stopped would hang.
+_own_model = functools.cache(load_model)
 
 
 def track_videos(settings: Settings) -> int:
@@ -52,7 +55,7 @@ def track_videos(settings: Settings) -> int:
             files = {name: spool / f"{index}.{name}" for name, _ in sinks}
             own = {name: value for name, value in vars(settings).items() if name not in TextOutput.declared}
             own |= files | {"source": videos[index], "videos": (), "stdout": False, "fields": text.fields}
-            return files, pool.submit(_track, Settings(**own), run.model)
+            return files, pool.submit(_track, Settings(**own))
 
         jobs = map(submit, range(len(videos)))
         waiting = collections.deque(itertools.islice(jobs, 4 * cores))  # no more, as their lines wait on the disk
@@ -101,11 +104,11 @@ def _end_workers(pool: ProcessPoolExecutor) -> None:
     pool.shutdown(cancel_futures=True)
 
 
-def _track(settings: Settings, model: Model) -> str:
+def _track(settings: Settings) -> str:
     """In a worker. Returns what went wrong, if anything."""
     try:
         with log_to_stderr(logging.WARNING, f"{settings.source}: "):
-            (daemon := Daemon(settings, model)).run()
+            (daemon := Daemon(settings, _own_model(settings.model, settings.backend))).run()
         if daemon.was_stopped:
             os._exit(0)  # or it would go on to the next video
     except (FernmarkError, OSError, MemoryError) as error:
