@@ -58,7 +58,7 @@ def _convolve(weights: Array, layer: Any, scratch: Array) -> None:
     """
     active, sums, rows, values, starts = _open_scratch(scratch)
     run, width, stride = layer.width * layer.channels, layer.outputs, layer.stride
-    side = (layer.side - layer.width) // stride + 1
+    side = layer.output_side
     for column in range(side):
         count = uintp(0)
         for row in range(layer.side):
@@ -97,7 +97,7 @@ def spot(tables: Array, scratch: Array, image: Array, x: int, y: int, cos: int, 
         for at in range(layer.side * layer.side * layer.channels):
             active[at] = min(max(sums[at], least), int32(MOST_ACTIVE))
         _convolve(spotter.weights[layer.weights_at :], layer, scratch)
-        least, side = int32(0), (layer.side - layer.width) // layer.stride + 1
+        least, side = int32(0), layer.output_side
         for row in range(side):
             line = span(sums, row * side * layer.outputs, (row + 1) * side * layer.outputs)
             _scale(spotter.biases[layer.outputs_at :], spotter.gains[layer.outputs_at :], line)

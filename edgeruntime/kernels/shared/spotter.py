@@ -28,6 +28,7 @@ class LayerRecord(NamedTuple):
     channels: int
     width: int
     stride: int
+    output_side: int
     outputs: int  # padded to whole lanes
     weights_at: int
     outputs_at: int  # in the biases and gains
@@ -52,11 +53,11 @@ class SpotterScratch(NamedTuple):
 def layer_records(spotter: Spotter) -> list[LayerRecord]:
     records, side, channels, weights_at, outputs_at = [], spotter.side, 1, 0, 0
     for layer in spotter.layers:
-        outputs = -(-len(layer.weights) // LANES) * LANES
-        records.append(LayerRecord(side, channels, layer.width, layer.stride, outputs, weights_at, outputs_at))
-        side = (side - layer.width) // layer.stride + 1
-        weights_at, outputs_at = weights_at + layer.width**2 * channels * outputs, outputs_at + side * outputs
-        channels = outputs
+        output_side, outputs = (side - layer.width) // layer.stride + 1, -(-len(layer.weights) // LANES) * LANES
+        sizes = side, channels, layer.width, layer.stride, output_side, outputs
+        records.append(LayerRecord(*sizes, weights_at, outputs_at))
+        weights_at, outputs_at = weights_at + layer.width**2 * channels * outputs, outputs_at + output_side * outputs
+        side, channels = output_side, outputs
     return records
 
 
@@ -66,9 +67,8 @@ def flat_spotter(spotter: Spotter) -> Bundle:
         spare = 0, record.outputs - len(layer.weights)
         padded = np.pad(layer.weights, (spare, (0, 0), (0, record.channels - layer.weights.shape[2])))
         weights.append(padded.transpose(1, 2, 0).ravel())
-        side = (record.side - layer.width) // layer.stride + 1
-        biases.append(np.tile(np.pad(layer.biases, spare), side))
-        gains.append(np.tile(np.pad(layer.gains, spare), side))
+        biases.append(np.tile(np.pad(layer.biases, spare), record.output_side))
+        gains.append(np.tile(np.pad(layer.gains, spare), record.output_side))
     table = np.array(records, record_type(LayerRecord))
     return bundled(FlatSpotter(table, spotter.curve, *map(np.concatenate, (weights, biases, gains))))
 
