@@ -58,7 +58,7 @@ def test_a_shallow_dip_is_a_blink_only_if_the_lids_pixels_stirred(eyes, stir, bl
 
 def test_a_brief_dip_of_both_lids_is_a_blink_and_a_look_down_is_not():
     assert kinds((2, OPEN), (0.1, (0.55, 0.6)), (1, OPEN), fps=10) == ["arrived", "blink"]
-    assert kinds((2, OPEN), (0.8, (0.55, 0.6)), (1, OPEN), fps=10) == ["arrived"]
+    assert kinds((2, OPEN), (0.8, (0.55, 0.6)), (1, OPEN), (0.1, (0.3, 1.0)), (1, OPEN), fps=10) == ["arrived"]
 
 
 def test_the_lids_stir_in_a_blink_and_not_as_the_whole_face_moves(model, data):
