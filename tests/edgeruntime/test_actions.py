@@ -13,11 +13,12 @@ import time
 
 import pytest
 
+from benchmarks.processes import free_port
 from edgeruntime.kernels.native.library import cache_folder
 from edgeruntime.sinks.actions import action, hook
 from edgeruntime.sinks.base import Report
 from tests.support.outputs import live_run
-from tests.support.processes import fernmark, free_port, refusal, results, succeeded, wait_until
+from tests.support.processes import fernmark, refusal, results, succeeded, wait_until
 
 DEMO = "track", "--source=demo", "--size=320x240", "--max-frames=3", "--no-replay"
 BLINK = Report(0, 0, 1, 1, [], events=[{"type": "blink", "id": 1, "time": 0}])

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from pythonosc.osc_bundle import OscBundle
 
+from benchmarks.processes import free_port
 from edgeruntime.model.outputs import EXPRESSIONS
 from edgeruntime.sinks import run as run_module
 from edgeruntime.sinks.base import Report
@@ -17,7 +18,7 @@ from edgeruntime.sinks.mqtt import sink as mqtt
 from edgeruntime.sinks.osc import Osc
 from tests.support.made_faces import changed_face
 from tests.support.outputs import live_run, mosquitto, mqtt_sink, subscriber
-from tests.support.processes import fernmark, free_port, succeeded, wait_until
+from tests.support.processes import fernmark, succeeded, wait_until
 
 BLINK = {"type": "blink", "id": 1, "time": 2.0, "duration": 0.25}
 

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from benchmarks.processes import free_port
 from edgeruntime import FernmarkError
 from edgeruntime.sinks import lookup
 from edgeruntime.sinks.addresses import host_and_port
@@ -19,7 +20,7 @@ from edgeruntime.sinks.mqtt.broker import parse_broker
 from edgeruntime.sinks.opentrack import Opentrack
 from edgeruntime.sinks.osc import Osc
 from tests.support.outputs import live_run, mqtt_sink
-from tests.support.processes import free_port, is_listening, wait_until
+from tests.support.processes import is_listening, wait_until
 
 TOKEN = "s3cret-t0ken"
 OUTPUTS = {

@@ -16,21 +16,13 @@ import numpy as np
 import pytest
 from selenium.webdriver.common.by import By
 
+from benchmarks.processes import free_port
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.http import connections
 from edgeruntime.sinks.http.pictures import Preview
 from edgeruntime.sinks.http.sink import Http
 from tests.support.outputs import chromium, live_run
-from tests.support.processes import (
-    ROOT,
-    free_port,
-    is_listening,
-    numpy_alone,
-    refusal,
-    running,
-    tracking,
-    wait_until,
-)
+from tests.support.processes import ROOT, is_listening, numpy_alone, refusal, running, tracking, wait_until
 
 TOKEN = "s3cret+t0ken"
 

@@ -12,8 +12,9 @@ from types import SimpleNamespace
 import pytest
 from pythonosc.osc_bundle import OscBundle
 
+from benchmarks.processes import free_port
 from tests.support.outputs import mosquitto, subscriber
-from tests.support.processes import fernmark, free_port, is_listening, results, tracking, wait_until, y4m
+from tests.support.processes import fernmark, is_listening, results, tracking, wait_until, y4m
 
 DEMO = "--source=demo", "--size=320x240"
 

@@ -7,11 +7,12 @@ import tracemalloc
 
 import pytest
 
+from benchmarks.processes import free_port
 from edgeruntime import FernmarkError
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.mqtt.broker import Broker, device_id, parse_broker
 from tests.support.outputs import live_run, mosquitto, mqtt_sink, subscriber
-from tests.support.processes import free_port, program, refusal, tracking, wait_until, y4m
+from tests.support.processes import program, refusal, tracking, wait_until, y4m
 
 
 def test_two_devices_share_a_broker_with_home_assistant(tmp_path, hopper):

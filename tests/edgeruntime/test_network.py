@@ -15,12 +15,13 @@ import time
 import pytest
 from PIL import Image
 
+from benchmarks.processes import free_port
 from edgeruntime import FernmarkError
 from edgeruntime.sources import live, network
 from edgeruntime.sources.base import Capture
 from edgeruntime.sources.opening import open_source
 from tests.edgeruntime.test_video import PATTERN, ffmpeg, served_frames, until_the_error
-from tests.support.processes import fernmark, free_port, program, results, tracking, wait_until
+from tests.support.processes import fernmark, program, results, tracking, wait_until
 from tests.support.sources import file_response, listening, requests, rtsp_camera, web_server
 
 

@@ -6,12 +6,13 @@ import pytest
 from pythonosc.dispatcher import Dispatcher
 from pythonosc.osc_server import BlockingOSCUDPServer
 
+from benchmarks.processes import free_port
 from edgeruntime.sinks.addresses import host_and_port
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.one_face import OneFace
 from edgeruntime.sinks.opentrack import Opentrack
 from tests.support.made_faces import made_face
-from tests.support.processes import fernmark, free_port, results, y4m
+from tests.support.processes import fernmark, results, y4m
 
 
 def test_osc_and_opentrack_at_once(hopper):

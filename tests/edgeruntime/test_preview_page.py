@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from selenium.webdriver.common.by import By
 
+from benchmarks.processes import free_port
 from edgeruntime.daemon.settings import read_config
 from edgeruntime.sinks import run as run_module
 from edgeruntime.sinks.base import Report
@@ -23,7 +24,7 @@ from edgeruntime.sources.live import LiveSource
 from tests.edgeruntime.test_http import browser, get, serving  # noqa: F401
 from tests.support.made_faces import changed_face, made_face
 from tests.support.outputs import live_run
-from tests.support.processes import fernmark, free_port, is_listening, refusal, tracking, wait_until, without, y4m
+from tests.support.processes import fernmark, is_listening, refusal, tracking, wait_until, without, y4m
 
 SCREENS = [(320, 568), (568, 320), (390, 844), (844, 390), (1280, 800), (800, 1280)]
 AWKWARD_TOKENS = ["abc#def#1", "abc&token=d", "100%41bc%", "a b+c\"<'>`%23#&=?/"]

@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 from pythonosc.osc_packet import OscPacket
 
+from benchmarks.processes import free_port
 from edgeruntime.daemon.settings import SETTINGS, read_config
-from tests.support.processes import ROOT, environment, free_port, y4m
+from tests.support.processes import ROOT, environment, y4m
 
 VENV = os.environ.get("FERNMARK_VENV")
 PYTHON = f"{VENV}/bin/python" if VENV else sys.executable

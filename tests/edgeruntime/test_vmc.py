@@ -10,12 +10,13 @@ from vmcp.facades import on_receive
 from vmcp.osc import OSC
 from vmcp.osc.backend.osc4py3 import as_eventloop
 
+from benchmarks.processes import free_port
 from edgeruntime.face.face import set_rest
 from edgeruntime.kernels.shared import head
 from edgeruntime.sinks.base import Report
 from edgeruntime.sinks.vmc import Vmc
 from tests.support.made_faces import made_face
-from tests.support.processes import free_port, wait_until
+from tests.support.processes import wait_until
 
 STILL = (0, 0, 0, 1)
 
